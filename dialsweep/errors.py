@@ -1,0 +1,33 @@
+"""The errors that reach a user as a message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class DialsweepError(Exception):
+    """Something went wrong that is not a fault in dialsweep."""
+
+    exit_status = 1
+
+
+class InputError(DialsweepError):
+    """A user's mistake. The message gives the place, the value and the fix."""
+
+    exit_status = 2
+
+
+class SweepFailed(DialsweepError):
+    """The sweep has no result, and running it again unchanged would not give one."""
+
+
+class Diverged(DialsweepError):
+    """A loss or a gradient stopped being finite."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """The sentence that ends an error about a misspelt name."""
+    options = list(valid)
+    nearest = difflib.get_close_matches(name.lower(), options, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {nearest[0]!r}?"
+    return f"Valid names: {', '.join(options)}."

@@ -1,0 +1,1 @@
+"""From users' files to Arrow shards: readers, taggers and tokenising."""

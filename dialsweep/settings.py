@@ -1,0 +1,54 @@
+"""The base of every block of the schema. Each block is defined beside the code it configures."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from dialsweep.errors import suggest
+
+
+class UnknownKey(ValueError):
+    def __init__(self, key: str, valid: list[str]) -> None:
+        super().__init__(f"unknown key. {suggest(key, valid)}")
+        self.key = key
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if given is None:  # a YAML key with nothing under it
+            return {}
+        if isinstance(given, dict):
+            for key in given:
+                if key not in cls.model_fields:
+                    raise UnknownKey(str(key), list(cls.model_fields))
+        return given
+
+
+class Switchable(Settings):
+    """A block that is on once it is listed. `name: false` is short for `enabled: false`."""
+
+    enabled: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _shorthand(cls, given: Any) -> Any:
+        return {"enabled": given} if isinstance(given, bool) else given
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+_Number = BeforeValidator(_not_boolean)
+Count = Annotated[int, Field(ge=1), _Number]
+Natural = Annotated[int, Field(ge=0), _Number]
+Seed = Annotated[int, Field(ge=0, lt=2**31), _Number]
+Positive = Annotated[float, Field(gt=0), _Number]
+NonNegative = Annotated[float, Field(ge=0), _Number]
+Share = Annotated[float, Field(ge=0, le=1), _Number]

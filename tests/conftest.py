@@ -1,0 +1,26 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DIALSWEEP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("WANDB_MODE", "offline")
+        patch.delenv("RAY_ADDRESS", raising=False)
+        yield
+
+
+@pytest.fixture
+def corpora():
+    """The folder of real corpora. Tests never download them."""
+    folder = os.environ.get("DIALSWEEP_DATA")
+    if not folder or not Path(folder, "gsim").is_dir():
+        pytest.skip("DIALSWEEP_DATA does not hold the corpora")
+    return Path(folder)
