@@ -1,0 +1,34 @@
+"""Splits a turn into words, keeping their offsets. A word is a match of `_WORD`."""
+
+import re
+from typing import NamedTuple
+
+HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_HAN = re.compile(f"[{HAN}]")
+_LETTER = rf"(?:[^\W_{HAN}]|[\u0300-\u036f])"
+_WORD = re.compile(
+    rf"""
+      [{HAN}]
+    | [ap]\.m\b\.? | (?:mrs?|ms|dr|st)\.
+    | (?:n['’]t|(?<=\w)['’](?:s|m|d|re|ve|ll))(?!{_LETTER})
+    | {_LETTER} (?: (?!n['’]t\b){_LETTER} | -(?={_LETTER}) | (?<=\d)[.,:/](?=\d)
+                  | (?<=\bo)['’](?={_LETTER}) )*
+    | \S
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+
+def split_words(text: str) -> list[Word]:
+    """English is split as the Penn Treebank does ("do", "n't"), and Chinese into characters."""
+    return [Word(match[0], *match.span()) for match in _WORD.finditer(text)]
+
+
+def has_chinese(text: str) -> bool:
+    return _HAN.search(text) is not None
