@@ -1,0 +1,45 @@
+"""The public corpora, named like `gsim:sim-M/train`."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+
+from dialsweep.dialogue import Dialogue, Predicate, Turn
+from dialsweep.errors import InputError
+from dialsweep.prepare.readers.corpora import convlab, crosswoz, csrl, gsim, sgd
+from dialsweep.prepare.readers.corpora.download import data_folder
+
+READERS: dict[str, Callable[[str], Iterator[Dialogue]]] = {
+    "convlab": convlab.read,
+    "crosswoz": crosswoz.read,
+    "csrl": csrl.read,
+    "gsim": gsim.read,
+    "sgd": sgd.read,
+}
+
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile)
+
+
+def is_name(source: str) -> bool:
+    corpus, colon, _ = source.partition(":")
+    return bool(colon) and corpus.lower() in READERS
+
+
+def read(source: str, *, labels: bool) -> Iterator[Dialogue]:
+    corpus, _, part = source.partition(":")
+    corpus = corpus.lower()
+    try:
+        dialogues = READERS[corpus](part.strip())
+        yield from dialogues if labels else map(_unlabelled, dialogues)
+    except _DAMAGE as error:
+        raise InputError(
+            f"{source}: its files under {data_folder() / corpus} cannot be read "
+            f"({type(error).__name__}: {error}). Delete them to have them downloaded again."
+        ) from None
+
+
+def _unlabelled(dialogue: Dialogue) -> Dialogue:
+    turns = (
+        Turn(t.speaker, t.text, predicates=tuple(Predicate(p.start, p.end) for p in t.predicates))
+        for t in dialogue.turns
+    )
+    return Dialogue(dialogue.id, tuple(turns))
