@@ -22,4 +22,6 @@ def phrase_finder(
     """
     if method == "tagger":
         return _tag_all
-    raise NotImplementedError("induced noun phrases")
+    from dialsweep.prepare.phrases.induced import Budget, induce
+
+    return induce(texts, Budget())
