@@ -10,14 +10,14 @@ from dialsweep.errors import InputError
 from dialsweep.prepare.readers.keys import checked_object
 from dialsweep.prepare.readers.limits import MAX_DOCUMENT_CHARACTERS
 from dialsweep.prepare.readers.native import Record
-from dialsweep.prepare.readers.streams import STANDARD_INPUT, check_utf8, lines, open_text
+from dialsweep.prepare.readers.streams import STANDARD_INPUT, check_utf8, id_stem, lines, open_text
 
 _ONE_A_LINE = "JSON Lines has one whole dialogue on each line"
 
 
 def line_records(path: Path | None) -> Iterator[Record]:
     """`None` is standard input."""
-    name, stem = (STANDARD_INPUT, "line") if path is None else (str(path), _stem(path))
+    name, stem = (STANDARD_INPUT, "line") if path is None else (str(path), id_stem(path))
     advice = f"{_ONE_A_LINE}; a file that is a single JSON document needs the ending .json."
     with open_text(path) as text:
         for number, line in enumerate(lines(text, name), 1):
@@ -30,7 +30,7 @@ def line_records(path: Path | None) -> Iterator[Record]:
 
 def document_records(path: Path) -> Iterator[Record]:
     """A list of dialogues, a single one, or JSON Lines under the name of a JSON file."""
-    if _holds_lines(path):
+    if holds_lines(path):
         yield from line_records(path)
         return
     with open_text(path) as text:
@@ -44,14 +44,10 @@ def document_records(path: Path) -> Iterator[Record]:
     document = _parsed(content, str(path), 1, "Correct it there.")
     for number, each in enumerate(document if isinstance(document, list) else [document], 1):
         place = f"{path}, item {number}"
-        yield Record(checked_object(each, "the item", place), place, f"{_stem(path)}:{number}")
+        yield Record(checked_object(each, "the item", place), place, f"{id_stem(path)}:{number}")
 
 
-def _stem(path: Path) -> str:
-    return path.name.partition(".")[0].encode(errors="replace").decode()
-
-
-def _holds_lines(path: Path) -> bool:
+def holds_lines(path: Path) -> bool:
     with open_text(path) as text:
         starts = (line.strip() for line in iter(lambda: text.readline(MAX_DOCUMENT_CHARACTERS), ""))
         first = next(filter(None, starts), "{}")

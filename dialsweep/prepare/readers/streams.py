@@ -19,6 +19,11 @@ def format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+def id_stem(path: Path) -> str:
+    """Starts the ids of dialogues that have none. It is the same wherever the file lies."""
+    return path.name.partition(".")[0].encode(errors="replace").decode()
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
     try:
