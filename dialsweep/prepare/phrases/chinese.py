@@ -5,32 +5,21 @@ import re
 from dialsweep.prepare.phrases.found import Span
 from dialsweep.prepare.phrases.words import Word
 
+# Demonstrative, Count, Quantifier or unit, adJective, dE (的), Noun, Verb.
 _CHUNK = re.compile(r"D?(?:C{1,4}Q?)?(?:J{1,3}E?)?N+|C{1,4}Q")
-_UNITS = frozenset(
-    [
-        "分",
-        "元",
-        "块",
-        "点",
-        "号",
-        "天",
-        "晚",
-        "人",
-        "岁",
-        "年",
-        "月",
-        "日",
-        "小时",
-        "分钟",
-        "公里",
-        "米",
-    ]
-)
-_DEMONSTRATIVES = frozenset(
-    ["这", "那", "这个", "那个", "这家", "那家", "这部", "那部", "这些", "那些", "该"]
-)
-_NOUNS = frozenset(["vn", "an", "s", "t", "j", "eng"])
-_CLASSES = {"m": "C", "mq": "C", "q": "Q", "a": "J", "b": "J", "uj": "E"}
+_CLASSES = {
+    **dict.fromkeys(["vn", "an", "s", "t", "j"], "N"),
+    "m": "C",
+    "mq": "C",
+    "q": "Q",
+    "a": "J",
+    "b": "J",
+    "uj": "E",
+}
+_UNIT = re.compile("[分元块点号天晚人岁年月日米]|小时|分钟|公里")
+_DEMONSTRATIVE = re.compile("[这那][个家部些道]?")
+_FILLER = re.compile("谢谢[你您]?|再见|拜拜|不?客气|一下")
+_SUBJECT = re.compile("[我你您他她它这那]们?(?=.)")
 
 
 def _segment(text: str) -> tuple[list[Word], list[str]]:
@@ -49,22 +38,29 @@ def _segment(text: str) -> tuple[list[Word], list[str]]:
 
 
 def _word_class(word: str, tag: str, before: str) -> str:
-    if before == "C" and word in _UNITS:
+    if before == "C" and _UNIT.fullmatch(word):
         return "Q"
-    if word in _DEMONSTRATIVES:
+    if _DEMONSTRATIVE.fullmatch(word):
         return "D"
-    if tag.startswith("n") or tag in _NOUNS:
+    if _FILLER.fullmatch(word):
+        return "-"
+    if tag.startswith("n") or (tag == "v" and before == "E" and len(word) > 1):
         return "N"
-    return "V" if tag.startswith("v") else _CLASSES.get(tag, "-")
+    return _CLASSES.get(tag, "V" if tag.startswith("v") else "-")
+
+
+def _verb(word: Word) -> Span:
+    """jieba joins some verbs to their subject: 我查, 这是."""
+    subject = _SUBJECT.match(word.text)
+    return word.start + (subject.end() if subject else 0), word.end
 
 
 def tag_chinese(text: str) -> tuple[list[Span], list[Span]]:
     """The verbs and the noun chunks, as character offsets."""
     words, tags = _segment(text)
-    classes = ["-"]
+    classes: list[str] = []
     for word, tag in zip(words, tags, strict=True):
-        classes.append(_word_class(word.text, tag, classes[-1]))
-    kinds = "".join(classes[1:])
-    verbs = [(word.start, word.end) for word, kind in zip(words, kinds, strict=True) if kind == "V"]
-    matches = _CHUNK.finditer(kinds)
+        classes.append(_word_class(word.text, tag, classes[-1] if classes else "-"))
+    verbs = [_verb(word) for word, kind in zip(words, classes, strict=True) if kind == "V"]
+    matches = _CHUNK.finditer("".join(classes))
     return verbs, [(words[match.start()].start, words[match.end() - 1].end) for match in matches]

@@ -8,7 +8,7 @@ import re
 from functools import cache
 
 from dialsweep.prepare.phrases.found import Span
-from dialsweep.prepare.phrases.words import Word
+from dialsweep.prepare.phrases.words import Word, has_chinese
 
 
 def _set(words: str) -> frozenset[str]:
@@ -22,7 +22,9 @@ _FIXED_TAGS = {
         "UH",
     ),
     **dict.fromkeys(_set("anyone anything everything nothing someone something"), "PRP"),
-    **dict.fromkeys(_set("a.m. p.m. a.m p.m pm o'clock today tomorrow tonight"), "NN"),
+    **dict.fromkeys(_set("a.m. p.m. a.m p.m pm o'clock"), "NN"),
+    **dict.fromkeys(_set("today tomorrow tonight yesterday"), "DAY"),
+    **dict.fromkeys("$£€", "$"),
     **dict.fromkeys(_set("cannot cant wont"), "MD"),
     **dict.fromkeys(_set("whats wheres thats youre im"), "PRP"),
     "else": "RB",
@@ -31,6 +33,7 @@ _FIXED_TAGS = {
 _SUBJECTS = _set("i we you they")
 _AUXILIARIES = _set("do does did dont")
 _BEFORE_IS = _set("he here how it she that there what when where who")
+_ARTICLES = _set("a an the")
 _OBJECT_TAGS = _set("DT PRP PRP$ RP")
 
 _CLASSES = {
@@ -39,8 +42,18 @@ _CLASSES = {
     **dict.fromkeys(_set("NN NNS NNP NNPS"), "N"),
     "CD": "C",
     "POS": "P",
+    "DAY": "T",
+    "$": "$",
 }
-_CHUNK = re.compile(r"D?[JC]{0,6}N(?:P?[JC]{0,3}N)*C?|D[JC]{0,6}C")
+_CHUNK = re.compile(
+    r"""
+      (?:D|TP)? [JC]{0,6} N (?: (?:P[JC]{0,3})? N )* (?: C(?![JC]{0,5}N) )?  # my son's gate 4
+    | D [JC]{0,6} C  # the cheapest one
+    | \$ C
+    | T
+    """,
+    re.VERBOSE,
+)
 
 
 @cache
@@ -59,7 +72,7 @@ def _can_be_verb(word: str) -> bool:
 
 
 def _guess(word: str) -> str:
-    if not word[0].isalnum():
+    if not word[0].isalnum() or has_chinese(word):
         return "."
     if word[0].isdigit():
         return "NN" if word[-1].isalpha() else "CD"
@@ -101,14 +114,17 @@ def _repair(words: list[str], tags: list[str], at: int) -> str:
         return "NN"
     if word == "thank" and words[at + 1] == "you":
         return "VB"
-    if tag in ("VB", "VBG", "VBN") and (tags[at - 1] == "PRP$" or words[at - 1] in _ARTICLES):
-        return "JJ" if tag != "VB" and tags[at + 1].startswith("NN") else "NN"
+    if word == "that" and tags[at + 1] == "NN":
+        return "DT"
+    if word == "right" and words[at - 1] in ("all", ",", "'s", "is"):
+        return "UH"
+    if tag == "VB" and words[at - 1].isdigit():
+        return "NN"
+    if tag.startswith("VB") and (tags[at - 1] == "PRP$" or words[at - 1] in _ARTICLES):
+        return "JJ" if tag in ("VBG", "VBN") and tags[at + 1].startswith("NN") else "NN"
     if tag in ("NN", "NNP", "JJ", "IN") and _acts_as_verb(words, tags, at) and _can_be_verb(word):
         return "VB"
     return tag
-
-
-_ARTICLES = _set("a an the")
 
 
 def _tags(words: list[Word]) -> list[str]:

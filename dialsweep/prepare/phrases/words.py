@@ -1,14 +1,14 @@
-"""Splits a turn into words, keeping their offsets. A word is a match of `_WORD`."""
+"""Splits a turn into words, keeping their offsets."""
 
 import re
 from typing import NamedTuple
 
-HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
-_HAN = re.compile(f"[{HAN}]")
-_LETTER = rf"(?:[^\W_{HAN}]|[\u0300-\u036f])"
+_HAN_RANGES = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+_HAN = re.compile(f"[{_HAN_RANGES}]")
+_LETTER = rf"(?:[^\W_{_HAN_RANGES}]|[\u0300-\u036f])"
 _WORD = re.compile(
     rf"""
-      [{HAN}]
+      [{_HAN_RANGES}]
     | [ap]\.m\b\.? | (?:mrs?|ms|dr|st)\.
     | (?:n['’]t|(?<=\w)['’](?:s|m|d|re|ve|ll))(?!{_LETTER})
     | {_LETTER} (?: (?!n['’]t\b){_LETTER} | -(?={_LETTER}) | (?<=\d)[.,:/](?=\d)
