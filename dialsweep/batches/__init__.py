@@ -1,0 +1,1 @@
+"""From Arrow shards to packed batches: examples, their order, and masking. NumPy only."""

@@ -1,0 +1,112 @@
+"""A batch: sequences laid end to end, with no padding."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dialsweep.batches.examples import Examples
+from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints, Mask, Shard
+from dialsweep.batches.vocabulary import Vocabulary
+
+ADDED = -1
+"""The source of a token that is in no shard."""
+
+
+@dataclass(frozen=True)
+class Framing:
+    """How an example becomes a sequence."""
+
+    vocabulary: Vocabulary
+    max_length: int
+    context_turns: int | None = None
+
+
+class Row(NamedTuple):
+    shard: Shard
+    dialogue: int
+    turn: int
+    predicate: int
+    offset: int
+    """Where the sequence starts in the batch."""
+    sources: Ints
+    """Each token's index in the shard. They never fall."""
+
+    @property
+    def first_turn(self) -> int:
+        return int(self.shard.turn_offsets[self.shard.dialogue_of(self.turn)])
+
+    def locate(self, turn: int, first: int, stop: int) -> slice | None:
+        """Where a span of a turn's tokens lies in the batch; None if any of it was cut."""
+        if first == UNUSABLE:
+            return None
+        base = int(self.shard.token_offsets[turn])
+        low, high = self.sources.searchsorted((base + first, base + stop)).tolist()
+        return slice(self.offset + low, self.offset + high) if high - low == stop - first else None
+
+
+@dataclass(frozen=True)
+class Batch:
+    corpus: Corpus
+    vocabulary: Vocabulary
+    rows: list[Row]
+    lengths: Ints  # [rows]
+    offsets: Ints  # [rows]: where each [CLS] is
+    tokens: Ints  # [tokens], as are the rest
+    flags: NDArray[np.uint8]
+    current: Mask
+    predicate: Mask
+
+    @property
+    def ordinary(self) -> Mask:
+        return self.flags & SPECIAL == 0
+
+    def row_of(self, positions: Ints) -> Ints:
+        return self.offsets.searchsorted(positions, side="right") - 1
+
+
+def _sources(shard: Shard, turn: int, earliest: int, added: int, framing: Framing) -> Ints:
+    if framing.context_turns is not None:
+        earliest = max(earliest, turn - framing.context_turns)
+    start, opener, stop = shard.token_offsets[[earliest, turn, turn + 1]].tolist()
+    start = max(start, stop - framing.max_length + added)
+    sources = np.arange(start - added, stop)
+    sources[:added] = ADDED
+    sources[added] = min(start, opener)  # a turn that is itself cut keeps its speaker token
+    return sources
+
+
+def make_batch(corpus: Corpus, examples: Examples, framing: Framing) -> Batch:
+    """Each sequence is [CLS], the history and the turn, with the oldest tokens cut first.
+
+    With a predicate, the other speaker's token follows [CLS], so that both can be arguments.
+    """
+    vocabulary = framing.vocabulary
+    rows, columns, offset = [], [], 0
+    for index, turn, earliest, predicate, dialogue in examples.tolist():
+        shard = corpus.shards[index]
+        added = [vocabulary.cls]
+        if predicate >= 0:
+            added.append(vocabulary.speakers[1 - shard.speakers[turn]])
+        sources = _sources(shard, turn, earliest, len(added), framing)
+        tokens, flags = shard.tokens[sources], shard.flags[sources]
+        tokens[: len(added)], flags[: len(added)] = added, SPECIAL
+        columns.append((tokens, flags, sources >= shard.token_offsets[turn]))
+        rows.append(Row(shard, dialogue, turn, predicate, offset, sources))
+        offset += len(sources)
+    tokens, flags, current = map(np.concatenate, zip(*columns, strict=True))
+    offsets = np.array([row.offset for row in rows])
+    lengths = np.diff(offsets, append=offset)
+    marks = _predicate_marks(rows, offset)
+    return Batch(corpus, vocabulary, rows, lengths, offsets, tokens.astype(int), flags, current, marks)
+
+
+def _predicate_marks(rows: list[Row], size: int) -> Mask:
+    marks = np.zeros(size, bool)
+    for row in rows:
+        if row.predicate >= 0:
+            predicate = row.shard.predicates[row.predicate]
+            if place := row.locate(row.turn, predicate["first"].as_py(), predicate["stop"].as_py()):
+                marks[place] = True
+    return marks

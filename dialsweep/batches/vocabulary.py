@@ -1,0 +1,18 @@
+"""The little that training needs to know of a tokenizer."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    size: int
+    cls: int
+    mask: int
+    speakers: list[int]
+    """The tokens that open a user's turn and a system's."""
+    speaker_words: list[list[int]]
+    """For each of those, the ordinary tokens whose mean embedding it starts from."""
+
+    @property
+    def specials(self) -> list[int]:
+        return [self.cls, self.mask, *self.speakers]

@@ -1,0 +1,1 @@
+"""The one schema of configs and spaces, put together from its parts."""

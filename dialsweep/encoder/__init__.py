@@ -1,0 +1,1 @@
+"""A transformers masked language model, run on packed sequences without padding."""

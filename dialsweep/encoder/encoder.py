@@ -1,0 +1,89 @@
+"""The encoder as tasks and objectives see it: views in, vectors out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from dialsweep.batches.shards import Ints
+from dialsweep.encoder import fast, plain
+from dialsweep.encoder.dropout import Dropout
+from dialsweep.encoder.families import has_fast_path
+from dialsweep.encoder.packing import Packed, View, pack, to_device
+
+NO_DROPOUT = Dropout()
+
+
+class Encoder(nn.Module):
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.is_fast = has_fast_path(transformer.config)
+        self.width: int = transformer.config.hidden_size
+        # Added to the current turn, in a model without segments, and to the predicate.
+        self.marks = nn.Parameter(0.02 * torch.randn(2, self.table.shape[1]))
+        self.rows: nn.Parameter | None = None
+        self._trained_tokens = self._row_of = np.empty(0, np.int64)
+
+    @property
+    def table(self) -> nn.Parameter:
+        return self.transformer.get_input_embeddings().weight
+
+    @property
+    def device(self) -> torch.device:
+        return self.marks.device
+
+    def train_only(self, tokens: Ints) -> None:
+        """Trains the embeddings of these tokens alone, and not the masked-token head.
+
+        No other row could get a gradient, and AdamW leaves such a row as it is, but only after
+        reading it: for a small encoder that costs more than the layers.
+        """
+        self.transformer.requires_grad_(False).base_model.requires_grad_(True)
+        self.table.requires_grad_(False)
+        self._trained_tokens = tokens
+        self._row_of = np.full(len(self.table), -1)
+        self._row_of[tokens] = np.arange(len(tokens))
+        self.rows = nn.Parameter(self.table[to_device(tokens, self.device)])
+
+    @torch.no_grad()
+    def settle(self) -> None:
+        """Brings the full embedding table up to date with the rows being trained."""
+        if self.rows is not None:
+            self.table[to_device(self._trained_tokens, self.device)] = self.rows
+
+    def _look_up(self, tokens: Ints) -> Tensor:
+        if self.rows is not None:
+            rows = self._row_of[tokens]
+            if rows.min() >= 0:
+                return torch.embedding(self.rows, to_device(rows, self.device))
+            if torch.is_grad_enabled():
+                raise RuntimeError("A training batch has a token that train_only was not given.")
+            self.settle()
+        return torch.embedding(self.table, to_device(tokens, self.device))
+
+    def _encode(self, packed: Packed, dropout: Dropout) -> Tensor:
+        has_segments = getattr(self.transformer.config, "type_vocab_size", 0) > 1
+        words = self._look_up(packed.tokens)
+        marked = np.stack([packed.current & (not has_segments), packed.predicate], axis=1)
+        if marked.any():
+            words = words + to_device(marked.astype(np.float32), self.device) @ self.marks
+        segments = to_device(packed.current * int(has_segments), self.device)
+        path = fast if self.is_fast else plain
+        return path.encode(self.transformer, words, segments, packed, dropout)
+
+    def forward(self, views: Sequence[View], dropout: Dropout = NO_DROPOUT) -> list[Tensor]:
+        """For each view, the [reads, width] vectors that it asks for, all from one pass."""
+        sizes = [len(view.reads) for view in views]
+        if not any(sizes):
+            return [self.marks.new_zeros(0, self.width) for _ in views]
+        packed, answers = pack(views)
+        vectors = torch.embedding(self._encode(packed, dropout), to_device(answers, self.device))
+        return list(vectors.split(sizes))
+
+    def token_loss(self, vectors: Tensor, targets: Ints) -> Tensor:
+        """The summed cross-entropy of the model's own masked-token head."""
+        path = fast if self.is_fast else plain
+        return path.token_loss(self.transformer, vectors, to_device(targets, self.device))

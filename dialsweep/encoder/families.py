@@ -1,0 +1,98 @@
+"""Where each family of models keeps the parts that the padding-free pass runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+Function = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True)
+class Layer:
+    query: nn.Linear
+    key: nn.Linear
+    value: nn.Linear
+    merge: nn.Linear
+    attention_norm: Function
+    expand: nn.Linear
+    activation: Function
+    contract: nn.Linear
+    output_norm: Function
+
+
+@dataclass(frozen=True)
+class Parts:
+    layers: list[Layer]
+    first_position: int
+    attention_dropout: float
+    merge_dropout: float
+    hidden_dropout: float
+    token_head: list[Function]
+    """The masked-token head, up to but without its projection onto the vocabulary."""
+
+
+def _bert_like(model: Any, first_position: int, token_head: list[Function]) -> Parts:
+    layers = [
+        Layer(
+            each.attention.self.query,
+            each.attention.self.key,
+            each.attention.self.value,
+            each.attention.output.dense,
+            each.attention.output.LayerNorm,
+            each.intermediate.dense,
+            each.intermediate.intermediate_act_fn,
+            each.output.dense,
+            each.output.LayerNorm,
+        )
+        for each in model.base_model.encoder.layer
+    ]
+    attention, hidden = model.config.attention_probs_dropout_prob, model.config.hidden_dropout_prob
+    return Parts(layers, first_position, attention, hidden, hidden, token_head)
+
+
+def _bert(model: Any) -> Parts:
+    return _bert_like(model, 0, [model.cls.predictions.transform])
+
+
+def _roberta(model: Any) -> Parts:
+    head = [model.lm_head.dense, functional.gelu, model.lm_head.layer_norm]
+    return _bert_like(model, model.config.pad_token_id + 1, head)
+
+
+def _distilbert(model: Any) -> Parts:
+    layers = [
+        Layer(
+            each.attention.q_lin,
+            each.attention.k_lin,
+            each.attention.v_lin,
+            each.attention.out_lin,
+            each.sa_layer_norm,
+            each.ffn.lin1,
+            each.ffn.activation,
+            each.ffn.lin2,
+            each.output_layer_norm,
+        )
+        for each in model.base_model.transformer.layer
+    ]
+    head = [model.vocab_transform, model.activation, model.vocab_layer_norm]
+    return Parts(layers, 0, model.config.attention_dropout, 0.0, model.config.dropout, head)
+
+
+FAMILIES: dict[str, Callable[[Any], Parts]] = {
+    "bert": _bert,
+    "camembert": _roberta,
+    "distilbert": _distilbert,
+    "roberta": _roberta,
+    "xlm-roberta": _roberta,
+}
+
+
+def has_fast_path(config: Any) -> bool:
+    return (
+        config.model_type in FAMILIES
+        and getattr(config, "position_embedding_type", "absolute") == "absolute"
+        and not getattr(config, "is_decoder", False)
+    )

@@ -1,0 +1,40 @@
+"""The padding-free forward pass. The last layer runs only where its output is read."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dialsweep.encoder.attention import Attention
+from dialsweep.encoder.dropout import Dropout
+from dialsweep.encoder.families import FAMILIES
+from dialsweep.encoder.packing import Packed, to_device
+from dialsweep.encoder.softmax import cross_entropy
+
+
+def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout: Dropout) -> Tensor:
+    parts, device = FAMILIES[model.config.model_type](model), words.device
+    embeddings = model.base_model.embeddings
+    positions = to_device(packed.positions + parts.first_position, device)
+    hidden = words + embeddings.position_embeddings(positions)
+    if hasattr(embeddings, "token_type_embeddings"):
+        hidden = hidden + embeddings.token_type_embeddings(segments)
+    hidden = dropout(embeddings.LayerNorm(hidden), parts.hidden_dropout)
+
+    attention = Attention(packed.lengths, packed.reads, model.config.num_attention_heads, device)
+    for layer in parts.layers:
+        key, value = layer.key(hidden), layer.value(hidden)
+        if layer is parts.layers[-1]:
+            hidden = torch.embedding(hidden, to_device(packed.reads, device))
+        mixed = attention(layer.query(hidden), key, value, dropout, parts.attention_dropout)
+        hidden = layer.attention_norm(hidden + dropout(layer.merge(mixed), parts.merge_dropout))
+        update = layer.contract(layer.activation(layer.expand(hidden)))
+        hidden = layer.output_norm(hidden + dropout(update, parts.hidden_dropout))
+    return hidden
+
+
+def token_loss(model: Any, vectors: Tensor, targets: Tensor) -> Tensor:
+    for function in FAMILIES[model.config.model_type](model).token_head:
+        vectors = function(vectors)
+    decoder = model.get_output_embeddings()
+    return cross_entropy(vectors, decoder.weight, decoder.bias, targets)

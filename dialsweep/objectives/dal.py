@@ -1,0 +1,68 @@
+"""DAL: on unlabelled turns, a heavily masked student must agree with a lightly masked teacher."""
+
+import copy
+from typing import Literal, Self
+
+import torch
+from pydantic import model_validator
+
+from dialsweep.batches.masking import mask_tokens
+from dialsweep.encoder.packing import View
+from dialsweep.objectives.objective import FinetuneDraw, LossSettings, Objective
+from dialsweep.settings import NonNegative, Share
+from dialsweep.tasks.model import Model
+from dialsweep.tasks.task import Term
+
+EMA_DECAY = 0.99
+
+
+def _trained(model: Model) -> list[torch.Tensor]:
+    return [each for each in model.parameters() if each.requires_grad]
+
+
+class Dal(Objective):
+    settings: "DalSettings"
+
+    def __init__(self, settings: "DalSettings", model: Model) -> None:
+        super().__init__(settings, model)
+        # The copy's weights keep `requires_grad`, which puts them in the checkpoint. They never get
+        # a gradient, so the optimiser passes them by.
+        self.average = copy.deepcopy(model) if settings.teacher == "ema" else None
+
+    def terms(self, model: Model, draw: FinetuneDraw) -> list[Term]:
+        teacher = self.average or model
+        if draw.epochs_done < self.settings.start_after:
+            return []
+        assert model.turn_head and teacher.turn_head  # the schema refuses DAL for other tasks
+        batch, head = draw.unlabeled, teacher.turn_head
+        light = mask_tokens(batch, self.settings.teacher_mask_rate, draw.rng("teacher"))
+        heavy = mask_tokens(batch, self.settings.student_mask_rate, draw.rng("student"))
+        with torch.no_grad():
+            (vectors,) = teacher.encoder([View(batch, light.tokens, head.reads(batch))])
+            targets = head.probabilities(head.logits(batch, vectors))
+        return [model.turn_head.term_against(batch, heavy.tokens, targets)]
+
+    @torch.no_grad()
+    def after_step(self, model: Model) -> None:
+        if self.average:
+            update = torch.optim.swa_utils.get_ema_multi_avg_fn(EMA_DECAY)
+            update(_trained(self.average), _trained(model), None)
+
+
+class DalSettings(LossSettings):
+    objective = Dal
+    reads_unlabeled = True
+
+    teacher_mask_rate: Share = 0.05
+    student_mask_rate: Share = 0.3
+    teacher: Literal["self", "ema"] = "self"
+    start_after: NonNegative = 1
+
+    @model_validator(mode="after")
+    def _teacher_sees_more(self) -> Self:
+        if self.enabled and self.teacher_mask_rate >= self.student_mask_rate:
+            raise ValueError(
+                f"teacher_mask_rate ({self.teacher_mask_rate:.4g}) must be below student_mask_rate "
+                f"({self.student_mask_rate:.4g}). Lower the first or raise the second."
+            )
+        return self

@@ -1,0 +1,47 @@
+"""MLM: each masked token is predicted from its own vector, by the checkpoint's head."""
+
+from dialsweep.batches.batch import Batch
+from dialsweep.batches.masking import Masked, mask_tokens
+from dialsweep.objectives.objective import (
+    FinetuneDraw,
+    LossSettings,
+    Objective,
+    PretrainDraw,
+    Trained,
+)
+from dialsweep.encoder.packing import View
+from dialsweep.settings import NonNegative, Share
+from dialsweep.tasks.task import Term
+
+
+def _term(model: Trained, batch: Batch, masked: Masked) -> Term:
+    targets = batch.tokens[masked.positions]
+    view = View(batch, masked.tokens, masked.positions)
+    return Term("token", (view,), len(targets), lambda vectors: model.encoder.token_loss(vectors, targets))
+
+
+class Mlm(Objective):
+    settings: "MlmSettings"
+
+    def terms(self, model: Trained, draw: FinetuneDraw) -> list[Term]:
+        masked = mask_tokens(draw.unlabeled, self.settings.mask_rate, draw.rng("mlm"))
+        return [_term(model, draw.unlabeled, masked)]
+
+
+class MlmSettings(LossSettings):
+    objective = Mlm
+    reads_unlabeled = True
+    predicts_tokens = True
+
+    weight: NonNegative = 0.1
+    mask_rate: Share = 0.15
+
+
+class PretrainMlm(Objective):
+    def terms(self, model: Trained, draw: PretrainDraw) -> list[Term]:
+        return [_term(model, draw.text, draw.masked)]
+
+
+class PretrainMlmSettings(LossSettings):
+    objective = PretrainMlm
+    predicts_tokens = True

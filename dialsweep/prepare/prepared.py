@@ -1,0 +1,101 @@
+"""All that a config's training needs, made once however many configs share it."""
+
+from dataclasses import dataclass
+
+from dialsweep.errors import InputError
+from dialsweep.prepare.encoders import BaseEncoder, find_encoder
+from dialsweep.prepare.readers import MAX_LABELS
+from dialsweep.prepare.sets import DataSettings, Sets, test_key
+from dialsweep.prepare.sharding import Shards, make_shards
+from dialsweep.tasks import TASKS
+from dialsweep.training.pretraining import pretraining_key
+from dialsweep.training.recipe import Recipe, SampleSettings
+
+
+@dataclass(frozen=True)
+class Prepared:
+    base: BaseEncoder
+    sets: Sets
+    shards: dict[str, Shards]
+    """By their keys under `data`; `text` is what pretraining reads."""
+    pretraining: str | None
+
+    @property
+    def unlabeled(self) -> Shards:
+        return self.shards.get("unlabeled", self.shards["train"])
+
+    @property
+    def tests(self) -> dict[str, Shards]:
+        return {name: self.shards[test_key(name)] for name in self.sets.tests}
+
+
+class Preparer:
+    def __init__(self) -> None:
+        self._sets: dict[str, Sets] = {}
+        self._bases: dict[tuple[str, str], BaseEncoder] = {}
+        self._checked: set[tuple[str, ...]] = set()
+
+    def __call__(self, recipe: Recipe, data: DataSettings, *, labeled: bool = True) -> Prepared:
+        """Raises `InputError` for whatever would stop the training."""
+        base = self._base(recipe)
+        name = data.model_dump_json(exclude=set(SampleSettings.model_fields))
+        if name not in self._sets:
+            self._sets[name] = Sets(data)
+        sets = self._sets[name]
+        shards = {key: make_shards(spool, base) for key, spool in sets.named.items()}
+        asked = (name, recipe.task, recipe.model.labels)
+        if labeled and asked not in self._checked:
+            _check_labels(recipe, sets, shards)
+            self._checked.add(asked)
+        if not recipe.pretrain.enabled:
+            return Prepared(base, sets, shards, None)
+        text = make_shards(sets.text, base, recipe.pretrain.phrase_source)
+        key = pretraining_key(recipe, base.fingerprint, text.key)
+        return Prepared(base, sets, shards | {"text": text}, key)
+
+    def _base(self, recipe: Recipe) -> BaseEncoder:
+        model = recipe.model
+        name = (model.encoder, model.init)
+        if name not in self._bases:
+            self._bases[name] = find_encoder(model.encoder, needs_weights=model.init == "pretrained")
+        base = self._bases[name]
+        if model.max_length > base.max_length:
+            raise InputError(
+                f"model.max_length is {model.max_length}, and {model.encoder} takes at most "
+                f"{base.max_length} tokens. Lower it."
+            )
+        if model.layers != "all" and model.layers > base.layers:
+            raise InputError(
+                f"model.layers is {model.layers}, and {model.encoder} has only {base.layers}. "
+                "Lower it, or write `all`."
+            )
+        return base
+
+
+def _check_labels(recipe: Recipe, sets: Sets, shards: dict[str, Shards]) -> None:
+    task = TASKS[recipe.task]
+    labels = task.labels(shards["train"].open())
+    if not labels.acts and not labels.spans:
+        raise InputError(f"data.train has no labels. Task {recipe.task} needs {task.needs}.")
+    if (count := max(len(labels.acts), len(labels.spans))) > MAX_LABELS:
+        raise InputError(
+            f"data.train has {count} different labels, and the limit is {MAX_LABELS}. "
+            "Check that the label column does not hold free text."
+        )
+    for key, spool in sets.named.items():
+        if not len(task.examples(shards[key].open(), labels.speakers, labeled=True)):
+            if key != "unlabeled":
+                raise InputError(
+                    f"data.{key} has nothing to score. Task {recipe.task} needs {task.needs}, "
+                    "from a speaker who has some in data.train."
+                )
+            if not any(set(each.speakers) & set(labels.speakers) for each in shards[key].open().shards):
+                raise InputError(
+                    "data.unlabeled has no turn by a speaker who is labelled in data.train. "
+                    "Check its speakers against data.speakers."
+                )
+        if recipe.model.labels == "single" and spool.not_single:
+            raise InputError(
+                f"data.{key}: {spool.not_single}, and `model.labels: single` needs exactly one act "
+                "on each labelled turn. Correct it, or use `multi`."
+            )

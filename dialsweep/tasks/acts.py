@@ -1,0 +1,91 @@
+"""Dialogue acts: labels for a whole turn. The same head gives SLU its intents."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dialsweep.batches.batch import Batch, Row
+from dialsweep.batches.shards import Corpus, Ints
+from dialsweep.dialogue import Turn
+from dialsweep.encoder.packing import View, to_device
+from dialsweep.scoring import Item
+from dialsweep.tasks.task import Head, Labels, Logits, ModelSettings, Task, Term, count_labels
+
+
+class TurnHead(Head):
+    def __init__(self, name: str, width: int, labels: Labels, settings: ModelSettings) -> None:
+        super().__init__()
+        self.name = name
+        self.labels = list(labels.acts)
+        self.single = settings.labels == "single"
+        self.threshold = 0.5 if settings.threshold == "dev" else settings.threshold
+        self._pooling = settings.pooling
+        self._index = {label: index for index, label in enumerate(self.labels)}
+        self.linear = nn.Linear(width, len(self.labels))
+        nn.init.normal_(self.linear.weight, std=0.02)
+        # Starting at the labels' own rates spares the first epoch from learning that most are rare.
+        shares = torch.tensor(list(labels.acts.values()))
+        self.linear.bias.data = shares.log() if self.single else shares.logit(eps=1e-4)
+
+    def reads(self, batch: Batch) -> Ints:
+        return batch.offsets if self._pooling == "cls" else np.flatnonzero(batch.current)
+
+    def logits(self, batch: Batch, vectors: Tensor) -> Tensor:
+        if self._pooling == "turn_mean":
+            belongs = batch.row_of(self.reads(batch)) == np.arange(len(batch.rows))[:, None]
+            weights = (belongs / belongs.sum(axis=1, keepdims=True)).astype(np.float32)
+            vectors = to_device(weights, vectors.device) @ vectors
+        return self.linear(vectors).float()
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=-1) if self.single else logits.sigmoid()
+
+    def targets(self, batch: Batch) -> Logits:
+        targets = np.zeros((len(batch.rows), len(self.labels)), np.float32)
+        for wanted, row in zip(targets, batch.rows, strict=True):
+            acts = row.shard.acts[row.turn].as_py()
+            wanted[[self._index[act] for act in acts if act in self._index]] = 1
+        return targets
+
+    def term(self, batch: Batch, tokens: Ints) -> Term:
+        targets = to_device(self.targets(batch), self.linear.weight.device)
+        return self.term_against(batch, tokens, targets)
+
+    def term_against(self, batch: Batch, tokens: Ints, targets: Tensor) -> Term:
+        """Cross-entropy against [rows, labels] probabilities."""
+
+        def total(vectors: Tensor) -> Tensor:
+            logits = self.logits(batch, vectors)
+            if self.single:
+                return functional.cross_entropy(logits, targets, reduction="sum")
+            return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+
+        count = len(targets) if self.single else targets.numel()
+        return Term(self.name, (View(batch, tokens, self.reads(batch)),), count, total)
+
+    def gold(self, row: Row) -> list[Item]:
+        return [Item(self.name, act) for act in row.shard.acts[row.turn].as_py()]
+
+    def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:
+        if self.single:
+            return [[Item(self.name, self.labels[index])] for index in logits.argmax(axis=1)]
+        chosen = self.probabilities(torch.from_numpy(logits)).numpy() > self.threshold
+        return [[Item(self.name, self.labels[i]) for i in np.flatnonzero(row)] for row in chosen]
+
+    def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
+        return replace(turn, acts=tuple(item.label for item in items))
+
+
+class Acts(Task):
+    def labels(self, corpus: Corpus) -> Labels:
+        labeled = [shard.speakers[np.asarray(shard.acts.is_valid())] for shard in corpus.shards]
+        speakers = np.concatenate(labeled)
+        counts = count_labels(corpus, lambda shard: shard.acts.flatten())
+        shares = {act: count / len(speakers) for act, count in counts.items()}
+        return Labels(np.unique(speakers).tolist(), shares, [])
+
+    def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
+        return [TurnHead("act", width, labels, settings)]

@@ -1,0 +1,80 @@
+"""Conversational semantic role labelling: each predicate's arguments, anywhere in the history.
+
+An argument that is a speaker has no turn, and that speaker's number as its start and end. The
+predicate's own speaker is tagged on the token that opens its turn, the other on the one after [CLS].
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dialsweep.batches.batch import Batch, Row
+from dialsweep.batches.examples import Examples, predicate_examples
+from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints
+from dialsweep.dialogue import ABSENT, SPEAKERS, Argument, Json, Turn
+from dialsweep.scoring import Item
+from dialsweep.tasks.tagging import SpanHead
+from dialsweep.tasks.task import Head, Labels, ModelSettings, Task, count_labels
+
+_OTHER_SPEAKER = 1  # its position in the sequence
+
+
+def _argument(item: Item) -> Argument:
+    if item.turn == ABSENT:
+        return Argument(item.label, speaker=SPEAKERS[item.start])
+    return Argument(item.label, item.turn, item.start, item.end)
+
+
+class RoleHead(SpanHead):
+    name = "role"
+
+    def reads(self, batch: Batch) -> Ints:
+        wanted = batch.ordinary | batch.current
+        wanted[batch.offsets + _OTHER_SPEAKER] = True
+        return np.flatnonzero(wanted)
+
+    def spans(self, row: Row) -> list[Json]:
+        return row.shard.predicates[row.predicate]["arguments"].as_py()
+
+    def group(self, row: Row, turn: int, start: int) -> str:
+        if turn == ABSENT:
+            return "intra" if start == row.shard.speakers[row.turn] else "cross"
+        return "intra" if row.first_turn + turn == row.turn else "cross"
+
+    def locate(self, row: Row, span: Json) -> slice | None:
+        if span["turn"] != ABSENT or span["first"] == UNUSABLE:
+            return super().locate(row, span)
+        if span["start"] == row.shard.speakers[row.turn]:
+            return row.locate(row.turn, 0, 1)
+        return slice(row.offset + _OTHER_SPEAKER, row.offset + _OTHER_SPEAKER + 1)
+
+    def place(self, row: Row, first: int, last: int) -> tuple[int, int, int]:
+        own = int(row.shard.speakers[row.turn])
+        if first == _OTHER_SPEAKER:
+            return ABSENT, 1 - own, 1 - own
+        if row.shard.flags[row.sources[first]] & SPECIAL:
+            return ABSENT, own, own
+        return super().place(row, first, last)
+
+    def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
+        predicates = list(turn.predicates)
+        index = row.predicate - row.shard.predicate_offsets[row.turn]
+        predicates[index] = replace(predicates[index], arguments=tuple(map(_argument, items)))
+        return replace(turn, predicates=tuple(predicates))
+
+
+class Csrl(Task):
+    has_turn_labels = False
+    needs = '"predicates" with "arguments"'
+
+    def examples(self, corpus: Corpus, speakers: list[int], *, labeled: bool) -> Examples:
+        return predicate_examples(corpus, labeled=labeled)
+
+    def labels(self, corpus: Corpus) -> Labels:
+        roles = count_labels(
+            corpus, lambda shard: shard.predicates.field("arguments").flatten().field("label")
+        )
+        return Labels([0, 1], {}, list(roles))
+
+    def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
+        return [RoleHead(width, labels.spans)]

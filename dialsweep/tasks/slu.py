@@ -1,0 +1,40 @@
+"""Spoken language understanding: a turn's intents and its slots."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dialsweep.batches.batch import Batch, Row
+from dialsweep.batches.shards import Corpus, Ints
+from dialsweep.dialogue import Json, Slot, Turn
+from dialsweep.scoring import Item
+from dialsweep.tasks.acts import Acts, TurnHead
+from dialsweep.tasks.tagging import SpanHead
+from dialsweep.tasks.task import Head, Labels, ModelSettings, count_labels
+
+
+class SlotHead(SpanHead):
+    name = "slot"
+
+    def reads(self, batch: Batch) -> Ints:
+        return np.flatnonzero(batch.current & batch.ordinary)
+
+    def spans(self, row: Row) -> list[Json]:
+        return row.shard.slots[row.turn].as_py()
+
+    def group(self, row: Row, turn: int, start: int) -> str:
+        return self.name
+
+    def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
+        slots = tuple(Slot(item.label, item.start, item.end) for item in items)
+        return replace(turn, acts=turn.acts or (), slots=slots)
+
+
+class Slu(Acts):
+    def labels(self, corpus: Corpus) -> Labels:
+        slots = count_labels(corpus, lambda shard: shard.slots.flatten().field("label"))
+        return replace(super().labels(corpus), spans=list(slots))
+
+    def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
+        intents = [TurnHead("intent", width, labels, settings)] if labels.acts else []
+        return [*intents, SlotHead(width, labels.spans)]

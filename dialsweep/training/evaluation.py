@@ -1,0 +1,78 @@
+"""Prediction and scoring, in large batches."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+
+from dialsweep.batches.batch import Batch, Row, make_batch
+from dialsweep.batches.examples import Examples
+from dialsweep.batches.shards import Corpus
+from dialsweep.encoder.packing import View
+from dialsweep.errors import Diverged
+from dialsweep.scoring import Item, Metric, Tally, score
+from dialsweep.tasks.model import Model
+from dialsweep.tasks.task import Logits
+from dialsweep.training.hardware import autocast
+
+Output = tuple[Batch, list[Logits]]  # the logits of each head
+
+_BATCH_SIZE = {"cpu": 64, "cuda": 256}
+# Nearest to one half first, so that a tie keeps the plainer threshold.
+_THRESHOLDS = sorted((step / 20 for step in range(1, 20)), key=lambda each: abs(each - 0.5))
+
+
+def outputs(model: Model, corpus: Corpus, examples: Examples) -> Iterator[Output]:
+    device = model.encoder.device
+    size = _BATCH_SIZE[device.type]
+    for start in range(0, len(examples), size):
+        batch = make_batch(corpus, examples[start : start + size], model.framing)
+        with torch.no_grad(), autocast(device, model.settings.precision):
+            views = [View(batch, batch.tokens, head.reads(batch)) for head in model.heads]
+            pairs = zip(model.heads, model.encoder(views), strict=True)
+            logits = [head.logits(batch, vectors).cpu().numpy() for head, vectors in pairs]
+        if not all(np.isfinite(each).all() for each in logits):
+            raise Diverged("the model's outputs are not finite. Lower the learning rate.")
+        yield batch, logits
+
+
+def decode(model: Model, output: Output) -> Iterator[tuple[Row, tuple[list[Item], ...]]]:
+    """Each row of the batch with the items that each head predicts for it."""
+    batch, logits = output
+    by_head = [head.decode(batch, each) for head, each in zip(model.heads, logits, strict=True)]
+    return zip(batch.rows, zip(*by_head, strict=True), strict=True)
+
+
+def tally(model: Model, results: Iterable[Output]) -> Tally:
+    return Tally.count(
+        (
+            row.dialogue,
+            [item for head in model.heads for item in head.gold(row)],
+            [item for items in by_head for item in items],
+        )
+        for output in results
+        for row, by_head in decode(model, output)
+    )
+
+
+def evaluate(model: Model, corpus: Corpus) -> Tally:
+    return tally(model, outputs(model, corpus, model.examples(corpus, labeled=True)))
+
+
+def evaluate_on_dev(model: Model, corpus: Corpus, metric: Metric) -> Tally:
+    """Like `evaluate`, but first sets the threshold where the config leaves it to the dev set."""
+    head = model.turn_head
+    if model.settings.threshold != "dev" or head is None or head.single:
+        return evaluate(model, corpus)
+    results = list(outputs(model, corpus, model.examples(corpus, labeled=True)))
+    logits = np.concatenate([each[model.heads.index(head)] for _, each in results])
+    probabilities = head.probabilities(torch.from_numpy(logits)).numpy()
+    gold = np.concatenate([head.targets(batch) for batch, _ in results]) > 0
+
+    def score_at(threshold: float) -> float:
+        said = probabilities > threshold
+        counts = np.stack([said & gold, said & ~gold, ~said & gold], axis=-1).sum(axis=0)
+        return float(score(counts, metric))
+
+    head.threshold = max(_THRESHOLDS, key=score_at)
+    return tally(model, results)

@@ -1,0 +1,155 @@
+"""Fine-tuning on a task, with evaluations on the dev set."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dialsweep.batches.batch import Batch, make_batch
+from dialsweep.batches.examples import turn_examples
+from dialsweep.batches.sampling import Sampler, sample_dialogues
+from dialsweep.batches.shards import Corpus
+from dialsweep.batches.vocabulary import Vocabulary
+from dialsweep.dialogue import Json
+from dialsweep.encoder.loading import load_transformer
+from dialsweep.location import Location
+from dialsweep.objectives.objective import FinetuneDraw
+from dialsweep.objectives.supervised import StlSettings
+from dialsweep.tasks import TASKS
+from dialsweep.tasks.model import Model
+from dialsweep.training.evaluation import evaluate_on_dev
+from dialsweep.training.hardware import best_device
+from dialsweep.training.loop import Loop, Notice, Progress
+from dialsweep.training.pretraining import StoredEncoder
+from dialsweep.training.recipe import Recipe
+from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
+from dialsweep.training.trainer import Plan, Trainer
+
+CHECKPOINT = "checkpoint.safetensors"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    base: Path
+    vocabulary: Vocabulary
+    train: Corpus
+    unlabeled: Corpus
+    dev: Corpus
+    pretrained: StoredEncoder | None = None
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """The whole history, so that whoever missed an earlier event loses nothing."""
+
+    evaluations: list[Json]
+    weights: str
+    """The file, in the run's folder, that holds the best evaluation's model."""
+    labels: Json
+    """That model's scores by label."""
+
+
+def build_model(recipe: Recipe, inputs: Inputs) -> Model:
+    torch.manual_seed(recipe.seed)
+    transformer = load_transformer(inputs.base, recipe.model, inputs.vocabulary)
+    if inputs.pretrained:
+        inputs.pretrained.load_into(transformer)
+    labels = TASKS[recipe.task].labels(inputs.train)
+    model = Model(recipe.task, transformer, recipe.model, labels, inputs.vocabulary)
+    return model.to(best_device())
+
+
+def load_model(file: Location) -> Model:
+    weights, description = load_tensors(file)
+    model = Model.from_description(description)
+    load_weights(model.weights(), weights)
+    return model.to(best_device())
+
+
+def finetuning_trainer(recipe: Recipe, inputs: Inputs, model: Model) -> Trainer:
+    settings, seed = recipe.train, recipe.seed
+    losses = {"stl": StlSettings(), **settings.losses.enabled()}
+    if not any(each.predicts_tokens for each in losses.values()):
+        tokens = [np.array(inputs.vocabulary.specials), inputs.train.unigram[0]]
+        if any(each.reads_unlabeled for each in losses.values()):
+            tokens.append(inputs.unlabeled.unigram[0])
+        model.encoder.train_only(np.unique(np.concatenate(tokens)))
+
+    examples = model.examples(inputs.train, labeled=True)
+    examples = sample_dialogues(examples, recipe.data.max_train_dialogues, seed)
+    labeled = Sampler(examples, settings.batch_size, seed, "labeled")
+    examples = turn_examples(inputs.unlabeled, model.labels.speakers, labeled=False)
+    examples = sample_dialogues(examples, recipe.data.max_unlabeled_dialogues, seed)
+    unlabeled = Sampler(examples, settings.batch_size, seed, "unlabeled")
+    epoch_steps = max(labeled.steps_per_pass, settings.min_epoch_steps)
+
+    def unlabeled_batch(step: int, part: int, parts: int) -> Batch:
+        chosen = unlabeled.at(step)
+        share = chosen[part::parts] if len(chosen) >= parts else chosen
+        return make_batch(inputs.unlabeled, share, model.framing)
+
+    def draws(step: int) -> list[FinetuneDraw]:
+        chosen = labeled.at(step)
+        parts = math.ceil(len(chosen) / settings.micro_batch_size)
+        return [
+            FinetuneDraw(
+                seed,
+                step,
+                part,
+                step / epoch_steps,
+                make_batch(inputs.train, chosen[part::parts], model.framing),
+                partial(unlabeled_batch, step, part, parts),
+            )
+            for part in range(parts)
+        ]
+
+    steps = settings.epochs * epoch_steps
+    return Trainer(model, losses, Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision))
+
+
+def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:
+    saved = read_description(folder / CHECKPOINT)
+    weights = saved and saved["notes"].get("weights")
+    if weights and read_description(folder / weights) is None:
+        yield Notice(f"{folder / weights} is missing or damaged, so that run starts again.")
+        folder.delete()
+
+
+def finetune(
+    recipe: Recipe, inputs: Inputs, folder: Location, *, resumable: bool = True
+) -> Iterator[Progress | Notice | Evaluated]:
+    """Trains, and keeps the best evaluation's model in `folder`.
+
+    An evaluation is yielded only once it is safely stored.
+    """
+    started = time.monotonic()
+    model = build_model(recipe, inputs)
+    trainer = finetuning_trainer(recipe, inputs, model)
+    loop = Loop(trainer, folder / CHECKPOINT if resumable else None, started)
+    yield from _drop_unusable_checkpoint(folder)
+    yield from loop.resume()
+    history = loop.notes.setdefault("evaluations", [])
+    yield Evaluated(**loop.notes) if history else loop.progress()
+
+    last = recipe.train.evaluations
+    for number in range(len(history) + 1, last + 1):
+        yield from loop.train_to(math.ceil(trainer.plan.steps * number / last))
+        losses = trainer.losses()
+        trainer.forget_losses()
+        result = evaluate_on_dev(model, inputs.dev, recipe.metric)
+        scores = result.scores()
+        score = scores[recipe.metric]
+        if all(score > earlier["score"] for earlier in history):
+            loop.notes |= {"weights": f"model-{number}.safetensors", "labels": result.by_label()}
+            save_tensors(folder / loop.notes["weights"], model.weights(), model.describe())
+        progress = {"step": trainer.step, "seconds": loop.seconds}
+        history.append({"score": score, "scores": scores, "losses": losses, **progress})
+        loop.save(final=number == last)
+        for name in folder.files().keys() - {CHECKPOINT, loop.notes["weights"]}:
+            (folder / name).delete()
+        yield Evaluated(**loop.notes | {"evaluations": list(history)})

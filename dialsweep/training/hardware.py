@@ -1,0 +1,37 @@
+"""The device, precision and threads of a run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def compute_type(device: torch.device, precision: str) -> torch.dtype:
+    if precision == "auto" and device.type == "cuda":
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if has_bf16 else torch.float16
+    return torch.bfloat16 if precision == "bf16" else torch.float32
+
+
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    dtype = compute_type(device, precision)
+    enabled = dtype != torch.float32
+    # With the cache on, weights cast for a teacher's pass would reach the student without gradients.
+    return torch.autocast(device.type, dtype if enabled else None, enabled, cache_enabled=False)
+
+
+@contextmanager
+def borrowed_torch(threads: int | None) -> Iterator[None]:
+    """Sets the threads, and gives the caller's threads and random state back afterwards."""
+    before = torch.get_num_threads()
+    devices = [torch.cuda.current_device()] if torch.cuda.is_available() else []
+    torch.set_num_threads(threads or before)
+    try:
+        with torch.random.fork_rng(devices):
+            yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,0 +1,125 @@
+"""Domain-adaptive pretraining, and the key under which its encoder is shared."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from dialsweep.batches.batch import Framing, make_batch
+from dialsweep.batches.examples import window_examples
+from dialsweep.batches.masking import mask_spans, mask_tokens
+from dialsweep.batches.sampling import Sampler, generator
+from dialsweep.batches.shards import Corpus
+from dialsweep.batches.vocabulary import Vocabulary
+from dialsweep.encoder.encoder import Encoder
+from dialsweep.encoder.loading import load_transformer
+from dialsweep.errors import Diverged
+from dialsweep.files import fingerprint, source_fingerprint
+from dialsweep.location import Location
+from dialsweep.objectives.objective import PretrainDraw
+from dialsweep.training.hardware import best_device
+from dialsweep.training.loop import Loop, Notice, Progress
+from dialsweep.training.recipe import Recipe
+from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
+from dialsweep.training.trainer import Plan, Trainer
+
+_SOURCE = (
+    "batches",
+    "encoder",
+    "objectives/objective.py",
+    "training/pretraining.py",
+    "training/trainer.py",
+)
+
+
+@cache
+def _code(objective_modules: tuple[str, ...]) -> str:
+    files = [module.removeprefix("dialsweep.").replace(".", "/") + ".py" for module in objective_modules]
+    return source_fingerprint(*_SOURCE, *files)
+
+
+def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
+    """Names all that shapes the encoder, and nothing else. `encoder` and `text` are fingerprints."""
+    settings, objectives = recipe.pretrain, recipe.pretrain.objectives.enabled()
+    return fingerprint(
+        [
+            encoder,
+            text,  # covers the noun phrases, where they are used
+            recipe.model.model_dump(include={"init", "layers", "max_length", "precision"}),
+            settings.model_dump(exclude={"objectives", "noun_phrases"}),
+            {name: each.model_dump() for name, each in objectives.items()},
+            _code(tuple(each.objective.__module__ for each in objectives.values())),
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class StoredEncoder:
+    """The place of one key's encoder, and of its checkpoint until that is done."""
+
+    folder: Location
+
+    @property
+    def weights(self) -> Location:
+        return self.folder / "weights.safetensors"
+
+    @property
+    def checkpoint(self) -> Location:
+        return self.folder / "checkpoint.safetensors"
+
+    def seconds(self) -> float | None:
+        """How long it took to pretrain; None while it is not there, whole."""
+        description = read_description(self.weights)
+        return None if description is None else description["seconds"]
+
+    def load_into(self, transformer: Any) -> None:
+        load_weights(dict(transformer.named_parameters()), load_tensors(self.weights)[0])
+
+
+def pretraining_trainer(recipe: Recipe, base: Path, vocabulary: Vocabulary, text: Corpus) -> Trainer:
+    settings = recipe.pretrain
+    torch.manual_seed(settings.seed)
+    encoder = Encoder(load_transformer(base, recipe.model, vocabulary)).to(best_device())
+    encoder.marks.requires_grad_(False).zero_()  # they would not be stored with the transformer
+    framing = Framing(vocabulary, recipe.model.max_length)
+    windows = window_examples(text, framing.max_length)
+    sampler = Sampler(windows, settings.batch_size, settings.seed, "text")
+
+    def draws(step: int) -> list[PretrainDraw]:
+        examples, size, made = sampler.at(step), settings.micro_batch_size, []
+        for part, start in enumerate(range(0, len(examples), size)):
+            batch = make_batch(text, examples[start : start + size], framing)
+            rng = generator(settings.seed, "masks", step, part)
+            if settings.masks_spans:
+                masked = mask_spans(batch, settings.mask_rate, settings.noun_phrase_ratio, rng)
+            else:
+                masked = mask_tokens(batch, settings.mask_rate, rng)
+            made.append(PretrainDraw(settings.seed, step, part, batch, masked))
+        return made
+
+    steps = min(settings.epochs * sampler.steps_per_pass, settings.max_steps)
+    plan = Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision)
+    return Trainer(nn.ModuleDict({"encoder": encoder}), settings.objectives.enabled(), plan)
+
+
+def pretrain(
+    recipe: Recipe, base: Path, vocabulary: Vocabulary, text: Corpus, stored: StoredEncoder
+) -> Iterator[Progress | Notice]:
+    """Makes sure that `stored` holds the encoder, going on from its checkpoint if it has one."""
+    started = time.monotonic()
+    if stored.seconds() is None:
+        trainer = pretraining_trainer(recipe, base, vocabulary, text)
+        loop = Loop(trainer, stored.checkpoint, started)
+        yield from loop.resume()
+        yield loop.progress()
+        yield from loop.train_to(trainer.plan.steps)
+        weights = dict(trainer.model.get_submodule("encoder.transformer").named_parameters())
+        if not all(each.isfinite().all() for each in weights.values()):
+            raise Diverged("the pretrained weights are not finite. Lower pretrain.lr.")
+        save_tensors(stored.weights, weights, {"seconds": loop.seconds, "losses": trainer.losses()})
+    stored.checkpoint.delete()

@@ -1,0 +1,160 @@
+"""The optimiser step that both stages share."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from dialsweep.encoder.dropout import Dropout
+from dialsweep.encoder.encoder import Encoder
+from dialsweep.errors import Diverged
+from dialsweep.objectives.objective import Draw, LossSettings, Objective
+from dialsweep.tasks.task import Term
+from dialsweep.training.hardware import autocast, compute_type
+from dialsweep.training.recipe import Schedule
+from dialsweep.training.tensors import load_weights
+
+MAX_GRADIENT_NORM = 1.0
+WEIGHT_DECAY = 0.01
+
+
+@dataclass(frozen=True)
+class Plan:
+    draws: Callable[[int], Sequence[Draw]]
+    """The micro-batches of a step."""
+    steps: int
+    lr: float
+    schedule: Schedule
+    precision: str
+
+
+class Trainer:
+    def __init__(self, model: nn.Module, losses: Mapping[str, LossSettings], plan: Plan) -> None:
+        self.model = model
+        self.plan = plan
+        self.step = 0
+        self._encoder: Encoder = model.get_submodule("encoder")  # type: ignore[assignment]
+        device = self._encoder.device
+        self.objectives: dict[str, Objective] = {
+            name: settings.objective(settings, model).to(device) for name, settings in losses.items()
+        }
+        owners = nn.ModuleDict({"model": model, **self.objectives})
+        self.parameters = {n: each for n, each in owners.named_parameters() if each.requires_grad}
+        # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
+        linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
+        linear.discard(id(self._encoder.table))
+        groups = [
+            {"params": [p for p in self.parameters.values() if id(p) in linear]},
+            {"params": [p for p in self.parameters.values() if id(p) not in linear], "weight_decay": 0},
+        ]
+        self._optimizer = torch.optim.AdamW(groups, plan.lr, weight_decay=WEIGHT_DECAY, fused=True)
+        is_fp16 = compute_type(device, plan.precision) == torch.float16
+        self._scaler = torch.amp.GradScaler(device.type, enabled=is_fp16)
+        self._sums: dict[str, Tensor] = {}
+        self._steps_summed: Counter[str] = Counter()
+
+    def backward(self, draws: Sequence[Draw], *, dropout: bool = True) -> dict[str, Tensor]:
+        """Accumulates the gradient of the weighted losses. Returns each loss, unweighted."""
+        precision = self._encoder.device, self.plan.precision
+        with autocast(*precision):
+            parts = [self._terms(draw) for draw in draws]
+        counts: Counter[tuple[str, str]] = Counter()
+        for name, term in (pair for terms in parts for pair in terms):
+            counts[name, term.name] += term.count
+
+        losses: dict[str, Tensor] = {}
+        for draw, terms in zip(draws, parts, strict=True):
+            if not terms:
+                continue
+            rng = draw.rng("dropout")
+            self._seed_torch(int(rng.integers(2**62)))
+            with autocast(*precision):
+                views = [view for _, term in terms for view in term.views]
+                vectors = iter(self._encoder(views, Dropout(rng if dropout else None)))
+                weighted = []
+                for name, term in terms:
+                    loss = term.total(*(next(vectors) for _ in term.views)) / counts[name, term.name]
+                    losses[name] = loss.detach() + losses.get(name, 0)
+                    weighted.append(loss * self.objectives[name].settings.weight)
+            self._scaler.scale(torch.stack(weighted).sum()).backward()
+        return losses
+
+    def _terms(self, draw: Draw) -> list[tuple[str, Term]]:
+        return [
+            (name, term)
+            for name, objective in self.objectives.items()
+            for term in objective.terms(self.model, draw)
+            if term.count
+        ]
+
+    def _seed_torch(self, seed: int) -> None:
+        """For the dropout that torch draws itself: on CUDA, and on the plain path."""
+        if self._encoder.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+        else:
+            torch.default_generator.manual_seed(seed)
+
+    def advance(self) -> None:
+        plan = self.plan
+        for group in self._optimizer.param_groups:
+            group["lr"] = plan.lr * (1 - self.step / plan.steps if plan.schedule == "linear" else 1)
+        losses = self.backward(plan.draws(self.step))
+        if losses:
+            self._scaler.unscale_(self._optimizer)
+            nn.utils.clip_grad_norm_(self.parameters.values(), MAX_GRADIENT_NORM, foreach=True)
+            self._scaler.step(self._optimizer)
+            self._scaler.update()
+            self._optimizer.zero_grad()
+        for objective in self.objectives.values():
+            objective.after_step(self.model)
+        self.step += 1
+        for name, loss in losses.items():
+            self._sums[name] = loss + self._sums.get(name, 0)
+            self._steps_summed[name] += 1
+        if self._encoder.device.type == "cpu":  # a GPU would have to wait; `losses` checks there
+            self.losses()
+
+    def losses(self) -> dict[str, float]:
+        """Each loss's mean since `forget_losses`. Raises `Diverged` if one is not finite."""
+        means = {name: float(total) / self._steps_summed[name] for name, total in self._sums.items()}
+        for name, mean in means.items():
+            if not math.isfinite(mean):
+                raise Diverged(
+                    f"the {name.upper()} loss became {mean} by step {self.step}. "
+                    "Lower the learning rate."
+                )
+        return means
+
+    def forget_losses(self) -> None:
+        self._sums.clear()
+        self._steps_summed.clear()
+
+    def state(self) -> dict[str, Tensor]:
+        """With the step, all that a resumed run needs. Frozen weights are loaded again instead."""
+        state: dict[str, Tensor] = {f"weight/{name}": p for name, p in self.parameters.items()}
+        for name, parameter in self.parameters.items():
+            for key, value in self._optimizer.state.get(parameter, {}).items():
+                state[f"{key}/{name}"] = value
+        for name, total in self._sums.items():
+            state[f"sum/{name}"] = total
+            state[f"summed/{name}"] = torch.tensor(self._steps_summed[name])
+        return state
+
+    def restore(self, state: Mapping[str, Tensor], step: int) -> None:
+        device = self._encoder.device
+        weights = {}
+        for key, value in state.items():
+            kind, name = key.split("/")
+            if kind == "weight":
+                weights[name] = value
+            elif kind == "sum":
+                self._sums[name] = value.to(device)
+            elif kind == "summed":
+                self._steps_summed[name] = int(value)
+            else:
+                self._optimizer.state[self.parameters[name]][kind] = value.to(device, copy=True)
+        load_weights(self.parameters, weights)
+        self.step = step
