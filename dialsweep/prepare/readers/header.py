@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.limits import MAX_TITLE_ROWS
-from dialsweep.prepare.readers.native import Record
+from dialsweep.prepare.readers.native import TURN_LISTS, Record
 from dialsweep.prepare.readers.options import Columns, plain_name
 from dialsweep.prepare.readers.values import shown
 
@@ -100,26 +100,44 @@ def grid_rows(grid: Iterable[tuple[Cells, str]], columns: Columns, labels: bool)
         return
     header, place = max(top, key=lambda row: likeness(row[0], columns))
     positions = _positions(header, columns, place, _needed(columns, labels))
-    last_needed = max(positions[key] for key in NEEDED)
-    for cells, place in filled:
-        if cells != header:  # joined exports repeat it
-            _check_width(cells, last_needed + 1, len(header), place)
-            yield Row(place, **{key: cells[at] for key, at in positions.items() if at < len(cells)})
+    least = max(positions[key] for key in NEEDED) + 1
+    for cells, place in _body(filled, header, least):
+        yield Row(place, **{key: cells[at] for key, at in positions.items() if at < len(cells)})
 
 
-def _check_width(cells: Cells, least: int, most: int, place: str) -> None:
-    if len(cells) < least or not all(map(is_blank, cells[most:])):
-        raise InputError(
-            f"{place}: the header has {most} cells, and this row has {len(cells)}: "
-            f"{shown(cells)}. Put double quotes around a text that holds the separator or a "
-            "line break, and remove rows that are not turns."
-        )
+def _body(
+    rows: Iterable[tuple[Cells, str]], header: Cells, least: int
+) -> Iterator[tuple[Cells, str]]:
+    """Cells past the header's come from an unquoted separator, unless every row ends in blanks."""
+    first: tuple[Cells, str] | None = None
+    width = len(header)
+    for cells, place in rows:
+        if cells[1:] == header[1:]:  # joined exports repeat it, after a byte-order mark
+            continue
+        if len(cells) < least or not all(map(is_blank, cells[width:])):
+            raise _wrong_width(cells, place, width)
+        first = first or (cells, place)
+        if max(len(cells), width) != max(len(first[0]), width):
+            raise _wrong_width(*max(first, (cells, place), key=lambda row: len(row[0])), width)
+        yield cells, place
+
+
+def _wrong_width(cells: Cells, place: str, width: int) -> InputError:
+    return InputError(
+        f"{place}: the header has {width} cells, and this row has {len(cells)}: {shown(cells)}. "
+        "Put double quotes around a text that holds the separator or a line break, and remove "
+        "rows that are not turns."
+    )
 
 
 def holds_a_turn(record: Record, columns: Columns) -> bool:
-    return "text" in _matches(list(record.fields), columns) or not any(
-        isinstance(value, list) and value and isinstance(value[0], dict)
-        for value in record.fields.values()
+    """Tells a table's row from a whole dialogue, also where either is badly formed."""
+    fields = record.fields
+    if "text" in _matches(list(fields), columns):
+        return not any(isinstance(fields.get(key), list) for key in TURN_LISTS)
+    return not any(
+        key in TURN_LISTS or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
+        for key, value in fields.items()
     )
 
 

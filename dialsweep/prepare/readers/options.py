@@ -1,6 +1,7 @@
 """What a user can say about the layout of their files."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import Annotated, Any, Self
 
@@ -13,7 +14,7 @@ from dialsweep.settings import Settings
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """The form in which names are compared, so that `Dialogue ID` is `dialogue_id`."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def _listed(given: Any) -> Any:

@@ -10,7 +10,7 @@ from dialsweep.dialogue import Dialogue
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers import corpora, delimited, json_files
 from dialsweep.prepare.readers.header import holds_a_turn, record_rows
-from dialsweep.prepare.readers.native import TURN_LISTS, Record, parse_records
+from dialsweep.prepare.readers.native import Record, parse_records
 from dialsweep.prepare.readers.options import ReadOptions
 from dialsweep.prepare.readers.streams import STANDARD_INPUT, format_suffix
 from dialsweep.prepare.readers.table import Table
@@ -86,8 +86,7 @@ def _from_records(
     if (first := next(records, None)) is None:
         return
     records = chain([first], records)
-    has_turns = any(isinstance(first.fields.get(key), list) for key in TURN_LISTS)
-    if not has_turns and holds_a_turn(first, options.columns):
+    if holds_a_turn(first, options.columns):
         table.add_file(record_rows(records, options.columns, labels))
     else:
         yield from parse_records(records, options, labels=labels)

@@ -7,10 +7,10 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from dialsweep.dialogue import Dialogue, Turn
+from dialsweep.dialogue import Dialogue, Speaker, Turn
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.cells import cell_acts, cell_order, cell_text
-from dialsweep.prepare.readers.header import Row
+from dialsweep.prepare.readers.header import Row, is_blank
 from dialsweep.prepare.readers.limits import MAX_TURNS
 from dialsweep.prepare.readers.options import Speakers
 from dialsweep.prepare.readers.values import checked_speaker, shown
@@ -34,13 +34,15 @@ class Table:
     def __init__(self, speakers: Speakers, labels: bool) -> None:
         self._speakers, self._labels = speakers, labels
         self._dialogues: dict[str, _Gathered] = {}
-        self._act_sets: dict[tuple[str, ...], tuple[Acts, str]] = {}
+        # The same few cells come again and again, and each is parsed once.
+        self._sides: dict[str, Speaker] = {}
+        self._act_cells: dict[str, tuple[Acts, str]] = {}
         self._file, self._last_id = 0, ""
 
     def add_file(self, rows: Iterable[Row]) -> None:
         self._file += 1
         for row in rows:
-            order = cell_order(row.turn, row.place) if row.turn is not None else None
+            order = None if is_blank(row.turn) else cell_order(row.turn, row.place)
             gathered = self._gathered(row, order)
             gathered.turns.append(self._turn(row))
             gathered.orders.append(order)
@@ -69,21 +71,29 @@ class Table:
 
     def _turn(self, row: Row) -> Turn:
         speaker = cell_text(row.speaker, "speaker", row.place)
+        if speaker not in self._sides:
+            self._sides[speaker] = checked_speaker(speaker, self._speakers, row.place)
         return Turn(
-            checked_speaker(speaker, self._speakers, row.place),
+            self._sides[speaker],
             cell_text(row.text, "text", row.place),
             self._acts(row) if self._labels else None,
         )
 
     def _acts(self, row: Row) -> Acts:
-        acts = cell_acts(row.acts, row.place)
-        if not acts or isinstance(row.acts, list) or str(row.acts).lstrip().startswith("["):
-            return acts
-        return self._act_sets.setdefault(acts, (acts, row.place))[0]
+        if not isinstance(row.acts, str):
+            return cell_acts(row.acts, row.place)
+        if row.acts not in self._act_cells:
+            self._act_cells[row.acts] = cell_acts(row.acts, row.place), row.place
+        return self._act_cells[row.acts][0]
 
     def _check_joins(self) -> None:
         """`a, b` could be one label, but hardly where `a` or `b` is a label too."""
-        places = {act: place for acts, (_, place) in self._act_sets.items() for act in acts}
+        places = {
+            act: place
+            for cell, (acts, place) in self._act_cells.items()
+            if not cell.lstrip().startswith("[")
+            for act in acts or ()
+        }
         for act, place in places.items():
             parts = _OTHER_JOINS.split(act)
             if len(parts) > 1 and any(part in places for part in parts):
