@@ -1,0 +1,30 @@
+"""Finds the best way to adapt a dialogue-understanding model to a new domain."""
+
+from typing import TYPE_CHECKING, Any
+
+from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
+
+if TYPE_CHECKING:
+    from dialsweep.api import export, load, pretrain, run, status, train
+
+__all__ = [
+    "DialsweepError",
+    "InputError",
+    "Interrupted",
+    "SweepFailed",
+    "export",
+    "load",
+    "pretrain",
+    "run",
+    "status",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The API loads on first use, so that training alone needs none of its dependencies."""
+    if name not in __all__:
+        raise AttributeError(f"module 'dialsweep' has no attribute {name!r}")
+    from dialsweep import api
+
+    return getattr(api, name)

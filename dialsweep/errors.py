@@ -20,6 +20,18 @@ class SweepFailed(DialsweepError):
     """The sweep has no result, and running it again unchanged would not give one."""
 
 
+class Stalled(DialsweepError):
+    """The sweep cannot go on until something outside it is put right. It can then resume."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """The sweep was stopped by a signal or by its time limit, and can resume."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.exit_status = status
+
+
 class Diverged(DialsweepError):
     """A loss or a gradient stopped being finite."""
 

@@ -1,12 +1,13 @@
 """A file or folder on a disk or in an object store, behind one small interface."""
 
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dialsweep.files import cache_folder, fingerprint, new_folder, write_file
+from dialsweep.files import PARTIAL, cache_folder, fingerprint, new_folder, write_file
 
 
 @cache
@@ -45,6 +46,9 @@ class Location:
         return _bucket(f"{scheme}://{path.split('/')[0]}"), path.rstrip("/")
 
     def read(self, limit: int | None = None) -> bytes:
+        if not self.is_remote:
+            with Path(self.uri).open("rb") as local:
+                return local.read(limit)
         system, path = self._resolve()
         with system.open_input_file(path) as file:
             return file.read(limit)
@@ -83,12 +87,19 @@ class Location:
         else:
             Path(self.uri).unlink(missing_ok=True)
 
-    def upload(self, folder: Path) -> None:
-        """Copies in those of the folder's files that are not here yet."""
+    def upload(self, files: Iterable[Path]) -> None:
+        """Copies into this folder those of the files that it lacks, in order of name."""
         present = self.files()
-        for file in sorted(folder.iterdir()):
-            if file.is_file() and present.get(file.name) != file.stat().st_size:
+        for file in sorted(files):
+            if present.get(file.name) != file.stat().st_size:
                 (self / file.name).write(file.read_bytes())
+
+    def download(self, folder: Path) -> None:
+        names = [name for name in self.files() if not name.startswith(PARTIAL)]
+        if not names:
+            raise FileNotFoundError(f"There is nothing at {self}.")
+        for name in names:
+            (folder / name).write_bytes((self / name).read())
 
     def local_folder(self) -> Path:
         """This folder on this machine. A remote one must never change: it is fetched once."""
@@ -100,10 +111,6 @@ class Location:
         copy.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(copy.with_suffix(".lock")):
             if not copy.is_dir():
-                names = self.files()
-                if not names:
-                    raise FileNotFoundError(f"There is nothing at {self}.")
                 with new_folder(copy) as partial:
-                    for name in names:
-                        (partial / name).write_bytes((self / name).read())
+                    self.download(partial)
         return copy

@@ -12,7 +12,7 @@ from dialsweep.config import trees
 from dialsweep.config.distributions import KINDS, Distribution, is_distribution
 from dialsweep.config.schema import Config
 from dialsweep.config.validation import Origin, block_of, fields_along, validate
-from dialsweep.config.yaml_file import parse_yaml, read_yaml
+from dialsweep.config.yaml_file import read_yaml
 from dialsweep.dialogue import Json
 from dialsweep.errors import InputError, suggest
 from dialsweep.settings import Switchable
@@ -40,7 +40,11 @@ class Space:
             if is_distribution(value) and key not in ("data.test", "sweep.rows")
         }
         self._placeholders = {key: each.default for key, each in found.items()}
-        live = [key for key in found if all(trees.get(self.tree, s) is not False for s in _switches_of(key))]
+        live = [
+            key
+            for key in found
+            if all(trees.get(self.tree, s) is not False for s in _switches_of(key))
+        ]
         # A switch is drawn before the keys that it governs.
         live.sort(key=lambda key: key.count(".") if key.endswith(".enabled") else math.inf)
         self.dimensions = {key: found[key] for key in live}
@@ -96,12 +100,21 @@ class Space:
 
     def _row(self, name: str, overrides: Json) -> "Space":
         if any(key.startswith("sweep") for key in overrides):
-            raise self._refuse(f"sweep.rows.{name}", "a row cannot change `sweep`. Move that key out.")
+            raise self._refuse(
+                f"sweep.rows.{name}", "a row cannot change `sweep`. Move that key out."
+            )
         tree = trees.with_values(self.tree, {**dict(trees.leaves(overrides)), "sweep.rows": {}})
         return Space(tree, Origin(f"{self.origin.name}, row {name!r}"))
 
+    def row(self, name: str | None) -> "Space":
+        return self if name is None else self.rows[name]
+
     def _all_on(self) -> Params:
-        return {k: True for k, each in self.dimensions.items() if k.endswith(".enabled") and True in each}
+        return {
+            k: True
+            for k, each in self.dimensions.items()
+            if k.endswith(".enabled") and True in each
+        }
 
     def _check_extremes(self) -> None:
         """No rule ties more than two numbers together, so pairs of extremes find every conflict."""
@@ -143,13 +156,19 @@ class Space:
             grid = [
                 point
                 for params in grid
-                for point in ([params | {key: v} for v in options] if self._is_active(key, params) else [params])
+                for point in (
+                    [params | {key: v} for v in options]
+                    if self._is_active(key, params)
+                    else [params]
+                )
             ]
         return grid
 
     def points(self, prefixes: tuple[str, ...] = SEARCHED_BLOCKS) -> list[Params] | None:
         """Every combination of the keys under `prefixes`; None if there are too many to list."""
-        values = {k: each.every_value() for k, each in self.dimensions.items() if k.startswith(prefixes)}
+        values = {
+            k: each.every_value() for k, each in self.dimensions.items() if k.startswith(prefixes)
+        }
         listed = {key: each for key, each in values.items() if each is not None}
         if len(listed) < len(values) or math.prod(map(len, listed.values())) > MAX_GRID:
             return None
@@ -170,20 +189,12 @@ class Space:
             ranked = [value for value in ("all", "ema", "fp32") if value in distribution.values]
             if ranked or isinstance(distribution.default, str):
                 return ranked[0] if ranked else distribution.default
-            is_size = key.endswith(("enabled", "batch_size", "max_length", "layers", "context_turns"))
+            is_size = key.endswith(
+                ("enabled", "batch_size", "max_length", "layers", "context_turns")
+            )
             return max(distribution.values) if is_size else distribution.default
 
         for space in self.rows.values() or [self]:
             encoders = space.dimensions.get("model.encoder")
             for encoder in encoders.values if encoders else [space.default.model.encoder]:
                 yield space.config(space.sample(most) | {"model.encoder": encoder})
-
-
-def parse_overrides(assignments: Iterable[str]) -> Json:
-    overrides = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {assignment}: write KEY=VALUE, such as train.lr=3e-5.")
-        overrides[key.strip()] = parse_yaml(text, f"--set {assignment}")[0]
-    return overrides

@@ -1,6 +1,7 @@
 """Reads YAML as people write it, and remembers the line of each key."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ class _Loader(yaml.SafeLoader):
 
 # YAML 1.1 wants a dot and a signed exponent, and would leave 1e-5 as text.
 _Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
+    "tag:yaml.org,2002:float",
+    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+    list("-+.0123456789"),
 )
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._decimal)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
@@ -79,9 +82,13 @@ def parse_yaml(text: str, place: str) -> tuple[Any, dict[str, int]]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        raise InputError(f"{place}{line}: this YAML cannot be read: {error.problem}.{hint}") from None
+        raise InputError(
+            f"{place}{line}: this YAML cannot be read: {error.problem}.{hint}"
+        ) from None
     except yaml.YAMLError as error:
-        raise InputError(f"{place}: this YAML cannot be read: {str(error).splitlines()[0]}.") from None
+        raise InputError(
+            f"{place}: this YAML cannot be read: {str(error).splitlines()[0]}."
+        ) from None
 
 
 def _unshared(value: Any) -> Any:
@@ -107,3 +114,13 @@ def read_yaml(path: Path) -> tuple[Json, dict[str, int]]:
 
 def dump_yaml(tree: Json) -> str:
     return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
+
+
+def parse_overrides(assignments: Iterable[str]) -> Json:
+    overrides = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: write KEY=VALUE, such as train.lr=3e-5.")
+        overrides[key.strip()] = parse_yaml(text, f"--set {assignment}")[0]
+    return overrides

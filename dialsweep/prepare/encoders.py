@@ -21,10 +21,12 @@ _OLD_WEIGHTS = ["pytorch_model.bin"]
 @dataclass(frozen=True)
 class BaseEncoder:
     folder: Path
+    files: list[Path]
     fingerprint: str
     tokenizer: Path
     """A folder, named by its content, that holds the tokenizer with the speaker tokens."""
     vocabulary: Vocabulary
+    width: int
     layers: int
     max_length: int
     parameters: int
@@ -78,7 +80,9 @@ def _vocabulary(tokenizer: Any) -> Vocabulary:
     ]
     tokenizer.add_tokens(list(SPEAKER_TOKENS), special_tokens=True)
     speakers = tokenizer.convert_tokens_to_ids(list(SPEAKER_TOKENS))
-    return Vocabulary(len(tokenizer), tokenizer.cls_token_id, tokenizer.mask_token_id, speakers, words)
+    return Vocabulary(
+        len(tokenizer), tokenizer.cls_token_id, tokenizer.mask_token_id, speakers, words
+    )
 
 
 def _inspect(folder: Path, into: Path) -> None:
@@ -90,12 +94,16 @@ def _inspect(folder: Path, into: Path) -> None:
             return AutoModelForMaskedLM.from_config(config).num_parameters()
 
     with quiet():
-        config, tokenizer = AutoConfig.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+        config, tokenizer = (
+            AutoConfig.from_pretrained(folder),
+            AutoTokenizer.from_pretrained(folder),
+        )
         vocabulary = _vocabulary(tokenizer)
         tokenizer.save_pretrained(into / "tokenizer")
         positions = getattr(config, "max_position_embeddings", 512)
         facts = {
             "vocabulary": asdict(vocabulary),
+            "width": config.hidden_size,
             "layers": config.num_hidden_layers,
             # RoBERTa and its kin skip their first two positions, and list two more than they take.
             "max_length": positions - 2 if positions % 8 == 2 else positions,
@@ -117,7 +125,11 @@ def find_encoder(name: str, *, needs_weights: bool = True) -> BaseEncoder:
         )
     files = _matching(folder, _DESCRIPTIONS) + _weights(folder)
     content = fingerprint({file.name: _digest(file) for file in files})
-    known = cache_folder() / "tokenizers" / fingerprint([content, source_fingerprint("prepare/encoders.py")])
+    known = (
+        cache_folder()
+        / "tokenizers"
+        / fingerprint([content, source_fingerprint("prepare/encoders.py")])
+    )
     if not known.is_dir():
         with new_folder(known) as partial:
             try:
@@ -129,4 +141,4 @@ def find_encoder(name: str, *, needs_weights: bool = True) -> BaseEncoder:
                 ) from error
     facts = json.loads((known / "facts.json").read_text())
     facts["vocabulary"] = Vocabulary(**facts["vocabulary"])
-    return BaseEncoder(folder, content, next(known.glob("*/tokenizer.json")).parent, **facts)
+    return BaseEncoder(folder, files, content, next(known.glob("*/tokenizer.json")).parent, **facts)

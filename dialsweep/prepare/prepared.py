@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from dialsweep.errors import InputError
+from dialsweep.location import Location
 from dialsweep.prepare.encoders import BaseEncoder, find_encoder
 from dialsweep.prepare.readers import MAX_LABELS
 from dialsweep.prepare.sets import DataSettings, Sets, test_key
 from dialsweep.prepare.sharding import Shards, make_shards
+from dialsweep.prepare.spool import Spool
 from dialsweep.tasks import TASKS
-from dialsweep.training.pretraining import pretraining_key
-from dialsweep.training.recipe import Recipe, SampleSettings
+from dialsweep.training.finetuning import Inputs
+from dialsweep.training.pretraining import StoredEncoder, pretraining_key
+from dialsweep.training.recipe import PhraseSource, Recipe, SampleSettings
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Prepared:
     shards: dict[str, Shards]
     """By their keys under `data`; `text` is what pretraining reads."""
     pretraining: str | None
+
+    def inputs(self, pretrained: StoredEncoder | None = None) -> Inputs:
+        """For training in this process, on the shards as they lie in the cache."""
+        sets = self.shards["train"], self.unlabeled, self.shards["dev"]
+        train, unlabeled, dev = (each.open() for each in sets)
+        return Inputs(self.base.folder, self.base.vocabulary, train, unlabeled, dev, pretrained)
 
     @property
     def unlabeled(self) -> Shards:
@@ -30,7 +39,9 @@ class Prepared:
 
 
 class Preparer:
-    def __init__(self) -> None:
+    def __init__(self, storage: Location | None = None) -> None:
+        self._storage = storage
+        self._shards: dict[tuple[str, str, str | None], Shards] = {}
         self._sets: dict[str, Sets] = {}
         self._bases: dict[tuple[str, str], BaseEncoder] = {}
         self._checked: set[tuple[str, ...]] = set()
@@ -42,22 +53,32 @@ class Preparer:
         if name not in self._sets:
             self._sets[name] = Sets(data)
         sets = self._sets[name]
-        shards = {key: make_shards(spool, base) for key, spool in sets.named.items()}
+        shards = {key: self._shard(spool, base) for key, spool in sets.named.items()}
         asked = (name, recipe.task, recipe.model.labels)
         if labeled and asked not in self._checked:
             _check_labels(recipe, sets, shards)
             self._checked.add(asked)
         if not recipe.pretrain.enabled:
             return Prepared(base, sets, shards, None)
-        text = make_shards(sets.text, base, recipe.pretrain.phrase_source)
+        text = self._shard(sets.text, base, recipe.pretrain.phrase_source)
         key = pretraining_key(recipe, base.fingerprint, text.key)
         return Prepared(base, sets, shards | {"text": text}, key)
+
+    def _shard(
+        self, spool: Spool, base: BaseEncoder, phrases: PhraseSource | None = None
+    ) -> Shards:
+        name = (spool.fingerprint, base.tokenizer.name, phrases)
+        if name not in self._shards:
+            self._shards[name] = make_shards(spool, base, phrases, self._storage)
+        return self._shards[name]
 
     def _base(self, recipe: Recipe) -> BaseEncoder:
         model = recipe.model
         name = (model.encoder, model.init)
         if name not in self._bases:
-            self._bases[name] = find_encoder(model.encoder, needs_weights=model.init == "pretrained")
+            self._bases[name] = find_encoder(
+                model.encoder, needs_weights=model.init == "pretrained"
+            )
         base = self._bases[name]
         if model.max_length > base.max_length:
             raise InputError(
@@ -89,7 +110,9 @@ def _check_labels(recipe: Recipe, sets: Sets, shards: dict[str, Shards]) -> None
                     f"data.{key} has nothing to score. Task {recipe.task} needs {task.needs}, "
                     "from a speaker who has some in data.train."
                 )
-            if not any(set(each.speakers) & set(labels.speakers) for each in shards[key].open().shards):
+            if not any(
+                set(each.speakers) & set(labels.speakers) for each in shards[key].open().shards
+            ):
                 raise InputError(
                     "data.unlabeled has no turn by a speaker who is labelled in data.train. "
                     "Check its speakers against data.speakers."

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from dialsweep.batches.shards import SCHEMA, Corpus
 from dialsweep.dialogue import Json
-from dialsweep.files import cache_folder, fingerprint, new_folder, source_fingerprint
+from dialsweep.files import cache_folder, check_format, fingerprint, new_folder, source_fingerprint
+from dialsweep.location import Location
 from dialsweep.prepare.encoders import BaseEncoder
 from dialsweep.prepare.phrases import phrase_finder
 from dialsweep.prepare.spool import BATCH, Spool, parse
@@ -17,6 +18,7 @@ from dialsweep.prepare.tokenizing import ShardEncoder
 from dialsweep.progress import counting, meter
 from dialsweep.training.recipe import PhraseSource
 
+FORMAT = 1
 _SUMMARY = "summary.json"
 
 
@@ -42,15 +44,42 @@ def _code(with_phrases: bool) -> str:
     return source_fingerprint("batches/shards.py", "prepare/tokenizing.py", *phrases)
 
 
-def make_shards(spool: Spool, base: BaseEncoder, phrases: PhraseSource | None = None) -> Shards:
+def make_shards(
+    spool: Spool,
+    base: BaseEncoder,
+    phrases: PhraseSource | None = None,
+    storage: Location | None = None,
+) -> Shards:
+    """From this machine's cache, or else from `storage`, or else made anew and put in both."""
     key = fingerprint([spool.fingerprint, base.tokenizer.name, phrases, _code(bool(phrases))])
     folder = cache_folder() / "shards" / key
-    if not folder.is_dir():
-        texts = (turn.text for each in counting(spool, "Inducing grammars") for turn in each.turns)
-        finder = phrase_finder(phrases, texts) if phrases else None
-        with new_folder(folder) as partial:
-            _write(spool, ShardEncoder(base.tokenizer, base.vocabulary, finder), key, partial)
+    stored = storage / "shards" / key if storage else None
+    if not _is_whole(folder):
+        with new_folder(folder, replace=folder.exists()) as partial:
+            if stored and (stored / _SUMMARY).size():  # it is uploaded last
+                stored.download(partial)
+            else:
+                texts = (
+                    turn.text for each in counting(spool, "Reading text") for turn in each.turns
+                )
+                finder = phrase_finder(phrases, texts) if phrases else None
+                _write(spool, ShardEncoder(base.tokenizer, base.vocabulary, finder), key, partial)
+    if stored:
+        stored.upload(folder.iterdir())
     return Shards(folder)
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return {file.name: file.stat().st_size for file in folder.glob("*.arrow")}
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        summary = Shards(folder).summary()
+    except (OSError, ValueError):
+        return False
+    check_format(summary["format"], FORMAT, folder)
+    return summary["sizes"] == _sizes(folder)
 
 
 def _write(spool: Spool, encoder: ShardEncoder, key: str, folder: Path) -> None:
@@ -81,5 +110,10 @@ def _write(spool: Spool, encoder: ShardEncoder, key: str, folder: Path) -> None:
             scratch.unlink(missing_ok=True)
             if had_bars:
                 datasets.enable_progress_bars()
-    summary = {"misses": encoder.misses, "unknown_tokens": encoder.unknown_tokens}
+    summary = {
+        "format": FORMAT,
+        "sizes": _sizes(folder),
+        "misses": encoder.misses,
+        "unknown_tokens": encoder.unknown_tokens,
+    }
     (folder / _SUMMARY).write_text(json.dumps(summary))

@@ -79,12 +79,18 @@ class TurnHead(Head):
         return replace(turn, acts=tuple(item.label for item in items))
 
 
+def act_counts(corpus: Corpus) -> dict[str, int]:
+    return count_labels(corpus, lambda shard: shard.acts.flatten())
+
+
 class Acts(Task):
+    def label_counts(self, corpus: Corpus) -> dict[str, int]:
+        return act_counts(corpus)
+
     def labels(self, corpus: Corpus) -> Labels:
         labeled = [shard.speakers[np.asarray(shard.acts.is_valid())] for shard in corpus.shards]
         speakers = np.concatenate(labeled)
-        counts = count_labels(corpus, lambda shard: shard.acts.flatten())
-        shares = {act: count / len(speakers) for act, count in counts.items()}
+        shares = {act: count / len(speakers) for act, count in act_counts(corpus).items()}
         return Labels(np.unique(speakers).tolist(), shares, [])
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:

@@ -66,15 +66,18 @@ class RoleHead(SpanHead):
 class Csrl(Task):
     has_turn_labels = False
     needs = '"predicates" with "arguments"'
+    annotations = ("predicates", "arguments")
 
     def examples(self, corpus: Corpus, speakers: list[int], *, labeled: bool) -> Examples:
         return predicate_examples(corpus, labeled=labeled)
 
-    def labels(self, corpus: Corpus) -> Labels:
-        roles = count_labels(
+    def label_counts(self, corpus: Corpus) -> dict[str, int]:
+        return count_labels(
             corpus, lambda shard: shard.predicates.field("arguments").flatten().field("label")
         )
-        return Labels([0, 1], {}, list(roles))
+
+    def labels(self, corpus: Corpus) -> Labels:
+        return Labels([0, 1], {}, list(self.label_counts(corpus)))
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
         return [RoleHead(width, labels.spans)]

@@ -8,7 +8,7 @@ from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Corpus, Ints
 from dialsweep.dialogue import Json, Slot, Turn
 from dialsweep.scoring import Item
-from dialsweep.tasks.acts import Acts, TurnHead
+from dialsweep.tasks.acts import Acts, TurnHead, act_counts
 from dialsweep.tasks.tagging import SpanHead
 from dialsweep.tasks.task import Head, Labels, ModelSettings, count_labels
 
@@ -30,10 +30,19 @@ class SlotHead(SpanHead):
         return replace(turn, acts=turn.acts or (), slots=slots)
 
 
+def _slot_counts(corpus: Corpus) -> dict[str, int]:
+    return count_labels(corpus, lambda shard: shard.slots.flatten().field("label"))
+
+
 class Slu(Acts):
+    annotations = ("slots",)
+
+    def label_counts(self, corpus: Corpus) -> dict[str, int]:
+        groups = {"intent": act_counts(corpus), "slot": _slot_counts(corpus)}
+        return {f"{group}:{k}": n for group, counts in groups.items() for k, n in counts.items()}
+
     def labels(self, corpus: Corpus) -> Labels:
-        slots = count_labels(corpus, lambda shard: shard.slots.flatten().field("label"))
-        return replace(super().labels(corpus), spans=list(slots))
+        return replace(super().labels(corpus), spans=list(_slot_counts(corpus)))
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
         intents = [TurnHead("intent", width, labels, settings)] if labels.acts else []

@@ -81,9 +81,15 @@ class Task(ABC):
     has_turn_labels = True
     needs = 'turns with "acts"'
     """What makes a set labelled, in the words of an error message."""
+    annotations: tuple[str, ...] = ()
+    """The kinds of span that it reads. The last is the kind that it tags."""
 
     def examples(self, corpus: Corpus, speakers: list[int], *, labeled: bool) -> Examples:
         return turn_examples(corpus, speakers, labeled=labeled)
+
+    @abstractmethod
+    def label_counts(self, corpus: Corpus) -> dict[str, int]:
+        """By the names that the scores use."""
 
     @abstractmethod
     def labels(self, corpus: Corpus) -> Labels: ...

@@ -109,7 +109,9 @@ def finetuning_trainer(recipe: Recipe, inputs: Inputs, model: Model) -> Trainer:
         ]
 
     steps = settings.epochs * epoch_steps
-    return Trainer(model, losses, Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision))
+    return Trainer(
+        model, losses, Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision)
+    )
 
 
 def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:
@@ -134,7 +136,9 @@ def finetune(
     yield from _drop_unusable_checkpoint(folder)
     yield from loop.resume()
     history = loop.notes.setdefault("evaluations", [])
-    yield Evaluated(**loop.notes) if history else loop.progress()
+    yield loop.progress()
+    if history:
+        yield Evaluated(**loop.notes)
 
     last = recipe.train.evaluations
     for number in range(len(history) + 1, last + 1):

@@ -1,5 +1,7 @@
 """The device, precision and threads of a run."""
 
+import ctypes
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,9 +26,19 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
     return torch.autocast(device.type, dtype if enabled else None, enabled, cache_enabled=False)
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the kernel, and faults them in again at every step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 256 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+
+
 @contextmanager
 def borrowed_torch(threads: int | None) -> Iterator[None]:
     """Sets the threads, and gives the caller's threads and random state back afterwards."""
+    _keep_freed_memory()
     before = torch.get_num_threads()
     devices = [torch.cuda.current_device()] if torch.cuda.is_available() else []
     torch.set_num_threads(threads or before)

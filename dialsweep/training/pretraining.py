@@ -19,7 +19,7 @@ from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.encoder.encoder import Encoder
 from dialsweep.encoder.loading import load_transformer
 from dialsweep.errors import Diverged
-from dialsweep.files import fingerprint, source_fingerprint
+from dialsweep.files import cache_folder, fingerprint, source_fingerprint
 from dialsweep.location import Location
 from dialsweep.objectives.objective import PretrainDraw
 from dialsweep.training.hardware import best_device
@@ -39,7 +39,9 @@ _SOURCE = (
 
 @cache
 def _code(objective_modules: tuple[str, ...]) -> str:
-    files = [module.removeprefix("dialsweep.").replace(".", "/") + ".py" for module in objective_modules]
+    files = [
+        module.removeprefix("dialsweep.").replace(".", "/") + ".py" for module in objective_modules
+    ]
     return source_fingerprint(*_SOURCE, *files)
 
 
@@ -64,6 +66,10 @@ class StoredEncoder:
 
     folder: Location
 
+    @classmethod
+    def under(cls, storage: str | None, key: str) -> "StoredEncoder":
+        return cls(Location(storage or str(cache_folder())) / "encoders" / key)
+
     @property
     def weights(self) -> Location:
         return self.folder / "weights.safetensors"
@@ -81,7 +87,9 @@ class StoredEncoder:
         load_weights(dict(transformer.named_parameters()), load_tensors(self.weights)[0])
 
 
-def pretraining_trainer(recipe: Recipe, base: Path, vocabulary: Vocabulary, text: Corpus) -> Trainer:
+def pretraining_trainer(
+    recipe: Recipe, base: Path, vocabulary: Vocabulary, text: Corpus
+) -> Trainer:
     settings = recipe.pretrain
     torch.manual_seed(settings.seed)
     encoder = Encoder(load_transformer(base, recipe.model, vocabulary)).to(best_device())

@@ -1,0 +1,3 @@
+from dialsweep.cli import main
+
+main()

@@ -1,0 +1,25 @@
+"""The space that a sweep's folder holds."""
+
+import os
+from collections.abc import Mapping
+from glob import glob
+from pathlib import Path
+from typing import Any
+
+from dialsweep.config import trees
+from dialsweep.config.space import Space
+from dialsweep.config.validation import Origin
+from dialsweep.dialogue import Json
+
+
+def stored_space(
+    tree: Json, folder: Path, last_folder: str, overrides: Mapping[str, Any] | None = None
+) -> Space:
+    """The folder may have been moved together with its data, or without."""
+
+    def resolve(text: str) -> str:
+        here, before = (os.path.normpath(Path(base, text)) for base in (folder, last_folder))
+        return here if Path(here).exists() or glob(here) else before  # noqa: PTH207
+
+    origin = Origin(f"the space of {folder}")
+    return Space.with_overrides(trees.change_paths(tree, resolve), origin, overrides or {})

@@ -1,0 +1,1 @@
+"""Trained models: made from one config or a sweep, saved to a folder, and used."""

@@ -1,0 +1,51 @@
+"""The model card."""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from dialsweep.config.schema import Config
+from dialsweep.report.words import METRIC_NAMES, percent
+
+_TASKS = {
+    "acts": "Tags each turn of a dialogue with its dialogue acts",
+    "slu": "Finds the intents and slots of each turn of a dialogue",
+    "csrl": "Finds the arguments of given predicates across a dialogue",
+}
+
+
+def _names(sources: Iterable[str] | None) -> str:
+    """A card travels with the model, so it names files without their folders."""
+    return (
+        ", ".join(f"`{PurePath(s).name if s.startswith('/') else s}`" for s in sources or ())
+        or "none"
+    )
+
+
+def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> str:
+    data = config.data
+    losses = ["stl", *config.train.losses.enabled()]
+    objectives = list(config.pretrain.objectives.enabled()) if config.pretrain.enabled else []
+    facts = {
+        "Encoder": _names([config.model.encoder])
+        + (" (random weights)" if config.model.init == "random" else ""),
+        "Pretraining": " + ".join(objectives).upper() or "none",
+        "Losses": " + ".join(losses).upper(),
+        "Labelled data": _names(data.train),
+        "Unlabelled data": _names(data.unlabeled),
+        "Dev set": _names(data.dev) if data.dev else "a tenth of the labelled data",
+        f"Dev {METRIC_NAMES[config.metric]}": f"{percent(score)} (this set chose the weights, so it flatters them)",
+        "Seed, threads": f"{config.seed}, {config.threads}",
+    }
+    lines = [
+        "---\ntags: [dialsweep, dialogue]\n---\n",
+        f"# A dialsweep model for `{config.task}`\n",
+        f"{_TASKS[config.task]}. It has seen only the domains below.\n",
+        "| | |\n|---|---|",
+        *(f"| {name} | {value} |" for name, value in facts.items()),
+        "",
+        *(f"{finding}\n" for finding in findings),
+        "```python\nimport dialsweep\n",
+        'model = dialsweep.load("path/to/this/folder")',
+        'model.predict([{"turns": [{"speaker": "user", "text": "A table for two, please"}]}])\n```\n',
+    ]
+    return "\n".join(lines)

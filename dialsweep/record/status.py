@@ -1,0 +1,79 @@
+"""The record as `status --json` gives it, and a grid's table."""
+
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from dialsweep.dialogue import Json
+from dialsweep.record.model import Record, Run
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One config of a grid, over its seeds."""
+
+    row: str | None
+    params: Json
+    trials: list[Run]
+
+    def scores(self, metric: str) -> dict[str, list[float]]:
+        """For dev and for each test set, the complete trials' scores."""
+        scores: dict[str, list[float]] = {}
+        for trial in self.trials:
+            if trial.state == "complete":
+                scores.setdefault("dev", []).append(max(trial.scores))
+                for name, each in trial.tests.items():
+                    scores.setdefault(name, []).append(each[metric])
+        return scores
+
+
+def mean_and_spread(scores: list[float]) -> tuple[float, float | None]:
+    return fmean(scores), stdev(scores) if len(scores) > 1 else None
+
+
+def grid_cells(record: Record) -> list[Cell]:
+    cells: dict[str, Cell] = {}
+    for trial in record.trials:
+        key = repr((trial.row, trial.params))
+        cells.setdefault(key, Cell(trial.row, trial.params, [])).trials.append(trial)
+    return list(cells.values())
+
+
+def _trial(trial: Run, in_grid: bool) -> Json:
+    fields = {
+        "id": trial.trial,
+        "state": trial.state,
+        "params": trial.params,
+        "score": trial.score,
+        "scores": trial.scores,
+        "seconds": trial.seconds,
+        "pretraining": trial.pretraining,
+        "error": trial.error,
+    }
+    return fields | (
+        {"row": trial.row, "seed": trial.seed, "tests": trial.tests} if in_grid else {}
+    )
+
+
+def _cell(cell: Cell, metric: str) -> Json:
+    sets = {
+        name: dict(zip(("mean", "std"), mean_and_spread(scores), strict=True)) | {"scores": scores}
+        for name, scores in cell.scores(metric).items()
+    }
+    trials = [trial.trial for trial in cell.trials]
+    return {"row": cell.row, "params": cell.params, "trials": trials, "sets": sets}
+
+
+def status(record: Record) -> Json:
+    best, is_grid = record.best, record.search == "grid"
+    fields = {
+        "state": record.state,
+        "metric": record.metric,
+        "best": best.trial if best else None,
+        "trials": [_trial(trial, is_grid) for trial in record.trials],
+        "confirmation": record.confirmation and record.confirmation.model_dump(mode="json"),
+        "pretrainings": {key: each.model_dump() for key, each in record.pretrainings.items()},
+        "seconds": record.seconds,
+    }
+    if is_grid:
+        fields["rows"] = [_cell(cell, record.metric) for cell in grid_cells(record)]
+    return fields

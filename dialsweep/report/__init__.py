@@ -1,0 +1,1 @@
+"""The record as people read it: in words, in tables, and as a page."""

@@ -1,0 +1,1 @@
+"""Runs a sweep. Ray and wandb are used nowhere else."""

@@ -1,0 +1,74 @@
+"""Times a few steps of a config, and reads the memory that they take."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+
+from dialsweep.batches.shards import Corpus
+from dialsweep.training.evaluation import outputs, tally
+from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
+from dialsweep.training.pretraining import pretraining_trainer
+from dialsweep.training.recipe import Recipe
+from dialsweep.training.trainer import Trainer
+
+_BUDGET_SECONDS = 0.6
+_MOST_STEPS = 20
+_EVALUATED = 64
+
+
+@dataclass(frozen=True)
+class Cost:
+    training_seconds: float
+    evaluation_seconds: float
+    """Of one pass over the dev set."""
+    trained_bytes: int
+    """Of the weights that get gradients."""
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.monotonic()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.monotonic() - started
+
+
+def _step_seconds(trainer: Trainer, step: int) -> float:
+    """The mean time of the steps up to `step`, going backwards so as to stay inside the run."""
+    times: list[float] = []
+    while len(times) < 2 or (sum(times[1:]) < _BUDGET_SECONDS and len(times) < _MOST_STEPS):
+        trainer.step = max(step - len(times), 0)
+        times.append(_seconds(trainer.advance))
+    return sum(times[1:]) / len(times[1:])  # the first one allocates
+
+
+def finetuning_cost(recipe: Recipe, inputs: Inputs) -> Cost:
+    started = time.monotonic()
+    model = build_model(recipe, inputs)
+    trainer = finetuning_trainer(recipe, inputs, model)
+    setup, steps, dal = time.monotonic() - started, trainer.plan.steps, recipe.train.losses.dal
+    late = _step_seconds(trainer, steps - 1)
+    early_share = dal.start_after / recipe.train.epochs if dal.enabled else 0
+    early = _step_seconds(trainer, int(steps * early_share) - 1) if early_share else late
+    examples = model.examples(inputs.dev, labeled=True)
+    sample = examples[:: max(1, len(examples) // _EVALUATED)]
+    evaluation = _seconds(lambda: tally(model, outputs(model, inputs.dev, sample)))
+    return Cost(
+        min(setup, 1.0) + steps * (early_share * early + (1 - early_share) * late),
+        evaluation * len(examples) / len(sample),
+        sum(each.nbytes for each in trainer.parameters.values()),
+    )
+
+
+def pretraining_seconds(recipe: Recipe, inputs: Inputs, text: Corpus) -> float:
+    trainer = pretraining_trainer(recipe, inputs.base, inputs.vocabulary, text)
+    return trainer.plan.steps * _step_seconds(trainer, 0)
+
+
+def gpu_memory() -> tuple[int, int] | None:
+    """The most bytes that this process has held on its GPU, and the GPU's size."""
+    if not torch.cuda.is_available():
+        return None
+    return torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[1]
