@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any
 from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
 
 if TYPE_CHECKING:
-    from dialsweep.api import export, load, pretrain, run, status, train
+    from dialsweep.api import check, export, load, pretrain, report, run, status, train
 
 __all__ = [
     "DialsweepError",
     "InputError",
     "Interrupted",
     "SweepFailed",
+    "check",
     "export",
     "load",
     "pretrain",
+    "report",
     "run",
     "status",
     "train",

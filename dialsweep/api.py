@@ -92,6 +92,13 @@ def report(folder: PathLike, *, examples: bool = False) -> Path:
     return opened.path / "report.html"
 
 
+def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:
+    """What `dialsweep check --json` prints. After it, `run` needs no network."""
+    from dialsweep.sweep.checking import check_space
+
+    return check_space(open_space(space, overrides))
+
+
 def export(folder: PathLike, to: PathLike, *, top: int = 1) -> Json:
     """Writes the winner's `config.yaml` and `model`, and the configs of `top` - 1 runners-up."""
     opened = open_folder(folder)

@@ -40,7 +40,9 @@ def meter(description: str, total: int | None) -> Iterator[Callable[[int], None]
     if not is_live():
         yield lambda _: None
         return
-    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bars:
+    with progress.Progress(
+        *columns, console=console, transient=True, redirect_stdout=False
+    ) as bars:
         yield partial(bars.advance, bars.add_task(description, total=total))
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support import save_small_encoder, small_config
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
@@ -24,3 +26,13 @@ def corpora():
     if not folder or not Path(folder, "gsim").is_dir():
         pytest.skip("DIALSWEEP_DATA does not hold the corpora")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return save_small_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture
+def config(encoder, tmp_path):
+    return small_config(encoder, tmp_path)

@@ -99,7 +99,9 @@ def make_batch(corpus: Corpus, examples: Examples, framing: Framing) -> Batch:
     offsets = np.array([row.offset for row in rows])
     lengths = np.diff(offsets, append=offset)
     marks = _predicate_marks(rows, offset)
-    return Batch(corpus, vocabulary, rows, lengths, offsets, tokens.astype(int), flags, current, marks)
+    return Batch(
+        corpus, vocabulary, rows, lengths, offsets, tokens.astype(int), flags, current, marks
+    )
 
 
 def _predicate_marks(rows: list[Row], size: int) -> Mask:

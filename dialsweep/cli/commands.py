@@ -166,3 +166,36 @@ def report(
 ) -> None:
     """Writes DIR/report.html."""
     print(api.report(folder, examples=examples))
+
+
+@app.command()
+def check(
+    space: Annotated[Path, typer.Argument(metavar="SPACE", help="A space or a config.")],
+    assignments: Sets = None,
+    as_json: AsJson = False,
+) -> None:
+    """Checks a space and its data, and estimates the sweep's time, memory and disk."""
+    from dialsweep.cli import checking
+
+    result = api.check(space, overrides=_overrides(assignments))
+    print(json.dumps(result) if as_json else checking.describe(result))
+
+
+@app.command()
+def init(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="A shipped space. Without it, lists them."),
+    ] = None,
+    data: Annotated[str | None, typer.Option(help="Your labelled dialogues.")] = None,
+    unlabeled: Annotated[str | None, typer.Option(help="Raw dialogues of the new domain.")] = None,
+    target: Annotated[
+        str | None, typer.Option(help="Labelled dialogues of the new domain, for dev and test.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("space.yaml"),
+    assignments: Sets = None,
+) -> None:
+    """Lists the shipped spaces, or writes a commented space to edit."""
+    from dialsweep.cli import starting
+
+    starting.init(name, data, unlabeled, target, out, _overrides(assignments))

@@ -29,7 +29,9 @@ class Distribution:
         """Raises `ValueError`, with the rest of a sentence that starts with the key."""
         for name in fields:
             if name not in (*KINDS, "default"):
-                raise ValueError(f"{name!r} is not a distribution. {suggest(name, (*KINDS, 'default'))}")
+                raise ValueError(
+                    f"{name!r} is not a distribution. {suggest(name, (*KINDS, 'default'))}"
+                )
         kinds: list[Any] = [kind for kind in KINDS if kind in fields]
         if len(kinds) != 1:
             raise ValueError(f"a distribution needs exactly one of {', '.join(KINDS)}.")
@@ -74,8 +76,14 @@ class Distribution:
 
 def _check_values(kind: str, values: Any) -> None:
     if kind == "choice":
-        if not isinstance(values, list) or not values or any(isinstance(v, list | dict) for v in values):
-            raise ValueError(f"choice takes a list of plain values, such as [1, 3], not {values!r}.")
+        if (
+            not isinstance(values, list)
+            or not values
+            or any(isinstance(v, list | dict) for v in values)
+        ):
+            raise ValueError(
+                f"choice takes a list of plain values, such as [1, 3], not {values!r}."
+            )
         if len(set(values)) < len(values):
             raise ValueError(f"choice {values} lists a value twice. Remove one.")
         return
@@ -84,6 +92,8 @@ def _check_values(kind: str, values: Any) -> None:
     if values[0] >= values[1]:
         raise ValueError(f"{kind} {values} must go from low to high.")
     if kind == "loguniform" and values[0] <= 0:
-        raise ValueError(f"loguniform {values} must start above 0. Use uniform, or raise the low end.")
+        raise ValueError(
+            f"loguniform {values} must start above 0. Use uniform, or raise the low end."
+        )
     if kind == "int" and not all(isinstance(value, int) for value in values):
         raise ValueError(f"int {values} takes whole numbers.")

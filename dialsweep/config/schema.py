@@ -69,10 +69,17 @@ class Config(Recipe):
     def to_tree(self) -> Json:
         """Every key that shapes the training, as a config file has it."""
         tree = _without_unused(self.model_dump(mode="json", exclude={"sweep"}))
-        sets = {key: tree["data"].pop(key) for key in ("train", "unlabeled", "dev", "test") if key in tree["data"]}
+        sets = {
+            key: tree["data"].pop(key)
+            for key in ("train", "unlabeled", "dev", "test")
+            if key in tree["data"]
+        }
         if list(sets.get("test", ())) == ["test"]:
             sets["test"] = sets["test"]["test"]
-        sets = {key: each[0] if isinstance(each, list) and len(each) == 1 else each for key, each in sets.items()}
+        sets = {
+            key: each[0] if isinstance(each, list) and len(each) == 1 else each
+            for key, each in sets.items()
+        }
         changed = self.data.model_dump(mode="json", exclude_defaults=True)
         tree["data"] = sets | {key: value for key, value in tree["data"].items() if key in changed}
         return tree

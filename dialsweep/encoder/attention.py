@@ -36,7 +36,9 @@ class _Reorder(torch.autograd.Function):
     """`index_select` whose inverse is known, so that the backward pass needs no scatter-add."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, index: Tensor, back: Tensor, blank: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, rows: Tensor, index: Tensor, back: Tensor, blank: Tensor | None
+    ) -> Tensor:
         ctx.indices = back, blank
         return rows.index_select(0, index)
 

@@ -57,6 +57,8 @@ def pack(views: Sequence[View]) -> tuple[Packed, Ints]:
     used = np.zeros(len(lengths), bool)
     used[np.cumsum(lengths).searchsorted(reads, side="right")] = True
     kept = np.repeat(used, lengths)
-    columns = [(view.tokens, view.batch.current, view.batch.predicate) for view in distinct.values()]
+    columns = [
+        (view.tokens, view.batch.current, view.batch.predicate) for view in distinct.values()
+    ]
     tokens, current, predicate = (np.concatenate(each)[kept] for each in zip(*columns, strict=True))
     return Packed(lengths[used], tokens, current, predicate, np.cumsum(kept)[reads] - 1), answers

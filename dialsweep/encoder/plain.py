@@ -28,5 +28,7 @@ def token_loss(model: Any, vectors: Tensor, targets: Tensor) -> Tensor:
         output.last_hidden_state = vectors[None]
 
     with model.base_model.register_forward_hook(swap):
-        logits = model(input_ids=torch.zeros((1, 1), dtype=torch.long, device=vectors.device)).logits
+        logits = model(
+            input_ids=torch.zeros((1, 1), dtype=torch.long, device=vectors.device)
+        ).logits
     return functional.cross_entropy(logits[0].float(), targets, reduction="sum")

@@ -2,6 +2,7 @@
 
 from dialsweep.batches.batch import Batch
 from dialsweep.batches.masking import Masked, mask_tokens
+from dialsweep.encoder.packing import View
 from dialsweep.objectives.objective import (
     FinetuneDraw,
     LossSettings,
@@ -9,7 +10,6 @@ from dialsweep.objectives.objective import (
     PretrainDraw,
     Trained,
 )
-from dialsweep.encoder.packing import View
 from dialsweep.settings import NonNegative, Share
 from dialsweep.tasks.task import Term
 
@@ -17,7 +17,9 @@ from dialsweep.tasks.task import Term
 def _term(model: Trained, batch: Batch, masked: Masked) -> Term:
     targets = batch.tokens[masked.positions]
     view = View(batch, masked.tokens, masked.positions)
-    return Term("token", (view,), len(targets), lambda vectors: model.encoder.token_loss(vectors, targets))
+    return Term(
+        "token", (view,), len(targets), lambda vectors: model.encoder.token_loss(vectors, targets)
+    )
 
 
 class Mlm(Objective):

@@ -55,7 +55,9 @@ def _tokens(text: str, encoding: Any, speaker_token: int) -> _Tokens:
     for (start, end), word in zip(encoding.offsets, encoding.word_ids, strict=True):
         if text[start : start + 1].isspace():  # SentencePiece counts the space before a word
             start, end = _trim(text, start, end)
-        opens = word != previous or (has_han and start > tokens.starts[-1] and _HAN.match(text, start))
+        opens = word != previous or (
+            has_han and start > tokens.starts[-1] and _HAN.match(text, start)
+        )
         tokens.starts.append(start)
         tokens.ends.append(end)
         tokens.flags.append(WORD_START if opens else 0)
@@ -96,11 +98,15 @@ class ShardEncoder:
         for dialogue in dialogues:
             tokens = list(islice(tokenized, len(dialogue.turns)))
             numbered = enumerate(dialogue.turns)
-            rows.append([self._turn(turn, at, tokens, next(phrases, None)) for at, turn in numbered])
+            rows.append(
+                [self._turn(turn, at, tokens, next(phrases, None)) for at, turn in numbered]
+            )
         numbers = range(first_number, first_number + len(rows))
         return pa.table({"number": numbers, "turns": rows}, SCHEMA)
 
-    def _turn(self, turn: Turn, index: int, dialogue: list[_Tokens], phrases: Phrases | None) -> Json:
+    def _turn(
+        self, turn: Turn, index: int, dialogue: list[_Tokens], phrases: Phrases | None
+    ) -> Json:
         tokens = dialogue[index]
         self.unknown_tokens += sum(map(tokens.ids.count, self._unknown))
         taken: set[tuple[int, int]] = set()
@@ -122,7 +128,9 @@ class ShardEncoder:
         }
 
     def _predicate(self, predicate: Predicate, turn: int, dialogue: list[_Tokens]) -> Json:
-        place = self._align("predicates", dialogue[turn], turn, predicate.start, predicate.end, set())
+        place = self._align(
+            "predicates", dialogue[turn], turn, predicate.start, predicate.end, set()
+        )
         if predicate.arguments is None:
             return place
         taken: set[tuple[int, int]] = set()
@@ -143,7 +151,9 @@ class ShardEncoder:
             taken.add((ABSENT, speaker))
             return {"turn": ABSENT, "start": speaker, "end": speaker, "first": 0, "stop": 1}
         if not 0 <= turn <= latest:
-            return {"turn": latest + 1} | self._miss("arguments", OUTSIDE, argument.start, argument.end)
+            return {"turn": latest + 1} | self._miss(
+                "arguments", OUTSIDE, argument.start, argument.end
+            )
         place = self._align("arguments", dialogue[turn], turn, argument.start, argument.end, taken)
         return {"turn": turn} | place
 
@@ -152,7 +162,13 @@ class ShardEncoder:
         return _unusable(start, end)
 
     def _align(
-        self, kind: str, tokens: _Tokens, turn: int, start: int, end: int, taken: set[tuple[int, int]]
+        self,
+        kind: str,
+        tokens: _Tokens,
+        turn: int,
+        start: int,
+        end: int,
+        taken: set[tuple[int, int]],
     ) -> Json:
         """Of two spans that overlap, the first is kept."""
         if start == end == ABSENT:

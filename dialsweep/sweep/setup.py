@@ -73,7 +73,7 @@ class Setup:
                 if not ranges:
                     problem = f"the grid has over {MAX_GRID:,} combinations. Use `search: random`."
                 raise InputError(space.origin.describe(next(iter(ranges), "sweep.search"), problem))
-            points.sort(key=lambda params: params != space.defaults)  # noqa: B023
+            points.sort(key=lambda params: params != space.defaults)
             cells += [(name, params, space.default.seed) for params in points]
         seeds = range(self.settings.seeds)
         return [(row, params, seed + more) for more in seeds for row, params, seed in cells]

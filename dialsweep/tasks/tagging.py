@@ -103,7 +103,9 @@ class SpanHead(Head):
         return Item(self.group(row, turn, start), label, turn, start, end)
 
     def gold(self, row: Row) -> list[Item]:
-        return [self._item(row, s["label"], s["turn"], s["start"], s["end"]) for s in self.spans(row)]
+        return [
+            self._item(row, s["label"], s["turn"], s["start"], s["end"]) for s in self.spans(row)
+        ]
 
     def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:
         reads, ordinary = self.reads(batch), batch.ordinary

@@ -43,7 +43,11 @@ class PretrainSettings(Switchable):
         """What the text must be annotated with. Verbs come with either source."""
         if self.noun_phrase_ratio > 0:
             return self.noun_phrases
-        return "tagger" if any(each.reads_verbs for each in self.objectives.enabled().values()) else None
+        return (
+            "tagger"
+            if any(each.reads_verbs for each in self.objectives.enabled().values())
+            else None
+        )
 
 
 class TrainSettings(Settings):

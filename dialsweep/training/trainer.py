@@ -39,7 +39,8 @@ class Trainer:
         self._encoder: Encoder = model.get_submodule("encoder")  # type: ignore[assignment]
         device = self._encoder.device
         self.objectives: dict[str, Objective] = {
-            name: settings.objective(settings, model).to(device) for name, settings in losses.items()
+            name: settings.objective(settings, model).to(device)
+            for name, settings in losses.items()
         }
         owners = nn.ModuleDict({"model": model, **self.objectives})
         self.parameters = {n: each for n, each in owners.named_parameters() if each.requires_grad}
@@ -48,7 +49,10 @@ class Trainer:
         linear.discard(id(self._encoder.table))
         groups = [
             {"params": [p for p in self.parameters.values() if id(p) in linear]},
-            {"params": [p for p in self.parameters.values() if id(p) not in linear], "weight_decay": 0},
+            {
+                "params": [p for p in self.parameters.values() if id(p) not in linear],
+                "weight_decay": 0,
+            },
         ]
         self._optimizer = torch.optim.AdamW(groups, plan.lr, weight_decay=WEIGHT_DECAY, fused=True)
         is_fp16 = compute_type(device, plan.precision) == torch.float16
@@ -76,7 +80,9 @@ class Trainer:
                 vectors = iter(self._encoder(views, Dropout(rng if dropout else None)))
                 weighted = []
                 for name, term in terms:
-                    loss = term.total(*(next(vectors) for _ in term.views)) / counts[name, term.name]
+                    loss = (
+                        term.total(*(next(vectors) for _ in term.views)) / counts[name, term.name]
+                    )
                     losses[name] = loss.detach() + losses.get(name, 0)
                     weighted.append(loss * self.objectives[name].settings.weight)
             self._scaler.scale(torch.stack(weighted).sum()).backward()
@@ -119,7 +125,9 @@ class Trainer:
 
     def losses(self) -> dict[str, float]:
         """Each loss's mean since `forget_losses`. Raises `Diverged` if one is not finite."""
-        means = {name: float(total) / self._steps_summed[name] for name, total in self._sums.items()}
+        means = {
+            name: float(total) / self._steps_summed[name] for name, total in self._sums.items()
+        }
         for name, mean in means.items():
             if not math.isfinite(mean):
                 raise Diverged(
