@@ -84,12 +84,15 @@ def status(folder: PathLike) -> Json:
 
 def report(folder: PathLike, *, examples: bool = False) -> Path:
     """Writes `report.html` in the folder. Only with `examples` does it hold dialogue text."""
-    from dialsweep.record.study import write_journal
+    from dialsweep.report.page import write_report
 
     opened = open_folder(folder)
-    record = opened.read()
-    write_journal(record, opened.path)
-    return opened.path / "report.html"
+    record, mistakes = opened.read(), None
+    if examples:
+        from dialsweep.models.mistakes import winners_mistakes
+
+        mistakes = winners_mistakes(opened, record)
+    return write_report(record, opened.path, mistakes)
 
 
 def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:
@@ -116,7 +119,7 @@ def export(folder: PathLike, to: PathLike, *, top: int = 1) -> Json:
 
 
 def train(config: PathLike | Json, out: PathLike, *, overrides: Overrides = None) -> Json:
-    """Trains one config, or a space's defaults, to `out/model`. Returns `score`, `scores` and more."""
+    """Trains one config, or a space's defaults, to `out/model`. Returns its dev `scores`."""
     from dialsweep.models.single import train_config
 
     return train_config(open_space(config, overrides).default, Path(out))
