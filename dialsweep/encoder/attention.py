@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from dialsweep.batches.shards import Ints
 from dialsweep.encoder.dropout import Dropout
+from dialsweep.encoder.linear import rounded
 from dialsweep.encoder.packing import to_device
 
 # A group costs some twenty kernel launches, so it must save this many attention scores.
@@ -36,17 +37,14 @@ class _Reorder(torch.autograd.Function):
     """`index_select` whose inverse is known, so that the backward pass needs no scatter-add."""
 
     @staticmethod
-    def forward(
-        ctx: Any, rows: Tensor, index: Tensor, back: Tensor, blank: Tensor | None
-    ) -> Tensor:
+    def forward(ctx: Any, rows: Tensor, index: Tensor, back: Tensor, blank: Tensor) -> Tensor:
         ctx.indices = back, blank
         return rows.index_select(0, index)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         back, blank = ctx.indices
-        gradient = gradient.index_select(0, back)
-        return gradient if blank is None else gradient.index_fill_(0, blank, 0), None, None, None
+        return gradient.index_select(0, back).index_fill_(0, blank, 0), None, None, None
 
 
 class _Layout:
@@ -63,15 +61,16 @@ class _Layout:
             real.append(np.broadcast_to(inside, (len(members), heads, len(steps))).ravel())
             self.shapes.append((len(members), heads, len(steps)))
         source, is_real = np.concatenate(sources), np.concatenate(real)
-        slots = np.empty(counts.sum() * heads, np.int64)
+        slots = np.zeros(rounded(int(counts.sum()), device) * heads, np.int64)
         slots[source[is_real]] = np.flatnonzero(is_real)
         self._heads = heads
+        self._spare = to_device(np.arange(counts.sum() * heads, len(slots)), device)
         self._source, self._slots = to_device(source, device), to_device(slots, device)
         self._padding = to_device(np.flatnonzero(~is_real), device)
 
     def spread(self, packed: Tensor) -> list[Tensor]:
         rows = packed.view(len(packed) * self._heads, -1)
-        padded = _Reorder.apply(rows, self._source, self._slots, None)
+        padded = _Reorder.apply(rows, self._source, self._slots, self._spare)
         parts = padded.split([math.prod(shape) for shape in self.shapes])
         return [part.view(*shape, -1) for part, shape in zip(parts, self.shapes, strict=True)]
 
@@ -95,10 +94,17 @@ class Attention:
             self._biases.append(to_device(np.where(inside, 0, -np.inf).astype(np.float32), device))
 
     def __call__(
-        self, query: Tensor, key: Tensor, value: Tensor, dropout: Dropout, rate: float
+        self,
+        query: Tensor,
+        key: Tensor,
+        value: Tensor,
+        dropout: Dropout,
+        rate: float,
+        *,
+        reads_only: bool,
     ) -> Tensor:
         """`query` has a row for every token, or only for those that are read."""
-        layout = self._all if len(query) == len(key) else self._read
+        layout = self._read if reads_only else self._all
         spread = layout.spread(query), self._all.spread(key), self._all.spread(value)
         groups = zip(*spread, self._biases, strict=True)
         return layout.gather([_attend(q, k, v, bias, dropout, rate) for q, k, v, bias in groups])

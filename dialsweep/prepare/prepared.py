@@ -6,7 +6,7 @@ from dialsweep.errors import InputError
 from dialsweep.location import Location
 from dialsweep.prepare.encoders import BaseEncoder, find_encoder
 from dialsweep.prepare.readers import MAX_LABELS
-from dialsweep.prepare.sets import DataSettings, Sets, test_key
+from dialsweep.prepare.sets import DataSettings, Sets, key_of_test
 from dialsweep.prepare.sharding import Shards, make_shards
 from dialsweep.prepare.spool import Spool
 from dialsweep.tasks import TASKS
@@ -35,7 +35,7 @@ class Prepared:
 
     @property
     def tests(self) -> dict[str, Shards]:
-        return {name: self.shards[test_key(name)] for name in self.sets.tests}
+        return {name: self.shards[key_of_test(name)] for name in self.sets.tests}
 
 
 class Preparer:

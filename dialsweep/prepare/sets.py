@@ -35,7 +35,7 @@ class DataSettings(SampleSettings, ReadOptions):
     test: Annotated[dict[str, Sources], BeforeValidator(_named)] = Field(default_factory=dict)
 
 
-def test_key(name: str) -> str:
+def key_of_test(name: str) -> str:
     return "test" if name == "test" else f"test.{name}"
 
 
@@ -52,7 +52,8 @@ class Sets:
         else:
             self.train, self.dev = _hold_out(self.train)
         self.tests = {
-            name: Spool(self._read(test_key(name), sources)) for name, sources in data.test.items()
+            name: Spool(self._read(key_of_test(name), sources))
+            for name, sources in data.test.items()
         }
         self._reserved = set(self.dev.ids).union(*(each.ids for each in self.tests.values()))
         self.unlabeled = Spool(self._unlabeled(data.unlabeled)) if data.unlabeled else None
@@ -80,7 +81,7 @@ class Sets:
     def named(self) -> dict[str, Spool]:
         """By their keys under `data`."""
         unlabeled = {"unlabeled": self.unlabeled} if self.unlabeled else {}
-        tests = {test_key(name): spool for name, spool in self.tests.items()}
+        tests = {key_of_test(name): spool for name, spool in self.tests.items()}
         return {"train": self.train, **unlabeled, "dev": self.dev, **tests}
 
     @cached_property

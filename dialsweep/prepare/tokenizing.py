@@ -78,7 +78,8 @@ class ShardEncoder:
         self._tokenizer.no_padding()
         self._tokenizer.encode_special_tokens = True  # "[MASK]" in a user's text is only text
         self._speaker_tokens = dict(zip(SPEAKERS, vocabulary.speakers, strict=True))
-        self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")} - {None}
+        unknown = map(self._tokenizer.token_to_id, ("[UNK]", "<unk>"))
+        self._unknown = {token for token in unknown if token is not None}
         self._find_phrases = find_phrases
         self.unknown_tokens = 0
         self.misses: dict[str, Counter[str]] = {

@@ -41,7 +41,7 @@ def _parse(content: bytes, place: Location) -> Record | None:
 
 def read_record(home: Location, warn: Callable[[str], None]) -> Record | None:
     """The newest whole snapshot; None if there has never been one."""
-    damaged = []
+    damaged: list[Location] = []
     for file in (home / SNAPSHOT, home / PREVIOUS):
         try:
             content = file.read()

@@ -13,17 +13,16 @@ from dialsweep.progress import warn
 from dialsweep.record.folder import SweepFolder, read_record
 from dialsweep.record.model import Dimension, Record
 from dialsweep.sweep.setup import Setup
+from dialsweep.training.recipe import SampleSettings
 
 _TRAINING_CODE = ("batches", "encoder", "objectives", "tasks", "training", "scoring.py")
 
 
 def _identity(space: Space) -> Json:
     """What a resumed sweep must keep. Data and encoders are compared by content instead."""
-    fixed = space.default.model_dump(
-        mode="json",
-        exclude={"threads": True, "sweep": True, "model": {"encoder"}}
-        | {"data": {"train", "unlabeled", "dev", "test", "speakers", "columns", "sheet"}},
-    )
+    fixed = space.default.model_dump(mode="json", exclude={"threads", "sweep"})
+    del fixed["model"]["encoder"]
+    fixed["data"] = {key: fixed["data"][key] for key in SampleSettings.model_fields}
     fixed["sweep"] = space.sweep.model_dump(include={"search", "stopping", "storage"})
     identity = dict(trees.leaves(fixed))
     for key, each in space.dimensions.items():

@@ -99,7 +99,7 @@ def run_sweep(space: Space, folder: SweepFolder, hours: float | None = None) -> 
                 with suppress(OSError):
                     folder.mark_interrupted()
                 raise
-    if record.state == "failed":
+    if not record.ranked():
         causes = "\n".join(
             f"  trial {trial.trial}: {trial.error}" for trial in record.trials[:5] if trial.error
         )

@@ -17,7 +17,7 @@ from dialsweep.sweep.jobs import Event, Job
 from dialsweep.sweep.worker import Worker
 
 
-class _Searcher(Searcher):  # type: ignore[misc]
+class _Searcher(Searcher):
     def __init__(self, driver: Driver, jobs: dict[str, Job]) -> None:
         super().__init__(metric="training_iteration", mode="max")
         self._driver = driver
@@ -37,7 +37,7 @@ class _Searcher(Searcher):  # type: ignore[misc]
         """The record holds all the state."""
 
 
-class _Scheduler(FIFOScheduler):  # type: ignore[misc]
+class _Scheduler(FIFOScheduler):
     def __init__(self, driver: Driver, jobs: dict[str, Job]) -> None:
         super().__init__()
         self._driver = driver
@@ -49,7 +49,7 @@ class _Scheduler(FIFOScheduler):  # type: ignore[misc]
         return self.CONTINUE if goes_on else self.STOP
 
 
-class _Callback(tune.Callback):  # type: ignore[misc]
+class _Callback(tune.Callback):
     def __init__(self, driver: Driver, jobs: dict[str, Job]) -> None:
         self._driver = driver
         self._jobs = jobs

@@ -23,7 +23,7 @@ def _failure(error: Exception) -> Event:
     return Event(error=text if isinstance(error, Diverged) else f"{type(error).__name__}: {text}")
 
 
-class Worker(tune.Trainable):  # type: ignore[misc]
+class Worker(tune.Trainable):
     @classmethod
     def default_resource_request(cls, config: Json) -> Any:
         return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}])

@@ -1,7 +1,8 @@
 """Conversational semantic role labelling: each predicate's arguments, anywhere in the history.
 
 An argument that is a speaker has no turn, and that speaker's number as its start and end. The
-predicate's own speaker is tagged on the token that opens its turn, the other on the one after [CLS].
+predicate's own speaker is tagged on the token that opens its turn, and the other on the token
+after [CLS].
 """
 
 from dataclasses import replace

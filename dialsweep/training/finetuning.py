@@ -156,4 +156,4 @@ def finetune(
         loop.save(final=number == last)
         for name in folder.files().keys() - {CHECKPOINT, loop.notes["weights"]}:
             (folder / name).delete()
-        yield Evaluated(**loop.notes | {"evaluations": list(history)})
+        yield Evaluated(list(history), loop.notes["weights"], loop.notes["labels"])

@@ -22,7 +22,7 @@ def compute_type(device: torch.device, precision: str) -> torch.dtype:
 def autocast(device: torch.device, precision: str) -> torch.autocast:
     dtype = compute_type(device, precision)
     enabled = dtype != torch.float32
-    # With the cache on, weights cast for a teacher's pass would reach the student without gradients.
+    # The cache would hand a student the weights that were cast, without gradients, for a teacher.
     return torch.autocast(device.type, dtype if enabled else None, enabled, cache_enabled=False)
 
 

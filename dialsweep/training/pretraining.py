@@ -46,7 +46,7 @@ def _code(objective_modules: tuple[str, ...]) -> str:
 
 
 def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
-    """Names all that shapes the encoder, and nothing else. `encoder` and `text` are fingerprints."""
+    """Names all that shapes the encoder, and no more. `encoder` and `text` are fingerprints."""
     settings, objectives = recipe.pretrain, recipe.pretrain.objectives.enabled()
     return fingerprint(
         [

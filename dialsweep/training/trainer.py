@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from dialsweep.dialogue import Json
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.encoder import Encoder
 from dialsweep.errors import Diverged
@@ -47,13 +48,9 @@ class Trainer:
         # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
         linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
         linear.discard(id(self._encoder.table))
-        groups = [
-            {"params": [p for p in self.parameters.values() if id(p) in linear]},
-            {
-                "params": [p for p in self.parameters.values() if id(p) not in linear],
-                "weight_decay": 0,
-            },
-        ]
+        decayed = [each for each in self.parameters.values() if id(each) in linear]
+        others = [each for each in self.parameters.values() if id(each) not in linear]
+        groups: list[Json] = [{"params": decayed}, {"params": others, "weight_decay": 0}]
         self._optimizer = torch.optim.AdamW(groups, plan.lr, weight_decay=WEIGHT_DECAY, fused=True)
         is_fp16 = compute_type(device, plan.precision) == torch.float16
         self._scaler = torch.amp.GradScaler(device.type, enabled=is_fp16)
@@ -80,9 +77,8 @@ class Trainer:
                 vectors = iter(self._encoder(views, Dropout(rng if dropout else None)))
                 weighted = []
                 for name, term in terms:
-                    loss = (
-                        term.total(*(next(vectors) for _ in term.views)) / counts[name, term.name]
-                    )
+                    total = term.total(*(next(vectors) for _ in term.views))
+                    loss = total / counts[name, term.name]
                     losses[name] = loss.detach() + losses.get(name, 0)
                     weighted.append(loss * self.objectives[name].settings.weight)
             self._scaler.scale(torch.stack(weighted).sum()).backward()
