@@ -39,6 +39,11 @@ class Switchable(Settings):
         return {"enabled": given} if isinstance(given, bool) else given
 
 
+def listed(given: Any) -> Any:
+    """One name is short for a list of one."""
+    return [given] if isinstance(given, str | int) else given
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("should be a number")

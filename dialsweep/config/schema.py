@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from dialsweep.dialogue import Json
+from dialsweep.errors import suggest
 from dialsweep.prepare.sets import DataSettings
-from dialsweep.settings import Count, NonNegative, Positive, Settings, Switchable
+from dialsweep.settings import Count, NonNegative, Positive, Settings, Switchable, listed
 from dialsweep.training.recipe import Recipe
 
 
@@ -35,6 +36,7 @@ class SweepSettings(Settings):
     search: Literal["tpe", "random", "grid"] = "tpe"
     seeds: Count = 1
     rows: dict[str, Json | None] = Field(default_factory=dict)
+    only_rows: Annotated[list[str], BeforeValidator(listed), Field(min_length=1)] | None = None
     stopping: Stopping = Stopping()
     max_concurrent: Literal["auto"] | Count = "auto"
     resources: Literal["auto"] | Resources = "auto"
@@ -47,6 +49,9 @@ class SweepSettings(Settings):
     def _grid_keys_need_a_grid(self) -> Self:
         if self.search != "grid" and (self.rows or self.seeds > 1):
             raise ValueError("`rows` and `seeds` belong to a grid. Add `search: grid`.")
+        for name in self.only_rows or ():
+            if name not in self.rows:
+                raise ValueError(f"only_rows: there is no row {name!r}. {suggest(name, self.rows)}")
         return self
 
     @property

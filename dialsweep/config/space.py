@@ -52,7 +52,8 @@ class Space:
         self.default = self.config(self.defaults)
         self.sweep = self.default.sweep
         self._check_extremes()
-        self.rows = {name: self._row(name, row or {}) for name, row in self.sweep.rows.items()}
+        names = self.sweep.only_rows or self.sweep.rows
+        self.rows = {name: self._row(name, self.sweep.rows[name] or {}) for name in names}
 
     @classmethod
     def load(cls, path: Path, overrides: Mapping[str, Any] | None = None) -> "Space":
@@ -75,13 +76,13 @@ class Space:
         for key, value in trees.leaves(tree):
             names = key.split(".")
             fields = fields_along(names)
-            if is_distribution(value) and len(fields) == len(names):
-                if issubclass(block_of(fields[-1]) or object, Switchable):
-                    short[key] = {"enabled": value}
-            elif key.startswith(SEARCHED_BLOCKS) and len(fields) == len(names) - 1:
-                if fields and not block_of(fields[-1]):
-                    problem = f"{names[-1]!r} is not a distribution. {suggest(names[-1], KINDS)}"
-                    raise self._refuse(key.rsplit(".", 1)[0], problem)
+            block = block_of(fields[-1]) if len(fields) == len(names) else None
+            if is_distribution(value) and issubclass(block or object, Switchable):
+                short[key] = {"enabled": value}
+            is_below_known = key.startswith(SEARCHED_BLOCKS) and len(fields) == len(names) - 1
+            if is_below_known and not block_of(fields[-1]):
+                problem = f"{names[-1]!r} is not a distribution. {suggest(names[-1], KINDS)}"
+                raise self._refuse(key.rsplit(".", 1)[0], problem)
         return trees.with_values(tree, short)
 
     def _distribution(self, key: str, value: Json) -> Distribution:
@@ -103,7 +104,8 @@ class Space:
             raise self._refuse(
                 f"sweep.rows.{name}", "a row cannot change `sweep`. Move that key out."
             )
-        tree = trees.with_values(self.tree, {**dict(trees.leaves(overrides)), "sweep.rows": {}})
+        no_rows = {"sweep.rows": {}, "sweep.only_rows": None}
+        tree = trees.with_values(self.tree, dict(trees.leaves(overrides)) | no_rows)
         return Space(tree, Origin(f"{self.origin.name}, row {name!r}"))
 
     def row(self, name: str | None) -> "Space":

@@ -12,20 +12,17 @@ from dialsweep.errors import InputError
 from dialsweep.prepare.readers import ReadOptions, read_dialogues
 from dialsweep.prepare.spool import Spool, text_key
 from dialsweep.progress import counting
+from dialsweep.settings import listed
 from dialsweep.training.recipe import SampleSettings
 
 HELD_OUT_SHARE = 0.1
-
-
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
 
 
 def _named(given: Any) -> Any:
     return given if isinstance(given, dict) else {} if given is None else {"test": given}
 
 
-Sources = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+Sources = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
 
 
 class DataSettings(SampleSettings, ReadOptions):

@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from functools import lru_cache
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, model_validator
 
 from dialsweep.dialogue import SPEAKERS, Speaker
-from dialsweep.settings import Settings
+from dialsweep.settings import Settings, listed
 
 
 @lru_cache(maxsize=4096)
@@ -17,11 +17,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str | int) else given
-
-
-_Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+_Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class Speakers(Settings):
