@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
 
 if TYPE_CHECKING:
-    from dialsweep.api import check, export, load, pretrain, report, run, status, train
+    from dialsweep.api import check, export, load, pretrain, report, run, status, stop, train
 
 __all__ = [
     "DialsweepError",
@@ -19,6 +19,7 @@ __all__ = [
     "report",
     "run",
     "status",
+    "stop",
     "train",
 ]
 

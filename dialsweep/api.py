@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dialsweep.cluster import LINK
 from dialsweep.dialogue import Json
 from dialsweep.errors import InputError
 from dialsweep.shipped import QUICKSTART
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from dialsweep.config.space import Space
     from dialsweep.models.predictor import Predictor
     from dialsweep.record.folder import SweepFolder
+    from dialsweep.record.model import Record
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -27,6 +29,16 @@ def open_folder(path: PathLike) -> "SweepFolder":
     from dialsweep.record.folder import SweepFolder
 
     return SweepFolder(Path(path), warn)
+
+
+def open_sweep(path: PathLike, *, models: bool = False) -> tuple["SweepFolder", "Record"]:
+    """With the newest record: a sweep on a cluster may have gone on since the last look."""
+    folder = open_folder(path)
+    if not (folder.path / LINK).is_file():
+        return folder, folder.read()
+    from dialsweep.cluster.client import newest_record
+
+    return folder, newest_record(folder, models=models)
 
 
 def open_space(space: PathLike | Json, overrides: Overrides = None) -> "Space":
@@ -51,6 +63,7 @@ def run(
     trials: int | None = None,
     hours: float | None = None,
     overrides: Overrides = None,
+    cluster: PathLike | None = None,
 ) -> Json:
     """Starts, resumes or extends a sweep, and returns its `status`.
 
@@ -58,7 +71,7 @@ def run(
     """
     from dialsweep.config.stored import stored_space
     from dialsweep.record.status import status as status_of
-    from dialsweep.sweep.running import run_sweep
+    from dialsweep.report.page import write_report
 
     if hours is not None and not hours > 0:
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
@@ -70,24 +83,39 @@ def run(
         opened = open_space(QUICKSTART if space is None else space, overrides)
     if trials is not None and opened.sweep.search == "grid":
         raise InputError("--trials does not apply to a grid. To extend one, raise sweep.seeds.")
-    record = run_sweep(opened, folder, hours)
-    report(folder.path)
+    if cluster:
+        from dialsweep.cluster.client import run_on_cluster
+
+        record = run_on_cluster(opened, folder, Path(cluster), hours)
+    else:
+        from dialsweep.sweep.running import run_sweep
+
+        record = run_sweep(opened, folder, hours)
+    write_report(record, folder.path)
     return status_of(record)
+
+
+def stop(folder: PathLike) -> None:
+    """Stops a sweep that runs on a cluster. `run` resumes it."""
+    from dialsweep.cluster.client import ask_head
+
+    if not Path(folder, LINK).is_file():
+        raise InputError(f"{folder} holds no sweep on a cluster. Ctrl-C stops a local one.")
+    ask_head(open_folder(folder), "stop")
 
 
 def status(folder: PathLike) -> Json:
     """What `dialsweep status --json` prints."""
     from dialsweep.record.status import status as status_of
 
-    return status_of(open_folder(folder).read())
+    return status_of(open_sweep(folder)[1])
 
 
 def report(folder: PathLike, *, examples: bool = False) -> Path:
     """Writes `report.html` in the folder. Only with `examples` does it hold dialogue text."""
     from dialsweep.report.page import write_report
 
-    opened = open_folder(folder)
-    record, mistakes = opened.read(), None
+    (opened, record), mistakes = open_sweep(folder, models=examples), None
     if examples:
         from dialsweep.models.mistakes import winners_mistakes
 
@@ -104,8 +132,7 @@ def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:
 
 def export(folder: PathLike, to: PathLike, *, top: int = 1) -> Json:
     """Writes the winner's `config.yaml` and `model`, and the configs of `top` - 1 runners-up."""
-    opened = open_folder(folder)
-    record = opened.read()
+    opened, record = open_sweep(folder, models=True)
     from dialsweep.models.exporting import export as export_to
 
     winner = export_to(opened, record, Path(to), top)

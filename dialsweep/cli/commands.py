@@ -10,7 +10,7 @@ import typer
 
 from dialsweep import api
 from dialsweep.dialogue import Json
-from dialsweep.errors import Interrupted
+from dialsweep.errors import InputError, Interrupted
 
 app = typer.Typer(
     help="Finds the best way to adapt a dialogue-understanding model to a new domain.",
@@ -64,13 +64,17 @@ def run(
         float | None, typer.Option(help="A time limit, confirmation included.")
     ] = None,
     assignments: Sets = None,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Runs on the head that `ray up FILE` made.")
+    ] = None,
 ) -> None:
     """Searches, confirms the winner and writes a report. Resumes or extends an existing folder."""
     from dialsweep.cli import printing
 
     out = out or api.default_folder(space)
+    overrides = _overrides(assignments)
     try:
-        api.run(space, out, trials=trials, hours=hours, overrides=_overrides(assignments))
+        api.run(space, out, trials=trials, hours=hours, overrides=overrides, cluster=cluster)
     except Interrupted as stop:
         print(f"{stop} Nothing is lost: the same command resumes {out}.", file=sys.stderr)
         raise typer.Exit(stop.exit_status) from None
@@ -91,7 +95,22 @@ def status(
     if as_json:
         print(json.dumps(api.status(folder)))
     else:
-        printing.status(api.open_folder(folder).read(), form)
+        print(printing.status(api.open_sweep(folder)[1], form))
+
+
+@app.command()
+def stop(folder: Folder) -> None:
+    """Stops a sweep that runs on a cluster."""
+    api.stop(folder)
+    print("Stopped. The same `dialsweep run` resumes it.")
+
+
+@app.command(hidden=True)
+def head() -> None:
+    """Answers `run --cluster` on a cluster's head."""
+    from dialsweep.cluster.head import serve
+
+    serve()
 
 
 @app.command()
@@ -198,4 +217,11 @@ def init(
     """Lists the shipped spaces, or writes a commented space to edit."""
     from dialsweep.cli import starting
 
-    starting.init(name, data, unlabeled, target, out, _overrides(assignments))
+    if data and not name:
+        starting.write_own_space(data, unlabeled, target, out, _overrides(assignments))
+    elif data or unlabeled or target or assignments:
+        raise InputError("--unlabeled, --target and --set go with --data, and a NAME goes alone.")
+    elif name:
+        starting.copy_space(name, out)
+    else:
+        starting.list_spaces()

@@ -6,7 +6,7 @@ from dialsweep.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.report import words
-from dialsweep.report.tables import Table, main_table
+from dialsweep.report.tables import label_table, main_table
 
 _CLOSING_ROWS = 5
 
@@ -14,29 +14,21 @@ _CLOSING_ROWS = 5
 def _findings(record: Record) -> list[str]:
     if record.search == "grid":
         return words.caveats(record)
-    best = record.best
-    settings = (
-        [f"Its settings: {words.settings_line(best.params)}"]
-        if best and best.trial and best.params
-        else []
-    )
-    return [words.headline(record), *settings, *words.comparisons(record), *words.caveats(record)]
+    lines = [words.headline(record)]
+    if record.best and record.best.trial:
+        lines.append(f"Its settings: {words.settings_line(record.best.params)}")
+    return [*lines, *words.comparisons(record), *words.caveats(record)]
 
 
 def _summary(record: Record, limit: int | None = None) -> str:
-    top = f"{record.name}: {record.state}, {words.duration(record.seconds)}. {words.trial_counts(record)}."
-    return "\n".join([top, "", main_table(record, limit).as_text(), "", *_findings(record)])
+    table = main_table(record, limit).as_text()
+    return "\n".join([words.overview(record), "", table, "", *_findings(record)])
 
 
-def status(record: Record, form: str) -> None:
-    if form == "text":
-        print(_summary(record))
-    else:
-        print(
-            main_table(record, split=True).as_csv()
-            if form == "csv"
-            else main_table(record).as_latex()
-        )
+def status(record: Record, form: str) -> str:
+    if form == "csv":
+        return main_table(record, split=True).as_csv()
+    return main_table(record).as_latex() if form == "latex" else _summary(record)
 
 
 def closing_lines(folder: SweepFolder) -> None:
@@ -57,22 +49,14 @@ def exported(result: Json) -> None:
 
 
 def trained(result: Json) -> str:
-    line = f"Dev {words.METRIC_NAMES[result['metric']]} {words.percent(result['score'])}. Model: {result['model']}"
-    source = (
-        "\nThe dev set is a tenth of the training dialogues, so this describes the source domain."
-    )
-    return line + source * result["held_out"]
+    metric, score = words.METRIC_NAMES[result["metric"]], words.percent(result["score"])
+    line = f"Dev {metric} {score}. Model: {result['model']}"
+    return f"{line}\n{words.HELD_OUT}" if result["held_out"] else line
 
 
 def scores(result: Json) -> str:
-    rates = ("precision", "recall", "f1")
     support = sum(each["support"] for each in result["labels"].values())
-    named = [*result["labels"].items(), ("all", result | {"support": support})]
-    rows = [
-        [name, *(words.percent(each[rate]) for rate in rates), str(each["support"])]
-        for name, each in named
-    ]
-    table = Table(["label", "precision", "recall", "F1", "support"], rows, {1, 2, 3, 4})
+    table = label_table(result["labels"] | {"(all)": result | {"support": support}})
     parts = [
         f"{key.removesuffix('_f1')} {words.percent(value)}"
         for key, value in result.items()

@@ -53,12 +53,16 @@ class Distribution:
         return _is_number(value) and is_whole and self.values[0] <= value <= self.values[1]
 
     def _middle(self) -> Any:
+        return self.values[0] if self.kind == "choice" else self.at(0.5)
+
+    def at(self, quantile: float) -> Any:
         if self.kind == "choice":
-            return self.values[0]
+            return self.values[int(quantile * len(self.values))]
         low, high = self.values
         if self.kind == "loguniform":
-            return math.sqrt(low * high)
-        return (low + high) // 2 if self.kind == "int" else (low + high) / 2
+            return low * (high / low) ** quantile
+        value = low + quantile * (high - low)
+        return math.floor(value) if self.kind == "int" else value
 
     def every_value(self) -> range | tuple[Any, ...] | None:
         """None for a continuous range."""

@@ -104,7 +104,7 @@ class Space:
             raise self._refuse(
                 f"sweep.rows.{name}", "a row cannot change `sweep`. Move that key out."
             )
-        no_rows = {"sweep.rows": {}, "sweep.only_rows": None}
+        no_rows: Json = {"sweep.rows": {}, "sweep.only_rows": None}
         tree = trees.with_values(self.tree, dict(trees.leaves(overrides)) | no_rows)
         return Space(tree, Origin(f"{self.origin.name}, row {name!r}"))
 

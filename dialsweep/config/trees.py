@@ -45,11 +45,11 @@ def with_values(tree: Json, values: Mapping[str, Any]) -> Json:
     return tree
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _each_text(each, change) for key, each in value.items()}
+        return {key: each_text(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return [_each_text(each, change) for each in value]
+        return [each_text(each, change) for each in value]
     return change(value) if isinstance(value, str) else value
 
 
@@ -70,7 +70,7 @@ def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) 
 
     def visit(key: str, value: Any) -> Any:
         if kind := kinds.get(".".join(key.split(".")[:2])):
-            return _each_text(value, kind)
+            return each_text(value, kind)
         if not isinstance(value, dict):
             return value
         if key == "sweep.rows":

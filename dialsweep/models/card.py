@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from dialsweep.config.schema import Config
-from dialsweep.report.words import METRIC_NAMES, percent
+from dialsweep.report.words import dev_score
 
 _TASKS = {
     "acts": "Tags each turn of a dialogue with its dialogue acts",
@@ -33,7 +33,7 @@ def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> st
         "Labelled data": _names(data.train),
         "Unlabelled data": _names(data.unlabeled),
         "Dev set": _names(data.dev) if data.dev else "a tenth of the labelled data",
-        f"Dev {METRIC_NAMES[config.metric]}": f"{percent(score)} (this set chose the weights, so it flatters them)",
+        "Score": f"{dev_score(config.metric, score)}, on the set that chose these weights",
         "Seed, threads": f"{config.seed}, {config.threads}",
     }
     lines = [
@@ -46,6 +46,6 @@ def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> st
         *(f"{finding}\n" for finding in findings),
         "```python\nimport dialsweep\n",
         'model = dialsweep.load("path/to/this/folder")',
-        'model.predict([{"turns": [{"speaker": "user", "text": "A table for two, please"}]}])\n```\n',
+        'model.predict([{"turns": [{"speaker": "user", "text": "A table for two"}]}])\n```\n',
     ]
     return "\n".join(lines)

@@ -12,7 +12,7 @@ from dialsweep.models.saving import check_replaceable, save_model
 from dialsweep.models.single import write_config
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Run
-from dialsweep.report.words import METRIC_NAMES, caveats, comparisons, headline, percent
+from dialsweep.report.words import caveats, comparisons, dev_score, headline
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description
@@ -32,12 +32,14 @@ def winning_run(folder: SweepFolder, record: Record) -> Run:
 
 
 def _model_of(folder: SweepFolder, record: Record, run: Run) -> tuple[Model, Path]:
-    file = folder.run_folder(record, run) / (run.weights or "the model")
+    home = folder.local if folder.has_model(record, run, locally=True) else folder.home(record)
+    file = home / "runs" / run.name / (run.weights or "the model")
     if read_description(file) is None:
         raise InputError(
-            f"{file} is missing or damaged. `dialsweep train` on the exported config makes it again."
+            f"{file} is missing or damaged. `dialsweep train` on the exported config makes it "
+            "again."
         )
-    tokenizer = (folder.home(record) / "tokenizers" / str(run.tokenizer)).local_folder()
+    tokenizer = (home / "tokenizers" / str(run.tokenizer)).local_folder()
     _check_tokenizer(tokenizer)
     return load_model(file), tokenizer
 
@@ -70,7 +72,7 @@ def export(folder: SweepFolder, record: Record, out: Path, top: int) -> Run:
         if _MARK.encode() in stale.read_bytes().partition(b"\n")[0]:
             stale.unlink()
     for run, file in zip(runs, files, strict=True):
-        score = f"dev {METRIC_NAMES[record.metric]} {percent(run.score)} ({run.score})"
+        score = f"{dev_score(record.metric, run.score)} ({run.score})"
         write_config(
             config_of(folder, record, run), file, f"Trial {run.trial}, {score}. From {_MARK}."
         )

@@ -66,7 +66,7 @@ class Predictor:
                 yield parse_dialogue(given, self.options, f"dialogue {number}", labels=labels)
 
     def predict(self, data: Dialogues, *, probabilities: bool = False) -> list[Json]:
-        """The dialogues in the native form, in order, with predicted labels in place of any given."""
+        """The dialogues in the native form and in order. Predicted labels replace any given."""
         return list(self.stream(data, probabilities=probabilities))
 
     def stream(self, data: Dialogues, *, probabilities: bool = False) -> Iterator[Json]:

@@ -1,4 +1,4 @@
-"""The exported model folder. It needs no hub and no sweep, and transformers can load its encoder."""
+"""The exported model folder. It needs no hub and no sweep, and transformers loads its encoder."""
 
 import json
 import shutil

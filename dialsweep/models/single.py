@@ -17,10 +17,10 @@ from dialsweep.files import new_folder, write_file
 from dialsweep.location import Location
 from dialsweep.models.card import model_card
 from dialsweep.models.saving import check_replaceable, save_model
+from dialsweep.prepare.cautions import data_warnings
 from dialsweep.prepare.prepared import Prepared, Preparer
-from dialsweep.prepare.profile import data_warnings
 from dialsweep.progress import meter, say, warn
-from dialsweep.report.words import METRIC_NAMES, percent
+from dialsweep.report.words import dev_score
 from dialsweep.training.finetuning import Evaluated, finetune, load_model
 from dialsweep.training.hardware import borrowed_torch
 from dialsweep.training.loop import Notice, Progress
@@ -48,9 +48,7 @@ def _follow(
             else:
                 last, newest = event, event.evaluations[-1]
                 losses = ", ".join(f"{name} {loss:.4f}" for name, loss in newest["losses"].items())
-                say(
-                    f"step {newest['step']}: dev {METRIC_NAMES[metric]} {percent(newest['score'])} ({losses})"
-                )
+                say(f"step {newest['step']}: {dev_score(metric, newest['score'])} ({losses})")
     return last
 
 
@@ -58,9 +56,8 @@ def _pretrained(config: Config, prepared: Prepared) -> StoredEncoder | None:
     if not prepared.pretraining:
         return None
     stored = StoredEncoder.under(config.sweep.storage, prepared.pretraining)
-    say(
-        f"{'Starting' if stored.seconds() is None else 'Reusing'} pretraining {prepared.pretraining[:6]}."
-    )
+    doing = "Starting" if stored.seconds() is None else "Reusing"
+    say(f"{doing} pretraining {prepared.pretraining[:6]}.")
     base, text = prepared.base, prepared.shards["text"].open()
     _follow(
         pretrain(config, base.folder, base.vocabulary, text, stored), "Pretraining", config.metric

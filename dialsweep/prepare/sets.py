@@ -95,14 +95,9 @@ class Sets:
 
 
 def _hold_out(train: Spool) -> tuple[Spool, Spool]:
-    """Chosen by the text's hash, so that neither the seed nor the order of the file matters."""
     if len(train.labeled) < 2:
         raise InputError(
             f"data.train has {len(train.labeled)} labelled dialogues, too few to hold some out. "
             "Label more, or give data.dev."
         )
-    held = set(sorted(train.labeled)[: max(1, round(HELD_OUT_SHARE * len(train.labeled)))])
-    return (
-        Spool(each for each in train if text_key(each) not in held),
-        Spool(each for each in train if text_key(each) in held),
-    )
+    return train.split(HELD_OUT_SHARE)

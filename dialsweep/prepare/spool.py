@@ -69,6 +69,14 @@ class Spool:
         self._digest.update(content.encode())
         return f'{{"id": {json.dumps(dialogue.id)}, "turns": {content}}}'
 
+    def split(self, share: float) -> tuple["Spool", "Spool"]:
+        """The rest, and a share of the labelled dialogues. Only their text decides which."""
+        held = set(sorted(self.labeled)[: max(1, round(share * len(self.labeled)))])
+        return (
+            Spool(each for each in self if text_key(each) not in held),
+            Spool(each for each in self if text_key(each) in held),
+        )
+
     def __iter__(self) -> Iterator[Dialogue]:
         with pa.OSFile(str(self.file)) as file:
             for batch in pa.ipc.open_stream(file):

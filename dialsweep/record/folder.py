@@ -17,6 +17,8 @@ from dialsweep.record.model import FORMAT, Record, Run
 SNAPSHOT = "record.json"
 PREVIOUS = "record.previous.json"
 LOCK = ".lock"
+INPUTS = "inputs"
+"""The data of a sweep on a cluster, as it was sent to the head."""
 # A snapshot is JSON, in a fixed frame so that the checksum covers the record's very bytes.
 _FRAME = b'{"sha256":"%s","record":%s}\n'
 _BODY = slice(len(_FRAME % (b"0" * 64, b"")) - 2, -2)
@@ -99,6 +101,25 @@ class SweepFolder:
             (home / SNAPSHOT).write(content)
         self._published = content
 
+    def keep(self, record: Record) -> None:
+        """Stores a record that was published elsewhere."""
+        if (content := _framed(record.model_dump_json().encode())) != self._published:
+            (self.local / SNAPSHOT).write(content)
+            self._published = content
+
+    def catch_up(self) -> None:
+        """With the storage's copy of the record, where that is ahead."""
+        own = self.find()
+        stored = own and own.storage and read_record(Location(own.storage), self._warn)
+        if own and stored and stored.id == own.id and stored.revision > own.revision:
+            self.keep(stored)
+
+    def has_model(self, record: Record, run: Run, *, locally: bool = False) -> bool:
+        """A model in a bucket is taken on trust."""
+        if self.home(record).is_remote and not locally:
+            return bool(run.weights)
+        return bool(run.weights) and (self.path / "runs" / run.name / str(run.weights)).is_file()
+
     def mark_interrupted(self) -> None:
         if record := self.find():
             record.state = "interrupted"
@@ -121,7 +142,7 @@ class SweepFolder:
         if self.path.is_file():
             raise InputError(f"{self.shown} is a file. Give --out a folder.")
         names = {each.name for each in self.path.iterdir()} if self.path.exists() else set()
-        if names and not names & {SNAPSHOT, PREVIOUS, LOCK}:
+        if names - {INPUTS} and not names & {SNAPSHOT, PREVIOUS, LOCK}:
             raise InputError(
                 f"{self.shown} holds other files and no sweep. Give --out a new folder."
             )

@@ -59,8 +59,9 @@ class Run(BaseModel):
         return max(self.scores, default=None)
 
     @property
-    def best_evaluation(self) -> Evaluation:
-        return max(self.evaluations, key=lambda each: each.score)
+    def whole_seconds(self) -> float:
+        """What it takes, or would take, to its end. It must have begun."""
+        return self.seconds * self.steps / self.step
 
 
 class Pretraining(BaseModel):
@@ -140,7 +141,7 @@ class Record(BaseModel):
         return self.trials + self.reruns
 
     def ranked(self) -> list[Run]:
-        """The complete trials, best first. Of equals the earlier leads, so the defaults win ties."""
+        """The complete trials, best first. The earlier wins a tie, as the defaults should."""
         complete = [trial for trial in self.trials if trial.state == "complete"]
         return sorted(complete, key=lambda trial: -max(trial.scores))
 

@@ -28,7 +28,7 @@ class Asha:
         self._seen: dict[int, int] = {}
 
     def should_stop(self, trial: int, scores: Sequence[float]) -> bool:
-        """Takes a trial's scores so far. Each rung judges it once, by its best score up to there."""
+        """Takes a trial's scores so far. Each rung judges it once, by its best up to there."""
         seen, stop = self._seen.get(trial, 0), False
         self._seen[trial] = max(seen, len(scores))
         for rung in self._rungs:

@@ -108,7 +108,7 @@ def propose(
 ) -> Json | None:
     """Params that no trial has had; None once the space is used up.
 
-    The sampler is made anew from the record, so a resumed sweep knows all that an unbroken one does.
+    The sampler is made anew from the record, so it knows the same after a resume.
     """
     seed = int(fingerprint([seed, len(record.trials)])[:8], 16)
     tried = [trial.params for trial in record.trials]

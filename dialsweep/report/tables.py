@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from statistics import fmean
 
+from dialsweep.dialogue import Json
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report.words import METRIC_NAMES, duration, percent, settings_line
@@ -66,42 +67,23 @@ def by_standing(record: Record) -> list[Run]:
 
 
 def leaderboard(record: Record, limit: int | None = None) -> Table:
-    confirmed = (
-        {arm.trial: fmean(arm.scores) for arm in record.confirmation.finalists}
-        if record.confirmation
-        else {}
-    )
-    metric = METRIC_NAMES[record.metric]
-    rows = [
-        [
-            str(trial.trial),
-            trial.state,
-            percent(trial.score),
-            *([percent(confirmed.get(trial.trial))] if confirmed else []),
-            f"{len(trial.evaluations)}/{record.evaluations}",
-            duration(trial.seconds),
-            " ".join(
-                filter(
-                    None,
-                    [
-                        "(defaults)" if trial.trial == 0 and record.search != "grid" else trial.row,
-                        settings_line(trial.params),
-                        trial.error and f"[{trial.error}]",
-                    ],
-                )
-            ),
+    finalists = record.confirmation.finalists if record.confirmation else []
+    fresh = {arm.trial: fmean(arm.scores) for arm in finalists if len(arm.scores) > 1}
+
+    def row(trial: Run) -> list[str]:
+        scores = [trial.score, fresh.get(trial.trial)] if fresh else [trial.score]
+        notes = [
+            "(defaults)" if trial.trial == 0 else "",
+            settings_line(trial.params),
+            f"[{trial.error}]" if trial.error else "",
         ]
-        for trial in by_standing(record)[:limit]
-    ]
-    header = [
-        "trial",
-        "state",
-        f"dev {metric}",
-        *(["fresh seeds"] if confirmed else []),
-        "evals",
-        "time",
-        "settings",
-    ]
+        work = f"{len(trial.evaluations)}/{record.evaluations}", duration(trial.seconds)
+        about = " ".join(filter(None, notes))
+        return [str(trial.trial), trial.state, *map(percent, scores), *work, about]
+
+    scores = [f"dev {METRIC_NAMES[record.metric]}", *(["fresh seeds"] if fresh else [])]
+    header = ["trial", "state", *scores, "evals", "time", "settings"]
+    rows = [row(trial) for trial in by_standing(record)[:limit]]
     return Table(header, rows, {0, *range(2, len(header) - 1)})
 
 
@@ -127,6 +109,15 @@ def grid_table(record: Record, *, split: bool = False) -> Table:
         title for name in sets for title in ([f"{name} mean", f"{name} std"] if split else [name])
     ]
     return Table(["row", "seeds", *titles], rows, set(range(1, len(titles) + 2)))
+
+
+def label_table(labels: Json) -> Table:
+    rates = ("precision", "recall", "f1")
+    rows = [
+        [name, *(percent(each[rate]) for rate in rates), str(each["support"])]
+        for name, each in labels.items()
+    ]
+    return Table(["label", "precision", "recall", "F1", "support"], rows, {1, 2, 3, 4})
 
 
 def main_table(record: Record, limit: int | None = None, *, split: bool = False) -> Table:

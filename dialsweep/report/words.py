@@ -7,10 +7,18 @@ from dialsweep.dialogue import Json
 from dialsweep.record.model import Comparison, Record
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1"}
+HELD_OUT = (
+    "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
+    "Give data.dev to choose for the target."
+)
 
 
 def percent(score: float | None) -> str:
     return "" if score is None else f"{100 * score:.1f}"
+
+
+def dev_score(metric: str, score: float | None) -> str:
+    return f"dev {METRIC_NAMES[metric]} {percent(score)}"
 
 
 def counted(number: int, noun: str) -> str:
@@ -28,7 +36,7 @@ def size(count: float) -> str:
 
 
 def short_key(key: str) -> str:
-    """`train.losses.mtl.enabled` is `mtl`; `pretrain.objectives.sbo.weight`, `pretrain.sbo.weight`."""
+    """`train.losses.mtl.enabled` is `mtl`, and `pretrain.objectives.sbo` is `pretrain.sbo`."""
     parts = [part for part in key.split(".") if part not in ("losses", "objectives", "enabled")]
     return ".".join(parts[1:] if parts[0] in ("model", "train") else parts)
 
@@ -37,7 +45,7 @@ def short_value(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, float):
-        return f"{value:.1e}".replace("e-0", "e-") if 0 < value < 0.01 else f"{value:.2g}"
+        return f"{value:.1e}".replace("e-0", "e-") if 0 < value < 0.01 else f"{value:.3g}"
     return str(value)
 
 
@@ -59,12 +67,12 @@ def headline(record: Record) -> str:
     if record.search == "grid":
         return f"A grid of {counted(len(record.trials), 'trial')}."
     if result is None:
-        return (
-            f"Trial {best.trial} leads with {percent(best.score)} {METRIC_NAMES[record.metric]} on dev. "
-            "That is one seed, and not confirmed."
-        )
+        score = dev_score(record.metric, best.score)
+        return f"Trial {best.trial} leads with {score}. That is one seed, and not confirmed."
+    if best.trial == 0 and len(result.finalists) == 1:
+        return "No clear gain over the defaults: no other trial ran to its end."
     if best.trial == 0:
-        return "No clear gain over the defaults: on fresh seeds they beat every finalist."
+        return "No clear gain over the defaults: on fresh seeds no finalist beat them."
     if result.difference is None:
         return f"Trial {best.trial} won, but failed runs left nothing to compare it with."
     return {
@@ -104,15 +112,8 @@ def comparisons(record: Record) -> list[str]:
 
 def caveats(record: Record) -> list[str]:
     """What a reader must know to trust the figures."""
-    if record.held_out:
-        lines = [
-            "The dev set is a tenth of the training dialogues, so its scores describe the source "
-            "domain. Give data.dev to choose for the target."
-        ]
-    else:
-        lines = [
-            f"The labels of {record.dev} chose the {'epoch' if record.search == 'grid' else 'winner'}."
-        ]
+    chosen = "each trial's best evaluation" if record.search == "grid" else "the winner"
+    lines = [HELD_OUT if record.held_out else f"The labels of {record.dev} chose {chosen}."]
     if result := record.confirmation:
         if result.test_reads:
             times = "once" if result.test_reads == 1 else f"{result.test_reads} times"
@@ -143,3 +144,7 @@ def trial_counts(record: Record) -> str:
     if len(states) != record.asked:
         total = f"{len(states)} of {total}"
     return f"{total}: {', '.join(parts)}" if parts else total
+
+
+def overview(record: Record) -> str:
+    return f"{record.name}: {record.state}, {duration(record.seconds)}. {trial_counts(record)}."

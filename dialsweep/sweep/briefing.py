@@ -1,35 +1,33 @@
 """What a user is told about the data and the pretraining before a sweep starts."""
 
-from dialsweep.prepare.profile import data_warnings
+from collections.abc import Iterator
+
+from dialsweep.prepare.cautions import data_warnings
 from dialsweep.progress import say, warn
 from dialsweep.report.words import counted
 from dialsweep.sweep.setup import Setup
-from dialsweep.training.pretraining import StoredEncoder
 
 
-def _brief_pretraining(setup: Setup) -> None:
-    configs = setup.pretraining_configs
-    if configs is None:
+def _warnings(setup: Setup) -> Iterator[str]:
+    for config in setup.space.variants("model.encoder"):
+        yield from data_warnings(config, setup.prepare(config))
+    if setup.pretraining_configs is None:
         keys = ", ".join(setup.unshareable_keys()) or "The space"
-        warn(
+        yield (
             f"{keys} takes too many values for trials to share a pretraining, so this can cost "
             f"{counted(setup.trials, 'pretraining')}. Give it a `choice` of a few."
         )
-    elif configs:
-        stored = sum(
-            StoredEncoder.under(setup.settings.storage, key).seconds() is not None
-            for key in configs
-        )
-        most = min(len(configs) - stored, setup.trials)
-        say(
-            f"The space has {counted(len(configs), 'pretraining')}, {stored} already stored: it can cost {most}."
-        )
 
 
-def brief(setup: Setup) -> None:
-    spaces = setup.space.rows.values() or [setup.space]
-    configs = [config for space in spaces for config in space.variants("model.encoder")]
-    found = (each for config in configs for each in data_warnings(config, setup.prepare(config)))
-    for warning in dict.fromkeys(found):
+def brief(setup: Setup) -> list[str]:
+    """Returns the warnings that it gave."""
+    warnings = list(dict.fromkeys(_warnings(setup)))
+    for warning in warnings:
         warn(warning)
-    _brief_pretraining(setup)
+    if configs := setup.pretraining_configs:
+        to_do = len(setup.pretrainings_to_do())
+        say(
+            f"The space has {counted(len(configs), 'pretraining')}, {len(configs) - to_do} already "
+            f"stored: it can cost {min(to_do, setup.trials)}."
+        )
+    return warnings

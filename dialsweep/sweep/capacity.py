@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Self
 
 from dialsweep.config.schema import SweepSettings
 from dialsweep.errors import InputError
+from dialsweep.sweep.setup import Setup
 
 MOST_PER_GPU = 8  # beyond this they only wait for each other
 _CUDA_CONTEXT = 600e6
@@ -48,6 +50,11 @@ class Planner:
     trial_memory: float
     disk_slots: int | None = None
     threads: int | None = None
+
+    @classmethod
+    def of(cls, setup: Setup, nodes: list[Node], *, elastic: bool) -> Self:
+        limits = setup.trial_memory, setup.disk_slots, setup.space.default.threads
+        return cls(setup.settings, nodes, elastic, setup.trials, *limits)
 
     @property
     def _given_gpu(self) -> float | None:
@@ -93,6 +100,6 @@ class Planner:
             return replace(capacity, slots=wanted)  # its node types are not known from here
         largest = max(self.nodes, key=lambda node: (node.gpus, node.cpus))
         raise InputError(
-            f"A trial asks for {cpu} CPUs and {gpu:g} GPUs, and can never fit: the largest node has "
-            f"{largest.cpus} CPUs and {largest.gpus} GPUs. Lower sweep.resources or threads."
+            f"A trial asks for {cpu} CPUs and {gpu:g} GPUs, and can never fit: the largest node "
+            f"has {largest.cpus} CPUs and {largest.gpus} GPUs. Change sweep.resources or threads."
         )

@@ -18,6 +18,7 @@ class Dispatch:
         self._setup = setup
         self._folder = folder
         self._record = record
+        self.witness = folder.home(record) / SNAPSHOT
 
     def stage(self) -> None:
         """Puts the tokenizers with the sweep, and the base encoders where the workers see them."""
@@ -48,7 +49,7 @@ class Dispatch:
                     key: each.key
                     for key, each in (shards | {"unlabeled": prepared.unlabeled}).items()
                 },
-                "witness": (self._folder.home(self._record) / SNAPSHOT).uri,
+                "witness": self.witness.uri,
                 "cpu": given.cpu,
                 "gpu": given.gpu,
             }

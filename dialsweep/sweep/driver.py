@@ -191,7 +191,7 @@ class Driver:
         if event.fault == "storage":
             raise Stalled(
                 f"{label} could not use the sweep's storage {event.error}\nCheck the free space. "
-                "With more than one node, sweep.storage must be a folder or bucket that all of them see."
+                "With more than one node, sweep.storage must be a folder or bucket that all see."
             )
         if event.fault == "memory" and (share := more_gpu(job.gpu)):
             self._gpu_shares[job.name] = share
@@ -232,8 +232,9 @@ class Driver:
         if waits and max(waits) > self._wait_notice:
             self._wait_notice *= 3
             self._display.warn(
-                f"{counted(len(waits), 'job')} still without a worker after {duration(max(waits))}. "
-                "On a cloud, a GPU quota of zero or no spot capacity is the usual cause: see `ray status`."
+                f"{counted(len(waits), 'job')} without a worker after {duration(max(waits))}. "
+                "A cloud takes some minutes to set one up. If none comes, the usual cause is a GPU "
+                "quota of zero, or no spot capacity: see `ray status` and `ray monitor`."
             )
         if self._display.is_due():
             seeds = self._setup.settings.confirm.seeds

@@ -7,24 +7,20 @@ from dialsweep.record.confirmation import contenders
 from dialsweep.record.model import Record, Run
 
 
-def _whole(run: Run) -> float:
-    """The seconds that the run takes, or would take, to its end."""
-    return run.seconds * run.steps / run.step
-
-
 def _begun(runs: list[Run]) -> list[Run]:
     return [run for run in runs if run.step and run.state != "failed"]
 
 
 def next_trial_seconds(record: Record) -> float:
-    return fmean([_whole(run) for run in _begun(record.trials)] or [0])
+    return fmean([run.whole_seconds for run in _begun(record.trials)] or [0])
 
 
 def unfinished_seconds(record: Record) -> float:
     """Of the trials that are under way, summed."""
     running = [run for run in record.trials if run.state == "running"]
     return sum(
-        _whole(run) - run.seconds if run.step else next_trial_seconds(record) for run in running
+        run.whole_seconds - run.seconds if run.step else next_trial_seconds(record)
+        for run in running
     )
 
 
@@ -32,7 +28,7 @@ def confirmation_seconds(record: Record, seeds: int, slots: int) -> float:
     if not record.finalists:
         return 0.0
     trials = _begun(contenders(record))
-    times = [_whole(trial) for trial in trials]
+    times = [trial.whole_seconds for trial in trials]
     if len(record.trials) < record.asked or not times:
         times += [next_trial_seconds(record)] * (record.finalists + 1 - len(times))
     selection, verdict = sum(times), times[0] + max(times)

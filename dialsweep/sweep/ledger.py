@@ -9,7 +9,7 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Evaluation, Record, Run, RunState
 from dialsweep.record.stopping import Asha
 from dialsweep.record.study import write_journal
-from dialsweep.report.words import METRIC_NAMES, duration, percent
+from dialsweep.report.words import dev_score, duration
 from dialsweep.scoring import Tally
 from dialsweep.sweep.disk import release_models, sweep_up
 from dialsweep.sweep.display import Display, title
@@ -32,9 +32,8 @@ class Ledger:
             self._asha.should_stop(trial.trial, trial.scores)
         for run in record.reruns:
             if run.stage == "verdict" and run.state == "complete" and not self._tallies(run):
-                display.warn(
-                    f"{folder.run_folder(record, run) / TALLIES} is missing or damaged, so that run is done again."
-                )
+                file = folder.run_folder(record, run) / TALLIES
+                display.warn(f"{file} is missing or damaged, so that run is done again.")
                 run.state, run.evaluations = "running", []
 
     def publish(self) -> None:
@@ -55,7 +54,7 @@ class Ledger:
     def evaluated(self, run: Run, event: Evaluated) -> bool:
         """Returns whether the run goes on."""
         known, run.weights, run.labels = len(run.evaluations), event.weights, event.labels
-        # A run that lost its checkpoint repeats evaluations. Its later ones stand until it is past them.
+        # A run that lost its checkpoint repeats evaluations. Its later ones stand meanwhile.
         run.evaluations[: len(event.evaluations)] = [
             Evaluation(**each) for each in event.evaluations
         ]
@@ -66,10 +65,8 @@ class Ledger:
             return False
         self.publish()
         if len(run.evaluations) > known and run.stage == "search":
-            metric = METRIC_NAMES[self.record.metric]
-            self._display.event(
-                f"{title(run)} evaluation {len(run.evaluations)}: dev {metric} {percent(last['score'])}"
-            )
+            score = dev_score(self.record.metric, last["score"])
+            self._display.event(f"{title(run)} evaluation {len(run.evaluations)}: {score}")
         return True
 
     def finished(self, run: Run, tests: Json) -> None:
@@ -79,9 +76,7 @@ class Ledger:
     def end(self, run: Run, state: RunState, error: str | None = None) -> None:
         run.state, run.error = state, error
         self.tidy()
-        score = (
-            f"dev {METRIC_NAMES[self.record.metric]} {percent(run.score)}, {duration(run.seconds)}"
-        )
+        score = f"{dev_score(self.record.metric, run.score)}, {duration(run.seconds)}"
         if error:
             self._display.warn(f"{title(run)} failed: {error}")
         else:

@@ -41,6 +41,14 @@ def cluster_address() -> str | None:
     return None if address == "local" else address
 
 
+def fixed_workers() -> int:
+    """How many of the user's own machines `ray up` is adding to this head."""
+    config = launcher_config() if cluster_address() else {}
+    if config.get("provider", {}).get("type") != "local":
+        return 0
+    return sum(each.get("min_workers", 0) for each in config["available_node_types"].values())
+
+
 def worker_types() -> list[dict[str, float]]:
     """For each kind of node that the autoscaler can add, its resources, and `nodes`, its limit."""
     config = launcher_config() if cluster_address() else {}

@@ -78,19 +78,15 @@ def _new_record(setup: Setup, folder: SweepFolder, storage: Location | None) -> 
     )
 
 
+def stored_home(storage: str | None, folder: SweepFolder) -> Location | None:
+    return Location(storage) / "sweeps" / folder.path.name if storage else None
+
+
 def _newest(setup: Setup, folder: SweepFolder) -> Record:
     """The folder's record, or the storage's where the folder is new or behind."""
-    record = folder.find()
-    root = setup.settings.storage
-    storage = Location(root) / "sweeps" / folder.path.name if root else None
-    if record:
-        storage = Location(record.storage) if record.storage else None
-    stored = read_record(storage, warn) if storage else None
-    if stored and (
-        record is None or (stored.id == record.id and stored.revision > record.revision)
-    ):
-        return stored
-    return record or _new_record(setup, folder, storage)
+    folder.catch_up()
+    home = stored_home(setup.settings.storage, folder)
+    return folder.find() or (home and read_record(home, warn)) or _new_record(setup, folder, home)
 
 
 def open_record(setup: Setup, folder: SweepFolder) -> Record:
@@ -106,7 +102,8 @@ def open_record(setup: Setup, folder: SweepFolder) -> Record:
             )
         if record.code != (code := source_fingerprint(*_TRAINING_CODE)):
             warn(
-                "dialsweep's training code has changed since this sweep last ran. Old and new scores may not be comparable."
+                "dialsweep's training code has changed since this sweep last ran. Old and new "
+                "scores may not be comparable."
             )
             record.code = code
     record.space = trees.relative_paths(setup.space.tree, folder.path)

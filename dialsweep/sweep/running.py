@@ -15,12 +15,13 @@ from dialsweep.record.model import Record
 from dialsweep.report.words import trial_counts
 from dialsweep.sweep.agenda import Agenda
 from dialsweep.sweep.briefing import brief
-from dialsweep.sweep.capacity import Node, Planner
+from dialsweep.sweep.capacity import Planner
 from dialsweep.sweep.dispatch import Dispatch
 from dialsweep.sweep.display import Display
 from dialsweep.sweep.driver import Driver
 from dialsweep.sweep.ledger import Ledger
-from dialsweep.sweep.machine import cluster_address, worker_types
+from dialsweep.sweep.machine import cluster_address
+from dialsweep.sweep.nodes import await_workers, check_storage, possible_nodes
 from dialsweep.sweep.opening import open_record
 from dialsweep.sweep.runtime import ray_session
 from dialsweep.sweep.setup import Setup
@@ -46,37 +47,22 @@ def _interruptible() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _planner(setup: Setup) -> Planner:
-    import ray
-
-    kinds = worker_types()
-    up = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    if kinds:  # the workers that are up are among those that the autoscaler may have
-        up = [each for each in up if "node:__internal_head__" in each]
-    every = up + [kind for kind in kinds for _ in range(int(kind["nodes"]))]
-    nodes = [
-        Node(int(each.get("CPU", 0)), int(each.get("GPU", 0)), each.get("memory", float("inf")))
-        for each in every
-    ]
-    elastic, threads = bool(kinds or cluster_address()), setup.space.default.threads
-    return Planner(
-        setup.settings, nodes, elastic, setup.trials, setup.trial_memory, setup.disk_slots, threads
-    )
-
-
 def _work(
     setup: Setup, ledger: Ledger, agenda: Agenda, dispatch: Dispatch, display: Display
 ) -> None:
     with display.showing(), ray_session(), _interruptible():  # Ray sets its own SIGTERM handler
         from dialsweep.sweep.tuning import tune_all
 
-        driver = Driver(setup, ledger, agenda, dispatch, _planner(setup), display)
-        tune_all(
-            driver, [each for _, prepared in setup.variants for each in prepared.shards.values()]
-        )
+        await_workers()
+        check_storage(dispatch.witness)
+        planner = Planner.of(setup, possible_nodes(), elastic=cluster_address() is not None)
+        shards = [each for _, prepared in setup.variants for each in prepared.shards.values()]
+        tune_all(Driver(setup, ledger, agenda, dispatch, planner, display), shards)
 
 
-def run_sweep(space: Space, folder: SweepFolder, hours: float | None = None) -> Record:
+def run_sweep(
+    space: Space, folder: SweepFolder, hours: float | None = None, display: Display | None = None
+) -> Record:
     deadline = None if hours is None else time.monotonic() + 3600 * hours
     setup = Setup(space)
     with folder.lock(), _interruptible():
@@ -84,7 +70,7 @@ def run_sweep(space: Space, folder: SweepFolder, hours: float | None = None) -> 
         brief(setup)
         if record.trials:
             say(f"Resuming {folder.shown}, at {trial_counts(record)}.")
-        display, dispatch = Display(), Dispatch(setup, folder, record)
+        display, dispatch = display or Display(), Dispatch(setup, folder, record)
         ledger, agenda = Ledger(setup, folder, record, display), Agenda(setup, record, deadline)
         record.state = "running"
         ledger.tidy()

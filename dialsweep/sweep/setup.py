@@ -12,6 +12,7 @@ from dialsweep.record.model import Run
 from dialsweep.record.stopping import rungs_from
 from dialsweep.sweep.disk import BYTES_PER_RUN, REPORT_BYTES, DiskPlan
 from dialsweep.tasks import TASKS
+from dialsweep.training.pretraining import StoredEncoder
 
 _SHAPES_SHARDS = (
     "model.encoder",
@@ -58,7 +59,7 @@ class Setup:
         return (self.finalists + 3) * self.settings.confirm.seeds if self.finalists else 0
 
     def _grid(self) -> list[tuple[str | None, Params, int]]:
-        """(row, params, seed), with the seeds outermost, so that more seeds only add to the list."""
+        """(row, params, seed). The seeds are outermost, so more of them only add to the list."""
         if self.settings.search != "grid":
             return []
         cells = []
@@ -109,6 +110,13 @@ class Setup:
                 if key := self.prepare(config).pretraining:
                     configs[key] = config
         return configs
+
+    def pretrainings_to_do(self) -> dict[str, Config]:
+        return {
+            key: config
+            for key, config in (self.pretraining_configs or {}).items()
+            if StoredEncoder.under(self.settings.storage, key).seconds() is None
+        }
 
     def unshareable_keys(self) -> list[str]:
         dimensions = self.space.dimensions.items()

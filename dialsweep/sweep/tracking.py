@@ -20,18 +20,22 @@ _WAIT_AFTER_FINISH = 60
 _WAIT_AFTER_STOP = 3
 
 
+def wandb_key() -> str | None:
+    """From the environment, or from where `wandb login` stores it."""
+    if key := os.environ.get("WANDB_API_KEY"):
+        return key
+    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
+    with suppress(OSError, KeyError, netrc.NetrcParseError):
+        return netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts[host][2]
+    return None
+
+
 def wandb_mode() -> str:
     """online, offline or disabled. wandb itself would prompt for a login."""
     asked = os.environ.get("WANDB_MODE", "online")
     if asked in ("offline", "dryrun", "disabled"):
         return asked.replace("dryrun", "offline")
-    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
-        return "online"
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, netrc.NetrcParseError):
-        if host in netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts:
-            return "online"
-    return "offline"
+    return "online" if wandb_key() or os.environ.get("WANDB_IDENTITY_TOKEN_FILE") else "offline"
 
 
 def sync_hint(folder: str) -> str:

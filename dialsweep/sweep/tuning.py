@@ -63,7 +63,7 @@ class _Callback(tune.Callback):
 
 
 def tune_all(driver: Driver, shards: Iterable[Shards], worker: type[Worker] = Worker) -> None:
-    """Runs jobs until the driver has no more. Every call makes a fresh Tuner."""
+    """Runs jobs until the driver has no more. Every call starts Tune afresh."""
     context = ray.data.DataContext.get_current()
     context.enable_progress_bars = context.print_on_execution_start = False
     # Read here, once. A lazy read inside trials that hold every CPU would wait for ever.

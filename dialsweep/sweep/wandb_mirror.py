@@ -51,7 +51,7 @@ def _result(trial: Run) -> Json:
 
 
 class Mirror:
-    def __init__(self, folder: Path, mode: str, project: str, entity: str | None) -> None:
+    def __init__(self, folder: Path, mode: Any, project: str, entity: str | None) -> None:
         self._folder, self._mode, self._project, self._entity = folder, mode, project, entity
         self._done_file = folder / "wandb" / "mirrored.json"
         try:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import fmean
 
 import torch
 
@@ -13,8 +14,8 @@ from dialsweep.training.pretraining import pretraining_trainer
 from dialsweep.training.recipe import Recipe
 from dialsweep.training.trainer import Trainer
 
-_BUDGET_SECONDS = 0.6
-_MOST_STEPS = 20
+_BUDGET_SECONDS = 0.3
+_MOST_STEPS = 8
 _EVALUATED = 64
 
 
@@ -36,12 +37,14 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _step_seconds(trainer: Trainer, step: int) -> float:
-    """The mean time of the steps up to `step`, going backwards so as to stay inside the run."""
+    """The mean time of the steps before `step`. Each is taken twice: new shapes cost extra."""
     times: list[float] = []
-    while len(times) < 2 or (sum(times[1:]) < _BUDGET_SECONDS and len(times) < _MOST_STEPS):
-        trainer.step = max(step - len(times), 0)
-        times.append(_seconds(trainer.advance))
-    return sum(times[1:]) / len(times[1:])  # the first one allocates
+    while sum(times) < _BUDGET_SECONDS and len(times) < _MOST_STEPS:
+        for _ in range(2):
+            trainer.step = max(step - len(times) - 1, 0)
+            seconds = _seconds(trainer.advance)
+        times.append(seconds)
+    return fmean(times)
 
 
 def finetuning_cost(recipe: Recipe, inputs: Inputs) -> Cost:
@@ -54,7 +57,9 @@ def finetuning_cost(recipe: Recipe, inputs: Inputs) -> Cost:
     early = _step_seconds(trainer, int(steps * early_share) - 1) if early_share else late
     examples = model.examples(inputs.dev, labeled=True)
     sample = examples[:: max(1, len(examples) // _EVALUATED)]
-    evaluation = _seconds(lambda: tally(model, outputs(model, inputs.dev, sample)))
+    evaluation = min(
+        _seconds(lambda: tally(model, outputs(model, inputs.dev, sample))) for _ in range(2)
+    )
     return Cost(
         min(setup, 1.0) + steps * (early_share * early + (1 - early_share) * late),
         evaluation * len(examples) / len(sample),
@@ -64,7 +69,7 @@ def finetuning_cost(recipe: Recipe, inputs: Inputs) -> Cost:
 
 def pretraining_seconds(recipe: Recipe, inputs: Inputs, text: Corpus) -> float:
     trainer = pretraining_trainer(recipe, inputs.base, inputs.vocabulary, text)
-    return trainer.plan.steps * _step_seconds(trainer, 0)
+    return trainer.plan.steps * _step_seconds(trainer, trainer.plan.steps - 1)
 
 
 def gpu_memory() -> tuple[int, int] | None:

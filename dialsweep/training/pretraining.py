@@ -84,7 +84,8 @@ class StoredEncoder:
         return None if description is None else description["seconds"]
 
     def load_into(self, transformer: Any) -> None:
-        load_weights(dict(transformer.named_parameters()), load_tensors(self.weights)[0])
+        file = Location(str(self.folder.local_folder())) / self.weights.name
+        load_weights(dict(transformer.named_parameters()), load_tensors(file)[0])
 
 
 def pretraining_trainer(

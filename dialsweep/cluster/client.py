@@ -1,0 +1,135 @@
+"""The user's side: starts or joins a sweep on the head, and brings its results home."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from dialsweep.cluster.link import Link, Unreachable
+from dialsweep.cluster.protocol import Message, Request
+from dialsweep.errors import DialsweepError, InputError, Interrupted
+from dialsweep.progress import say, warn
+from dialsweep.record.folder import INPUTS, SweepFolder
+from dialsweep.record.model import Record
+from dialsweep.sweep.display import Activity, Display
+
+if TYPE_CHECKING:
+    from dialsweep.config.space import Space
+
+_WANDB_VARIABLES = ("WANDB_MODE", "WANDB_BASE_URL", "WANDB_ENTITY")
+
+
+def _wandb_environment() -> dict[str, str]:
+    from dialsweep.sweep.tracking import wandb_key
+
+    given = {name: os.environ.get(name) for name in _WANDB_VARIABLES}
+    return {
+        name: value for name, value in (given | {"WANDB_API_KEY": wandb_key()}).items() if value
+    }
+
+
+def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
+    """What `export`, optuna-dashboard and `wandb sync` need once the cluster is gone."""
+    link.fetch(link.address.folder, ["optuna.log", "wandb/offline-run-*/**"])
+    kept = [
+        f"runs/{run.name}/{run.weights}"
+        for run in record.runs
+        if run.state == "complete" and run.weights
+    ]
+    link.fetch(link.address.folder, ["tokenizers/**", *kept])
+    if record.storage and not folder.home(record).is_remote:
+        link.fetch(record.storage, ["tokenizers/**", *kept])
+
+
+def _follow(link: Link, request: Request, folder: SweepFolder) -> Message:
+    display = Display()
+    with display.showing():
+        for message in link.ask(request):
+            if message.record:
+                folder.keep(message.record)
+            if message.line is not None:
+                (display.event if message.is_event else display.say)(message.line)
+            if message.record and message.active is not None and display.is_due():
+                active = {name: Activity(*each) for name, each in message.active.items()}
+                display.draw(message.record, active, message.seconds_left)
+    return message
+
+
+def _check_storage(space: "Space", cluster_file: Path) -> None:
+    from dialsweep.config.yaml_file import read_yaml
+
+    cluster, _ = read_yaml(cluster_file)
+    if (
+        cluster.get("available_node_types")
+        and cluster.get("max_workers") != 0
+        and not space.sweep.storage
+    ):
+        raise InputError(
+            f"The workers of {cluster_file} need storage that they all see. Add "
+            "--set sweep.storage=s3://BUCKET/FOLDER, or that key in the space."
+        )
+
+
+def run_on_cluster(
+    space: "Space", folder: SweepFolder, cluster_file: Path, hours: float | None
+) -> Record:
+    from dialsweep.cluster.inputs import pack_inputs
+
+    _check_storage(space, cluster_file)
+    with folder.lock():
+        tree, known = pack_inputs(space, folder.path), folder.find()
+        link = Link.to_cluster(cluster_file, folder.path)
+        request = Request(
+            action="run",
+            folder=link.address.folder,
+            space=tree,
+            hours=hours,
+            sweep_id=known.id if known else None,
+            environment=_wandb_environment() if space.sweep.wandb.enabled else {},
+        )
+        link.save()
+        try:
+            link.send(INPUTS)
+            ending = _follow(link, request, folder)
+            if ending.record:
+                _bring_home(link, folder, ending.record)
+        except KeyboardInterrupt:
+            say(f"The sweep goes on. `dialsweep stop {folder.shown}` stops it.")
+            raise Interrupted("Detached.", status=130) from None
+        except Unreachable as error:
+            raise Unreachable(f"{error}. The same command attaches again, or resumes.") from None
+    if ending.status == 0 and ending.record:
+        return ending.record
+    if ending.status not in (1, 2):
+        raise Interrupted(str(ending.error), ending.status or 1)
+    raise (InputError if ending.status == 2 else DialsweepError)(ending.error)
+
+
+def ask_head(
+    folder: SweepFolder, action: Literal["peek", "stop"], *, models: bool = False
+) -> Record | None:
+    link = Link.saved_in(folder.path)
+    *_, answer = link.ask(Request(action=action, folder=link.address.folder))
+    known = folder.find()
+    if answer.record is None or (known and known.id != answer.record.id):
+        return None
+    if models or answer.record.state != "running":
+        _bring_home(link, folder, answer.record)
+    folder.keep(answer.record)
+    return answer.record
+
+
+def newest_record(folder: SweepFolder, *, models: bool) -> Record:
+    """From the head while the sweep may have gone on there; else from the storage or the folder."""
+    known = folder.find()
+    best = known and known.best and known.best_run(known.best.trial)
+    if known and known.state == "finished" and best and folder.has_model(known, best):
+        return known
+    try:
+        if record := ask_head(folder, "peek", models=models):
+            return record
+    except Unreachable as error:
+        warn(f"{error}. This is the last copy of the record.")
+    with suppress(OSError):
+        folder.catch_up()
+    return folder.read()

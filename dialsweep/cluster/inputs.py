@@ -1,0 +1,76 @@
+"""Copies a space's data and local encoders into the sweep's folder, to be sent to the head."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from dialsweep.config import trees
+from dialsweep.config.space import Space
+from dialsweep.dialogue import Json
+from dialsweep.files import fingerprint, new_folder
+from dialsweep.prepare.encoders import find_encoder
+from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.prepare.spool import Spool
+from dialsweep.record.folder import INPUTS
+
+
+class _Packer:
+    """Each copy is named by its content, so that a changed file never replaces a sweep's data."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def dialogues(self, source: str, options: ReadOptions, *, labels: bool) -> str:
+        spool = Spool(read_dialogues(source, options, labels=labels))
+        name = re.sub(r"[^\w-]+", "-", Path(source).stem if source.startswith("/") else source)
+        file = self._folder / INPUTS / spool.fingerprint / f"{name}.jsonl"
+        if not file.exists():
+            with (
+                new_folder(file.parent, replace=False) as partial,
+                (partial / file.name).open("w", encoding="utf-8") as out,
+            ):
+                out.writelines(json.dumps(each.to_json()) + "\n" for each in spool)
+        return str(next(file.parent.glob("*.jsonl")))
+
+    def encoder(self, name: Any) -> Any:
+        if not (isinstance(name, str) and name.startswith("/")):
+            return name  # the head fetches it from the hub
+        base = find_encoder(name, needs_weights=False)
+        copy = self._folder / INPUTS / fingerprint(base.fingerprint)
+        if not copy.exists():
+            with new_folder(copy) as partial:
+                for file in base.files:
+                    shutil.copyfile(file, partial / file.name)
+        return str(copy)
+
+    def values(self, space: Space) -> Json:
+        data = space.default.data
+
+        def packed(sources: list[str] | None, *, labels: bool = True) -> list[str] | None:
+            return sources and [self.dialogues(each, data, labels=labels) for each in sources]
+
+        encoder = trees.get(space.tree, "model.encoder") or space.default.model.encoder
+        return {
+            "data.train": packed(data.train),
+            "data.unlabeled": packed(data.unlabeled, labels=False),
+            "data.dev": packed(data.dev),
+            "data.test": {name: packed(sources) for name, sources in data.test.items()},
+            "model.encoder": trees.each_text(encoder, self.encoder),
+        }
+
+
+def pack_inputs(space: Space, folder: Path) -> Json:
+    """The space's tree, with paths relative to the folder. Only the storage keeps its own."""
+    packer = _Packer(folder)
+    if space.rows:  # every row gets its own, so the base's are never read
+        rows = {
+            name: dict(trees.leaves(space.sweep.rows[name] or {})) | packer.values(row)
+            for name, row in space.rows.items()
+        }
+        tree = trees.with_values(space.tree, {"sweep.rows": rows})
+    else:
+        tree = trees.with_values(space.tree, packer.values(space))
+    tree = trees.relative_paths(tree, folder)
+    return trees.with_values(tree, {"sweep.storage": space.sweep.storage})
