@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
 
 if TYPE_CHECKING:
-    from dialsweep.api import check, export, load, pretrain, report, run, status, stop, train
+    from dialsweep.api import check, export, load, pretrain, run, status, stop, train, write_report
 
 __all__ = [
     "DialsweepError",
@@ -16,11 +16,11 @@ __all__ = [
     "export",
     "load",
     "pretrain",
-    "report",
     "run",
     "status",
     "stop",
     "train",
+    "write_report",
 ]
 
 

@@ -71,7 +71,7 @@ def run(
     """
     from dialsweep.config.stored import stored_space
     from dialsweep.record.status import status as status_of
-    from dialsweep.report.page import write_report
+    from dialsweep.report.page import write_page
 
     if hours is not None and not hours > 0:
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
@@ -91,7 +91,7 @@ def run(
         from dialsweep.sweep.running import run_sweep
 
         record = run_sweep(opened, folder, hours)
-    write_report(record, folder.path)
+    write_page(record, folder.path)
     return status_of(record)
 
 
@@ -111,16 +111,16 @@ def status(folder: PathLike) -> Json:
     return status_of(open_sweep(folder)[1])
 
 
-def report(folder: PathLike, *, examples: bool = False) -> Path:
+def write_report(folder: PathLike, *, examples: bool = False) -> Path:
     """Writes `report.html` in the folder. Only with `examples` does it hold dialogue text."""
-    from dialsweep.report.page import write_report
+    from dialsweep.report.page import write_page
 
     (opened, record), mistakes = open_sweep(folder, models=examples), None
     if examples:
         from dialsweep.models.mistakes import winners_mistakes
 
         mistakes = winners_mistakes(opened, record)
-    return write_report(record, opened.path, mistakes)
+    return write_page(record, opened.path, mistakes)
 
 
 def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:

@@ -36,3 +36,23 @@ def encoder(tmp_path_factory):
 @pytest.fixture
 def config(encoder, tmp_path):
     return small_config(encoder, tmp_path)
+
+
+@pytest.fixture
+def space(config):
+    config["train"]["lr"] = {"loguniform": [1e-3, 3e-2], "default": 2e-3}
+    config["train"]["losses"] = {"mtl": {"choice": [False, True]}}
+    return config
+
+
+@pytest.fixture
+def workers(monkeypatch):
+    from tests.in_process import Workers
+
+    monkeypatch.setattr("dialsweep.sweep.running._work", workers := Workers())
+    return workers
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "sweep"

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from dialsweep.api import open_space
+from dialsweep.prepare.prepared import Preparer
 from dialsweep.shipped import QUICKSTART
 
 CORPUS = QUICKSTART.parent
@@ -75,3 +77,24 @@ def cli(*arguments, status=0, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def prepared(config, overrides=None):
+    recipe = open_space(config, overrides).default
+    return recipe, Preparer()(recipe, recipe.data)
+
+
+def with_spans(config, task):
+    """Rewrites the config's files, with slots or arguments on each turn's first and last word."""
+    for key in ("train", "dev", "test") if task != "acts" else ():
+        dialogues = read_lines(config["data"][key])
+        for turns in (dialogue["turns"] for dialogue in dialogues):
+            words = [[word.span() for word in re.finditer(r"\w+", t["text"])] for t in turns]
+            words = [[{"start": start, "end": end} for start, end in each] for each in words]
+            for at, turn in enumerate(turns):
+                turn["slots"] = [{"label": "last", **words[at][-1]}]
+                arguments = [{"role": "ARG0", "speaker": "user"}]
+                arguments += [{"role": "ARG1", "turn": at - 1, **words[at - 1][-1]}] * (at > 0)
+                turn["predicates"] = [{**words[at][0], "arguments": arguments}]
+        write_lines(config["data"][key], dialogues)
+    return config | {"task": task}

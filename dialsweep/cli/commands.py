@@ -184,7 +184,7 @@ def report(
     ] = False,
 ) -> None:
     """Writes DIR/report.html."""
-    print(api.report(folder, examples=examples))
+    print(api.write_report(folder, examples=examples))
 
 
 @app.command()

@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import yaml
-
 from dialsweep.config.distributions import is_distribution
+from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.dialogue import Json
 from dialsweep.prepare.spool import Spool
 
@@ -98,10 +97,7 @@ def starter_space(data: Json, labeled: list[Spool], has_gpu: bool) -> Json:
 
 
 def _one_line(value: Any) -> str:
-    text = yaml.safe_dump(
-        [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=math.inf
-    )
-    return text.strip()[1:-1]
+    return dump_yaml([value], default_flow_style=True, width=math.inf).strip()[1:-1]
 
 
 def commented(tree: Json, prefix: str = "") -> Iterator[str]:

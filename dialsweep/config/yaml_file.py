@@ -32,12 +32,17 @@ class _Loader(yaml.SafeLoader):
         return int(text) if re.fullmatch(r"[-+]?\d{1,30}", text) else node.value
 
 
+class _Dumper(yaml.SafeDumper):
+    """Quotes the text that `_Loader` would take for a number."""
+
+
 # YAML 1.1 wants a dot and a signed exponent, and would leave 1e-5 as text.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float",
-    re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
-    list("-+.0123456789"),
-)
+for _kind in (_Loader, _Dumper):
+    _kind.add_implicit_resolver(
+        "tag:yaml.org,2002:float",
+        re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
+        list("-+.0123456789"),
+    )
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._decimal)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
@@ -112,8 +117,8 @@ def read_yaml(path: Path) -> tuple[Json, dict[str, int]]:
     return tree, lines
 
 
-def dump_yaml(tree: Json) -> str:
-    return yaml.safe_dump(tree, sort_keys=False, allow_unicode=True)
+def dump_yaml(tree: Any, **options: Any) -> str:
+    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **options)
 
 
 def parse_overrides(assignments: Iterable[str]) -> Json:

@@ -66,17 +66,21 @@ def _set_warnings(key: str, found: Profile, known: dict[str, int], sets: Sets) -
         )
 
 
+def _dialogues_are(ids: list[str]) -> str:
+    return "1 dialogue is" if len(ids) == 1 else f"{len(ids):,} dialogues are"
+
+
 def _repeats(sets: Sets) -> Iterator[str]:
     labeled = [(key, spool) for key, spool in sets.named.items() if key != "unlabeled"]
     for (first, ours), (second, theirs) in combinations(labeled, 2):
         if ids := [name for text, name in theirs.ids.items() if text in ours.ids]:
             yield (
-                f"data.{second}: {len(ids):,} dialogues are also in data.{first}, which flatters "
+                f"data.{second}: {_dialogues_are(ids)} also in data.{first}, which flatters "
                 f"the scores: {_some(ids)}."
             )
     if ids := sets.left_out:
         yield (
-            f"data.unlabeled: {len(ids):,} dialogues are also in dev or test, and are left out: "
+            f"data.unlabeled: {_dialogues_are(ids)} also in dev or test, and left out: "
             f"{_some(ids)}."
         )
 

@@ -9,7 +9,7 @@ from typing import Any
 from dialsweep.dialogue import Json
 from dialsweep.record.model import Dimension, Record, Run
 from dialsweep.report import analysis
-from dialsweep.report.words import METRIC_NAMES, settings_line, short_key, short_value
+from dialsweep.report.words import METRIC_NAMES, run_settings, short_key, short_value
 
 _WINNER, _DEFAULTS, _COMPLETE, _STOPPED = "#0b7a55", "#c2570c", "#4c78a8", "#b3b9c2"
 _OFF = -0.12  # where a parallel axis puts a key whose block is switched off
@@ -41,8 +41,7 @@ def _dev_axis(record: Record) -> Json:
 
 
 def _about(trial: Run) -> str:
-    words = [f"trial {trial.trial}", *filter(None, [trial.row]), settings_line(trial.params)]
-    return "<br>".join(map(_text, words))
+    return f"trial {trial.trial}<br>{_text(run_settings(trial))}"
 
 
 def _lines(record: Record, trials: list[Run], points: Callable[[Run], Json]) -> list[Json]:

@@ -22,7 +22,7 @@ class Mistake:
     spurious: list[str]
 
 
-def write_report(record: Record, folder: Path, mistakes: list[Mistake] | None = None) -> Path:
+def write_page(record: Record, folder: Path, mistakes: list[Mistake] | None = None) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dialsweep.report", "."),
         autoescape=True,

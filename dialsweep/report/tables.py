@@ -9,7 +9,7 @@ from statistics import fmean
 from dialsweep.dialogue import Json
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
-from dialsweep.report.words import METRIC_NAMES, duration, percent, settings_line
+from dialsweep.report.words import METRIC_NAMES, duration, percent, run_settings, settings_line
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -99,7 +99,7 @@ def grid_table(record: Record, *, split: bool = False) -> Table:
 
     rows = [
         [
-            " ".join(filter(None, [cell.row, settings_line(cell.params)])) or "defaults",
+            run_settings(cell.trials[0]) or "defaults",
             str(len(scores.get("dev", ()))),
             *(figure for name in sets for figure in figures(scores.get(name))),
         ]

@@ -4,7 +4,7 @@ from statistics import fmean
 from typing import Any
 
 from dialsweep.dialogue import Json
-from dialsweep.record.model import Comparison, Record
+from dialsweep.record.model import Comparison, Record, Run
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1"}
 HELD_OUT = (
@@ -58,6 +58,10 @@ def settings_line(params: Json) -> str:
         f"{short_key(k)}={short_value(v)}" for k, v in params.items() if not k.endswith(".enabled")
     ]
     return " ".join(switches + values)
+
+
+def run_settings(run: Run) -> str:
+    return " ".join(filter(None, [run.row, settings_line(run.params)]))
 
 
 def headline(record: Record) -> str:

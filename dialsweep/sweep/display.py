@@ -13,7 +13,7 @@ from rich.text import Text
 
 from dialsweep.progress import console, is_live, say, warn
 from dialsweep.record.model import Record, Run
-from dialsweep.report.words import METRIC_NAMES, duration, percent, settings_line, trial_counts
+from dialsweep.report.words import METRIC_NAMES, duration, percent, run_settings, trial_counts
 
 _REDRAW_SECONDS = 0.5
 _STYLES = {
@@ -53,8 +53,7 @@ def _table(record: Record, active: Mapping[str, Activity], height: int) -> Table
         has_worker = run.name in active and active[run.name].has_worker
         state = "waiting" if run.state == "running" and not has_worker else run.state
         bar = ProgressBar(run.steps or 1, run.step, width=10)
-        settings = " ".join(filter(None, [run.row, settings_line(run.params)]))
-        cells = percent(run.score), duration(run.seconds), Text(settings)
+        cells = percent(run.score), duration(run.seconds), Text(run_settings(run))
         table.add_row(title(run), Text(state, _STYLES[state]), bar, *cells)
     for activity in others:
         state = "running" if activity.has_worker else "waiting"

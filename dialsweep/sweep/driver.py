@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from dialsweep.errors import Interrupted, Stalled
 from dialsweep.record.model import Pretraining, Run
-from dialsweep.report.words import counted, duration, settings_line
+from dialsweep.report.words import counted, duration, run_settings
 from dialsweep.sweep import forecast
 from dialsweep.sweep.agenda import Agenda
 from dialsweep.sweep.capacity import Capacity, Planner, more_gpu, trials_per_gpu
@@ -118,7 +118,7 @@ class Driver:
         self._runs[run.name] = run
         self._ledger.publish()
         verb = "resumed" if run.evaluations else "started"
-        self._display.event(f"{title(run)} {verb}: {settings_line(run.params) or 'the defaults'}")
+        self._display.event(f"{title(run)} {verb}: {run_settings(run) or 'the defaults'}")
         return job
 
     def _pretraining_job(self, run: Run, key: str) -> Job:

@@ -27,21 +27,28 @@ from dialsweep.sweep.runtime import ray_session
 from dialsweep.sweep.setup import Setup
 from dialsweep.sweep.tracking import tracking
 
+_CLEAN_UP_SECONDS = 10
+
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
     """A signal stops the sweep at once: every snapshot is a state that can resume."""
+    received: list[tuple[float, Interrupted]] = []
 
     def stop(number: int, _frame: Any) -> None:
-        for each in before:  # a second one must not cut the clean-up short
-            signal.signal(each, signal.SIG_IGN)
-        raise Interrupted("Interrupted.", status=128 + number)
+        if not received or time.monotonic() > received[-1][0] + _CLEAN_UP_SECONDS:
+            received.append((time.monotonic(), Interrupted("Interrupted.", status=128 + number)))
+            raise received[-1][1]
 
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [signal.SIGINT, signal.SIGTERM] if is_main else []
     before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
+    except BaseException:
+        if received:  # Ray replaces an error that is raised while it waits
+            raise received[-1][1] from None
+        raise
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

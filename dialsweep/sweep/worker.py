@@ -1,6 +1,7 @@
 """The Ray actor that performs jobs. It is reused, and keeps its shards from one job to the next."""
 
 import gc
+import importlib
 import socket
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -14,7 +15,7 @@ from dialsweep.errors import Diverged, InputError
 from dialsweep.sweep.jobs import Event, Job, perform
 
 
-def _failure(error: Exception) -> Event:
+def failure(error: Exception) -> Event:
     text = next(iter(str(error).strip().splitlines()), "")
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
         return Event(error=f"out of memory ({text[:120] or 'MemoryError'})", fault="memory")
@@ -29,6 +30,8 @@ class Worker(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}])
 
     def setup(self, config: Json, datasets: dict[str, Any]) -> None:
+        # It takes seconds, which would otherwise count as the first job's and skew the forecasts.
+        importlib.import_module("transformers.models.bert.modeling_bert")
         self._datasets = datasets
         self._corpora: dict[str, Corpus] = {}
         self._events = self._guarded(config)
@@ -56,10 +59,10 @@ class Worker(tune.Trainable):
             yield from self.perform(Job.model_validate_json(config["job"]))
             return
         except Exception as error:
-            failure = _failure(error)
+            event = failure(error)
         gc.collect()
         torch.cuda.empty_cache()
-        yield failure
+        yield event
 
     def step(self) -> Json:
         return {"event": next(self._events).model_dump_json()}

@@ -1,0 +1,1 @@
+"""Speed against the stock stack, and how well the search and the verdict work."""

@@ -1,0 +1,144 @@
+import json
+import os
+import shutil
+import weakref
+from functools import partial
+from unittest.mock import patch
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+
+import dialsweep
+from dialsweep.errors import Stalled
+from dialsweep.sweep.driver import Driver
+from dialsweep.sweep.jobs import Event
+from dialsweep.sweep.worker import Worker
+from tests.cluster.nodes import cluster, run_scenario
+from tests.support import write_space
+
+
+@pytest.fixture
+def bucket():
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+    boto3.client("s3", "us-east-1", endpoint_url=url, **keys).create_bucket(Bucket="sweeps")
+    yield {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1"} | {
+        k.upper(): v for k, v in keys.items()
+    }
+    server.stop()
+
+
+class HeadLost(BaseException):
+    pass
+
+
+def lose_a_worker_and_then_the_head(folder):
+    def on_event(driver, job, event):
+        goes_on = real(driver, job, event)
+        if event.evaluated and goes_on and len(event.evaluated.evaluations) == 1 and not killed:
+            killed.append(job.name)
+            nodes.add_node(num_cpus=2, object_store_memory=100 << 20)
+            nodes.remove_node(nodes.nodes[0], allow_graceful=False)
+        if event.finished is not None and job.name in killed:
+            raise HeadLost
+        return goes_on
+
+    killed, real = [], Driver.on_event
+    with cluster({"num_cpus": 2}) as nodes:
+        with patch.object(Driver, "on_event", on_event), pytest.raises(HeadLost):
+            dialsweep.run(folder / "space.yaml", folder / "first/sweep")
+        (folder / "before.json").write_text(json.dumps(dialsweep.status(folder / "first/sweep")))
+
+
+def resume_on_a_new_head(folder):
+    with cluster({"num_cpus": 1}) as nodes:
+        dialsweep.run(folder / "space.yaml", folder / "second/sweep")
+        # A node keeps the variables that it was started with: this one's storage has no bucket.
+        with patch.dict(os.environ, AWS_ENDPOINT_URL=os.environ["AWS_ENDPOINT_URL"] + "/nothing"):
+            nodes.add_node(num_cpus=1, object_store_memory=100 << 20)
+        with pytest.raises(Stalled, match=r"record.json.*all of them see"):
+            dialsweep.run(folder / "space.yaml", folder / "second/blind")
+        assert dialsweep.status(folder / "second/blind")["trials"] == []
+    best = dialsweep.export(folder / "second/sweep", folder / "best")
+    assert dialsweep.load(best["model"]).evaluate(folder / "dev.jsonl")["f1"] == best["score"]
+
+
+def test_l8_a_sweep_on_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path):
+    space["pretrain"] = {"max_steps": 2, "batch_size": 4}
+    space["sweep"] |= {"storage": "s3://sweeps/runs", "trials": 3, "stopping": False}
+    write_space(tmp_path / "space.yaml", space)
+    disks = [
+        bucket | {"DIALSWEEP_CACHE": str(tmp_path / name / "cache")} for name in ("first", "second")
+    ]
+    log = run_scenario(lose_a_worker_and_then_the_head, tmp_path, **disks[0])
+    assert "lost its worker, and goes on from its checkpoint" in log
+    assert len(list(tmp_path.glob("first/cache/fetched/*/"))) == 2  # the base and the pretrained
+    shutil.rmtree(tmp_path / "first")
+    assert "1 already stored" in run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
+
+    before, after = (
+        json.loads((tmp_path / "before.json").read_text()),
+        dialsweep.status(tmp_path / "second/sweep"),
+    )
+    assert [each["state"] for each in after["trials"]] == ["complete"] * 3
+    done = [trial for trial in before["trials"] if trial["state"] == "complete"]
+    assert done == [after["trials"][trial["id"]] for trial in done] != []
+    for trial in after["trials"]:
+        alone = dialsweep.train(
+            space, tmp_path / "alone", overrides={**trial["params"], "sweep": {}}
+        )
+        assert trial["scores"] == alone["scores"]
+
+
+class OnAPretendGpu(Worker):
+    """The GPU is only declared, so its memory is made up: two trials fit, unless one is trial 1."""
+
+    def perform(self, job):
+        import torch
+
+        if job.kind == "measure":
+            yield Event(finished={"gpu_memory": (7e9, 24e9)})
+        elif job.name == "trial-2" or (job.name == "trial-1" and job.gpu < 1):
+            hoard = torch.empty(10**6)
+            self.hoarded = weakref.ref(hoard)
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20 GiB")
+        else:
+            assert getattr(self, "hoarded", lambda: None)() is None
+            yield from super().perform(job)
+
+
+def pack_a_gpu(folder):
+    from dialsweep.sweep import tuning
+
+    def next_job(driver):
+        if job := real(driver):
+            jobs.append((job.name, job.gpu))
+        return job
+
+    def tick(driver):
+        most[0] = max(most[0], sum(each.has_worker for each in driver._active.values()))
+
+    jobs, most, real = [], [0], Driver.next_job
+    with (
+        cluster({"num_cpus": 4, "num_gpus": 1}),
+        patch.object(tuning, "tune_all", partial(tuning.tune_all, worker=OnAPretendGpu)),
+        patch.multiple(Driver, next_job=next_job, tick=tick),
+    ):
+        dialsweep.run(folder / "space.yaml", folder / "sweep")
+    (folder / "seen.json").write_text(json.dumps({"jobs": jobs, "most": most[0]}))
+
+
+def test_l9_trials_share_a_gpu_and_one_that_runs_out_gets_more_or_fails(space, tmp_path):
+    space["sweep"] |= {"trials": 5, "max_concurrent": 4, "stopping": False}
+    write_space(tmp_path / "space.yaml", space)
+    assert "Running 2 at a time, each on 0.5 of a GPU" in run_scenario(pack_a_gpu, tmp_path)
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert seen["jobs"][:3] == [["measure", 1], ["trial-0", 0.5], ["trial-1", 0.5]]
+    assert [gpu for name, gpu in seen["jobs"] if name == "trial-1"] == [0.5, 1]
+    assert seen["most"] == 2
+    trials = dialsweep.status(tmp_path / "sweep")["trials"]
+    assert [trial["state"] == "complete" for trial in trials] == [True, True, False, True, True]
+    assert trials[2]["error"].startswith("out of memory (CUDA out of memory")

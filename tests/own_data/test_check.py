@@ -1,0 +1,73 @@
+import json
+
+import pytest
+
+import dialsweep
+from dialsweep.cli.checking import describe
+from tests.support import read_lines, write_lines
+
+
+def rewrite(file, change):
+    dialogues = read_lines(file)
+    change(dialogues)
+    write_lines(file, dialogues)
+
+
+def test_check_profiles_every_set_and_estimates(space):
+    space["model"] |= {"max_length": 16}
+    result = json.loads(json.dumps(dialsweep.check(space)))
+    assert list(result["sets"]) == ["train", "unlabeled", "dev", "test"]
+    turns = [turn for each in read_lines(space["data"]["train"]) for turn in each["turns"]]
+    train = result["sets"]["train"]
+    assert (train["dialogues"], train["turns"], train["unlabeled_turns"]) == (12, len(turns), 0)
+    assert train["labels"]["inform"] == sum("inform" in turn["acts"] for turn in turns)
+    assert 0.5 < train["cut_share"] < 1
+    assert result["sets"]["unlabeled"]["labels"] == {}
+    assert "4 trials, " in describe(result)
+    longer = dialsweep.check(space, overrides={"train.epochs": 4000, "pretrain": True})["estimate"]
+    assert longer["seconds"] > 5 * result["estimate"]["seconds"]
+    assert longer["disk_bytes"] > result["estimate"]["disk_bytes"]
+
+
+def test_r11_dialogues_without_annotations_are_unlabelled_and_counted(config, tmp_path, capsys):
+    def trained():
+        return dialsweep.train(config, tmp_path)["scores"]
+
+    before = trained()
+    bare = [{"turns": [{"speaker": "user", "text": f"two tickets {n}"}]} for n in range(3)]
+    for key in ("train", "dev"):
+        rewrite(config["data"][key], lambda dialogues: dialogues.extend(bare))
+    assert trained() == pytest.approx(before, abs=1e-9)
+    assert "data.train: 3 of 15 dialogues have no labels" in capsys.readouterr().err
+
+
+def test_r12_check_and_run_name_dialogues_that_are_in_two_sets(space, workers, out, capsys):
+    first, second, *_ = read_lines(space["data"]["train"])
+    rewrite(space["data"]["dev"], lambda dialogues: dialogues.append(first | {"id": "copy-1"}))
+    rewrite(space["data"]["test"], lambda dialogues: dialogues.append(second | {"id": "copy-2"}))
+    rewrite(space["data"]["unlabeled"], lambda dialogues: dialogues.append(first | {"id": "raw"}))
+    warnings = "\n".join(dialsweep.check(space)["warnings"])
+    capsys.readouterr()
+    dialsweep.run(space, out, trials=1)
+    for text in (warnings, capsys.readouterr().err):
+        assert (
+            "data.dev: 1 dialogue is also in data.train, which flatters the scores: 'copy-1'"
+            in text
+        )
+        assert (
+            "data.test: 1 dialogue is also in data.train, which flatters the scores: 'copy-2'"
+            in text
+        )
+        assert "data.unlabeled: 1 dialogue is also in dev or test, and left out: 'raw'" in text
+
+
+def test_it_warns_of_new_labels_slips_foreign_text_and_a_small_dev_set(config):
+    assert len(dialsweep.check(config)["warnings"]) == 1
+    rewrite(config["data"]["train"], lambda each: each[0]["turns"][0].update(acts=["infrom"]))
+    rewrite(config["data"]["test"], lambda each: each[0]["turns"][0].update(acts=["brand-new"]))
+    write_lines(config["data"]["unlabeled"], [{"turns": [{"speaker": "user", "text": "两张票"}]}])
+    text = "\n".join(dialsweep.check(config)["warnings"])
+    assert "training never saw 'brand-new'" in text
+    assert "nearly the same: 'inform / infrom'" in text
+    assert "data.unlabeled: the tokenizer cannot read 100%" in text
+    assert "too few to tell trials apart" in text

@@ -1,0 +1,211 @@
+import random
+import shutil
+from itertools import islice
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+import dialsweep
+from dialsweep.config import trees
+from dialsweep.location import Location
+from dialsweep.training import loop, pretraining
+from dialsweep.training.finetuning import CHECKPOINT, Evaluated, finetune
+from dialsweep.training.loop import Notice, Progress
+from dialsweep.training.pretraining import StoredEncoder, pretrain
+from dialsweep.training.tensors import load_tensors
+from tests.support import prepared, read_lines, save_small_encoder, small_config, write_lines
+
+EVERYTHING = {
+    "pretrain": {
+        "batch_size": 4,
+        "epochs": 1,
+        "max_steps": 4,
+        "lr": 1e-3,
+        "noun_phrase_ratio": 0.5,
+        "objectives": {"mlm": True, "sbo": True, "pmo": True},
+    },
+    "train": {
+        "epochs": 2,
+        "evaluations": 1,
+        "lr": 1e-2,
+        "losses": {"mtl": True, "dal": True, "mlm": True},
+    },
+}
+CHANGES = {
+    "model.init": "random",
+    "model.layers": 1,
+    "model.max_length": 16,
+    "model.context_turns": 0,
+    "model.pooling": "cls",
+    "model.precision": "bf16",
+    "pretrain.enabled": False,
+    "pretrain.seed": 1,
+    "pretrain.epochs": 2,
+    "pretrain.max_steps": 1,
+    "pretrain.batch_size": 3,
+    "pretrain.micro_batch_size": 2,
+    "pretrain.lr": 2e-3,
+    "pretrain.schedule": "constant",
+    "pretrain.mask_rate": 0.3,
+    "pretrain.noun_phrase_ratio": 0.9,
+    "pretrain.objectives.pmo.distance": "raw",
+    **{f"pretrain.objectives.{name}.enabled": False for name in ("mlm", "sbo", "pmo")},
+    **{f"pretrain.objectives.{name}.weight": 0.5 for name in ("mlm", "sbo", "pmo")},
+    "train.epochs": 3,
+    "train.min_epoch_steps": 5,
+    "train.batch_size": 12,
+    "train.micro_batch_size": 8,
+    "train.lr": 2e-2,
+    "train.schedule": "constant",
+    **{f"train.losses.{name}.enabled": False for name in ("mtl", "dal", "mlm")},
+    **{f"train.losses.{name}.weight": 0.5 for name in ("mtl", "dal", "mlm")},
+    "train.losses.mtl.mask_rate": 0.4,
+    "train.losses.mlm.mask_rate": 0.4,
+    "train.losses.dal.teacher_mask_rate": 0.2,
+    "train.losses.dal.student_mask_rate": 0.6,
+    "train.losses.dal.teacher": "ema",
+    "train.losses.dal.start_after": 0,
+}
+
+
+def trained(config, folder, overrides=None):
+    """Its scores and its weights."""
+    scores = dialsweep.train(config, folder, overrides=overrides)["scores"]
+    return scores, b"".join(
+        file.read_bytes() for file in sorted(folder.glob("model/*.safetensors"))
+    )
+
+
+@pytest.fixture(scope="module")
+def full(encoder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("full")
+    config = small_config(encoder, folder, dialogues=4) | EVERYTHING
+    return config, trained(config, folder)
+
+
+def test_r5_lists_every_searchable_key(full):
+    keys = dict(
+        trees.leaves(prepared(full[0])[0].model_dump(include={"model", "pretrain", "train"}))
+    )
+    elsewhere = {"model.encoder", "model.labels", "model.threshold", "pretrain.noun_phrases"}
+    assert keys.keys() - CHANGES.keys() == {"train.evaluations", *elsewhere}
+
+
+@pytest.mark.parametrize("key", CHANGES)
+def test_r5_each_key_changes_the_weights(full, tmp_path, key):
+    assert trained(full[0], tmp_path, {key: CHANGES[key]})[1] != full[1][1]
+
+
+def test_r5_so_do_the_encoder_and_the_source_of_noun_phrases(full, tmp_path):
+    other = save_small_encoder(tmp_path / "other", initializer_range=0.05)
+    for change in ({"model.encoder": other}, {"pretrain.noun_phrases": "induced"}):
+        assert trained(full[0], tmp_path, change)[1] != full[1][1]
+
+
+def test_a_reused_encoder_gives_what_an_empty_cache_gives(full, tmp_path, monkeypatch, capsys):
+    assert trained(full[0], tmp_path) == full[1]
+    assert "Reusing pretraining" in capsys.readouterr().err
+    monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "cache"))
+    assert trained(full[0], tmp_path) == full[1]
+    assert "Starting pretraining" in capsys.readouterr().err
+
+
+def test_r10_labels_of_the_unlabelled_and_test_sets_change_nothing(full, tmp_path):
+    changes = {}
+    for key in ("unlabeled", "test"):
+        dialogues = read_lines(full[0]["data"][key])
+        for turn in (turn for dialogue in dialogues for turn in dialogue["turns"]):
+            turn["acts"] = [random.Random(turn["text"]).choice(["inform", "request", "new"])]
+        changes[f"data.{key}"] = write_lines(tmp_path / f"{key}.jsonl", dialogues)
+    assert trained(full[0], tmp_path, changes) == full[1]
+
+
+def test_the_pretraining_key_holds_what_shapes_the_encoder_and_nothing_else(full):
+    def key(change):
+        return prepared(full[0], change)[1].pretraining
+
+    neutral = ("train.", "model.context_turns", "model.pooling")
+    for name, value in (CHANGES | {"seed": 7}).items():
+        assert (key({name: value}) == key({})) == (name.startswith(neutral) or name == "seed"), name
+    assert key({"data.unlabeled": None}) != key({})
+
+
+def test_an_edited_objective_gets_a_new_key(full, tmp_path, monkeypatch):
+    def key():
+        pretraining._code.cache_clear()
+        return prepared(full[0])[1].pretraining
+
+    before, copy = key(), tmp_path / "dialsweep"
+    shutil.copytree(Path(dialsweep.__file__).parent, copy)
+    with monkeypatch.context() as patch:
+        patch.setattr("dialsweep.files.__file__", str(copy / "files.py"))
+        (copy / "objectives/dal.py").write_text("edited")
+        assert key() == before
+        (copy / "objectives/sbo.py").write_text("edited")
+        assert key() != before
+    assert key() == before
+
+
+@pytest.fixture
+def eager_checkpoints(monkeypatch):
+    monkeypatch.setattr(loop, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(loop, "CHECKPOINT_SHARE", float("inf"))
+
+
+def outcome(events, folder):
+    last = [event for event in events if isinstance(event, Evaluated)][-1]
+    history = [(each["scores"], each["losses"]) for each in last.evaluations]
+    return history, {n: w.tolist() for n, w in load_tensors(folder / last.weights)[0].items()}
+
+
+@pytest.mark.parametrize("losses", [{}, {"mtl": True, "mlm": True, "dal": {"teacher": "ema"}}])
+def test_a_run_cut_again_and_again_ends_as_an_unbroken_one(
+    config, tmp_path, eager_checkpoints, losses
+):
+    recipe, ready = prepared(config, {"train.losses": losses, "train.epochs": 2})
+    whole, cut = Location(str(tmp_path / "whole")), Location(str(tmp_path / "cut"))
+    starts = [
+        next(iter(list(islice(finetune(recipe, ready.inputs(), cut), 5)))).step for _ in range(3)
+    ]
+    assert 0 == starts[0] < starts[1] < starts[2]
+    expected = outcome(finetune(recipe, ready.inputs(), whole), whole)
+    assert outcome(finetune(recipe, ready.inputs(), cut), cut) == expected
+    assert len(cut.files()) == 2
+
+
+@pytest.mark.parametrize("name", [CHECKPOINT, "model-1.safetensors"])
+def test_a_damaged_checkpoint_is_named_and_the_run_starts_again(config, tmp_path, name):
+    recipe, ready = prepared(config)
+    whole, cut = Location(str(tmp_path / "whole")), Location(str(tmp_path / "cut"))
+    next(each for each in finetune(recipe, ready.inputs(), cut) if isinstance(each, Evaluated))
+    (cut / name).write((cut / name).read()[:-100])
+    events = list(finetune(recipe, ready.inputs(), cut))
+    assert isinstance(events[0], Notice)
+    assert name in events[0].text
+    assert outcome(events, cut) == outcome(finetune(recipe, ready.inputs(), whole), whole)
+
+
+def test_pretraining_resumes_to_the_same_encoder(full, tmp_path, eager_checkpoints):
+    recipe, ready = prepared(full[0], {"pretrain.epochs": 3})
+    given = recipe, ready.base.folder, ready.base.vocabulary, ready.shards["text"].open()
+    whole, cut = (StoredEncoder.under(str(tmp_path), name) for name in ("whole", "cut"))
+    list(pretrain(*given, whole))
+    list(islice(pretrain(*given, cut), 3))
+    assert next(each for each in pretrain(*given, cut) if isinstance(each, Progress)).step == 2
+    list(pretrain(*given, cut))
+    torch.testing.assert_close(*(load_tensors(e.weights)[0] for e in (whole, cut)), atol=0, rtol=0)
+    assert list(cut.folder.files()) == ["weights.safetensors"]
+
+
+def test_pretrain_writes_an_encoder_that_transformers_and_dialsweep_load(full, tmp_path):
+    config, (scores, _) = full
+    out = dialsweep.pretrain(config, tmp_path / "encoder")
+    adapted, base = (AutoModel.from_pretrained(each) for each in (out, config["model"]["encoder"]))
+    tokens = AutoTokenizer.from_pretrained(out)("[USR] two tickets", return_tensors="pt")
+    assert adapted(**tokens).last_hidden_state.shape == (1, 5, 32)
+    assert not torch.equal(*(each.encoder.layer[0].output.dense.weight for each in (adapted, base)))
+    again = {"model.encoder": str(out), "pretrain.enabled": False}
+    assert trained(config, tmp_path, again)[0] == pytest.approx(scores, abs=0.1)
