@@ -1,4 +1,4 @@
-"""How often induced spans are the tagger's noun chunks: python benchmarks/induction.py CORPUS
+"""How often induced spans are the tagger's noun chunks: python -m benchmarks.induction CORPUS
 
 Every rate is an exact expectation: take a turn that has induced spans, draw one by its tally, and
 see whether it is a chunk. The baselines put a span of the same length elsewhere in the same turn.

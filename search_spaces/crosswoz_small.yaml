@@ -5,7 +5,7 @@ data:
   test: crosswoz:test
 model:
   encoder: google-bert/bert-base-chinese
-  layers: 2
+  layers: 1
   context_turns: 1
   pooling: turn_mean
   precision: bf16 # use fp32 on a CPU without bf16

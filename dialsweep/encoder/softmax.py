@@ -48,6 +48,6 @@ class _ProjectedCrossEntropy(torch.autograd.Function):
 def cross_entropy(vectors: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
     """The summed loss of `vectors @ weight.T + bias`."""
     if vectors.is_cuda or torch.is_autocast_enabled("cpu") or not len(vectors):
-        logits = functional.linear(vectors, weight, bias)
+        logits = functional.linear(with_spare_rows(vectors), weight, bias)[: len(vectors)]
         return functional.cross_entropy(logits.float(), targets, reduction="sum")
     return _ProjectedCrossEntropy.apply(vectors, weight, bias, targets)

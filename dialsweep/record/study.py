@@ -1,4 +1,4 @@
-"""The record as an Optuna study: for TPE, for parameter importance, and for optuna-dashboard."""
+"""The record as an Optuna study: for TPE, and for optuna-dashboard."""
 
 import warnings
 from collections.abc import Callable, Iterator

@@ -1,12 +1,13 @@
 """What the trials say about the settings, and what the sweep saved."""
 
+import math
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, pvariance
+from typing import Any
 
-import optuna
+import numpy as np
 
-from dialsweep.record.model import Record, Run
-from dialsweep.record.study import quiet, study_of
+from dialsweep.record.model import Dimension, Record, Run
 
 _FEWEST_FOR_IMPORTANCE = 5
 
@@ -23,19 +24,43 @@ def comparable(record: Record) -> list[tuple[Run, float]]:
     return [(trial, max(trial.scores[:at])) for trial in reached]
 
 
+def position(dimension: Dimension, value: Any) -> float:
+    """Where a value lies in its range, from 0 to 1."""
+    if dimension.kind == "choice":
+        values = sorted(dimension.values, key=lambda each: (isinstance(each, str), each))
+        return (values.index(value) + 0.5) / len(values)
+    scale = math.log if dimension.kind == "loguniform" else float
+    low, high = map(scale, dimension.values)
+    return (scale(value) - low) / (high - low)
+
+
+def _explained(dimension: Dimension, pairs: list[tuple[Any, float]]) -> float:
+    """The sum of squares that a mean for each choice, or a parabola, explains beyond chance."""
+    places = np.array([position(dimension, value) for value, _ in pairs])
+    scores = np.array([score for _, score in pairs])
+    is_choice = dimension.kind == "choice"
+    terms = 1.0 * (places[:, None] == np.unique(places)) if is_choice else np.vander(places, 3)
+    weights, _, rank, _ = np.linalg.lstsq(terms, scores)
+    if len(pairs) <= rank + 1:
+        return 0.0
+    noise = ((scores - terms @ weights) ** 2).sum() / (len(pairs) - rank)
+    return max(0.0, float(scores.var() * len(pairs) - noise * (len(pairs) - 1)))
+
+
 def importances(record: Record) -> dict[str, float]:
-    """Optuna's PED-ANOVA. Empty where too few trials differ."""
+    """The share of the scores' variance that each key explains alone, as an adjusted R².
+
+    Optuna's PED-ANOVA looks at the best few trials only. On a small sweep it credits whichever
+    range they happen to share, and misses a loss that does plain harm.
+    """
     scored = [(trial, score) for trial, score in comparable(record) if not trial.row]
     if len(scored) < _FEWEST_FOR_IMPORTANCE or len({score for _, score in scored}) < 2:
         return {}
-    at = common_evaluation(record)
-    cut = [
-        trial.model_copy(update={"state": "complete", "evaluations": trial.evaluations[:at]})
-        for trial, _ in scored
-    ]
-    with quiet():
-        study = study_of(record.model_copy(update={"trials": cut}))
-        return optuna.importance.get_param_importances(study)
+    total, shares = len(scored) * pvariance(score for _, score in scored), {}
+    for key, dimension in record.dimensions.items():
+        if pairs := [(trial.params[key], score) for trial, score in scored if key in trial.params]:
+            shares[key] = _explained(dimension, pairs) / total
+    return dict(sorted(shares.items(), key=lambda each: -each[1]))
 
 
 @dataclass(frozen=True)

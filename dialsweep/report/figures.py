@@ -1,7 +1,6 @@
 """The report's plots, as plotly's JSON. None needs WebGL."""
 
 import html
-import math
 from collections.abc import Callable
 from statistics import fmean
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from dialsweep.dialogue import Json
 from dialsweep.record.model import Dimension, Record, Run
 from dialsweep.report import analysis
+from dialsweep.report.analysis import position
 from dialsweep.report.words import METRIC_NAMES, run_settings, short_key, short_value
 
 _WINNER, _DEFAULTS, _COMPLETE, _STOPPED = "#0b7a55", "#c2570c", "#4c78a8", "#b3b9c2"
@@ -20,7 +20,7 @@ def _text(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def _figure(data: list[Json], x: Json, y: Json, height: int = 340, **layout: Any) -> Json:
+def _figure(data: list[Json], x: Json, y: Json, height: int = 380, **layout: Any) -> Json:
     axis = {"automargin": True, "zeroline": False, "gridcolor": "#e8eaee"}
     shared = {
         "height": height,
@@ -129,7 +129,7 @@ def curves(record: Record) -> Json | None:
     rungs = [rung | {"x0": at, "x1": at} for at in record.rungs]
     lines = _lines(record, [trial for trial in record.trials if trial.scores], points)
     x = _title("evaluation") | {"dtick": max(1, record.evaluations // 10)}
-    return _figure(lines, x, _dev_axis(record), 400, shapes=rungs) if lines else None
+    return _figure(lines, x, _dev_axis(record), shapes=rungs) if lines else None
 
 
 def best_by_compute(record: Record) -> Json | None:
@@ -157,16 +157,6 @@ def best_by_compute(record: Record) -> Json | None:
     return _figure([best, each], x, _dev_axis(record)) if steps else None
 
 
-def _height(dimension: Dimension, value: Any) -> float:
-    """Where a value lies on its axis, from 0 to 1."""
-    if dimension.kind == "choice":
-        values = sorted(dimension.values, key=lambda each: (isinstance(each, str), each))
-        return (values.index(value) + 0.5) / len(values)
-    scale = math.log if dimension.kind == "loguniform" else float
-    low, high = map(scale, dimension.values)
-    return (scale(value) - low) / (high - low)
-
-
 def parallel(record: Record) -> Json | None:
     trials = [trial for trial in record.trials if trial.scores and not trial.row]
     if not trials or not record.dimensions:
@@ -179,12 +169,12 @@ def parallel(record: Record) -> Json | None:
 
     def points(trial: Run) -> Json:
         values = [*map(trial.params.get, keys), 100 * max(trial.scores)]
-        heights = [_OFF if v is None else _height(a, v) for a, v in zip(axes, values, strict=True)]
+        heights = [_OFF if v is None else position(a, v) for a, v in zip(axes, values, strict=True)]
         return {"x": list(range(len(axes))), "y": heights, "marker": {"size": 4}}
 
     tick = {"showarrow": False, "bgcolor": "rgba(255,255,255,0.85)", "font": {"size": 11}}
     ticks = [
-        tick | {"x": x, "y": _height(axis, value), "text": _text(short_value(value)), "yshift": 10}
+        tick | {"x": x, "y": position(axis, value), "text": _text(short_value(value)), "yshift": 10}
         for x, axis in enumerate(axes)
         for value in axis.values
     ]
@@ -205,7 +195,7 @@ def importance(record: Record) -> Json | None:
         "marker": {"color": _COMPLETE},
         "hovertemplate": "%{x:.0%}<extra></extra>",
     }
-    x = _title("share of the importance") | {"tickformat": ".0%"}
+    x = _title("variance explained") | {"tickformat": ".0%"}
     return _figure([bars], x, {"autorange": "reversed"}, 90 + 26 * len(shares)) if shares else None
 
 

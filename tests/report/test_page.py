@@ -83,3 +83,6 @@ def test_savings_and_effects_are_worked_out_from_the_record(space, workers, out)
     record, steps = SweepFolder(out).read(), sum(len(trial["scores"]) for trial in trials)
     assert analysis.savings(record) == analysis.Savings(spent=steps, stopping=24 - steps, sharing=0)
     assert [each.difference for each in analysis.effects(record)] == pytest.approx([-0.1])
+    shares = analysis.importances(record)
+    assert shares["train.losses.mtl.enabled"] == pytest.approx(1)
+    assert shares["train.lr"] < 0.9

@@ -1,0 +1,13 @@
+"""Every speed figure of docs/performance.md: python -m benchmarks"""
+
+import os
+
+from benchmarks import scaling, steps, sweeps
+from dialsweep.files import cache_folder
+
+# The benchmarks empty the cache, and the corpora are in it unless this says otherwise.
+os.environ.setdefault("DIALSWEEP_DATA", str(cache_folder() / "corpora"))
+steps.main(["--gsim"])
+sweeps.main([])
+scaling.main([])
+scaling.main(["--million"])

@@ -1,0 +1,118 @@
+#!/usr/bin/env bash
+# Brings up a head and a worker with real `ray up` over sshd, and runs a GSim sweep on them. The
+# client is killed and attaches again, and the worker is killed. It all happens in private network,
+# mount and PID namespaces, so it touches no other process and no network.
+#
+# Needs root, sshd, rsync, iproute2, and dialsweep[cluster] on the PATH. It fetches GSim and BERT-tiny first.
+set -euo pipefail
+top=$(cd "$(dirname "$0")/.." && pwd)
+space=$top/search_spaces/gsim_movies_to_restaurants_tiny.yaml
+
+if [[ ${1-} != --inside ]]; then
+  dialsweep check "$space" >/dev/null
+  export HF_HOME=${HF_HOME:-$HOME/.cache/huggingface}
+  export DIALSWEEP_DATA=${DIALSWEEP_DATA:-$HOME/.cache/dialsweep/corpora}
+  work=$(mktemp -d -p /var/tmp)
+  trap 'rm -rf "$work"' EXIT
+  unshare --net --mount --pid --fork --kill-child --mount-proc bash "$0" --inside "$work"
+  exit
+fi
+
+work=$2
+cd "$work"
+mount -t tmpfs none /tmp
+mkdir -p /run/sshd laptop shared
+ssh-keygen -q -t ed25519 -N '' -f key
+ip link set lo up
+ip link add bridge0 type bridge
+ip address add 10.77.0.1/24 dev bridge0
+ip link set bridge0 up
+quiet="HF_HUB_OFFLINE=1 RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9"
+
+# Each node has an address, a home, a /tmp and processes of its own. Only $work/shared is for both.
+start_node() {
+  local home=$work/$1 address=$2
+  mkdir "$home"
+  echo "export PATH=$PATH HF_HOME=$HF_HOME $quiet" >"$home/.bashrc"
+  cat >"$home/sshd_config" <<EOF
+HostKey $work/key
+AuthorizedKeysFile $work/key.pub
+StrictModes no
+PidFile none
+SetEnv HOME=$home
+ForceCommand cd && exec bash -c "\$SSH_ORIGINAL_COMMAND"
+EOF
+  unshare --net --mount --pid --fork --kill-child --mount-proc bash -c "
+    mount -t tmpfs none /tmp
+    until ip link set $1 up 2>/dev/null; do sleep 0.1; done
+    ip link set lo up && ip address add $address/24 dev $1 && ip route add default via 10.77.0.1
+    /usr/sbin/sshd -D -f $home/sshd_config & wait" &
+  node=$!
+  until [[ $(readlink /proc/$node/ns/net) != $(readlink /proc/$$/ns/net) ]]; do sleep 0.1; done
+  ip link add "to-$1" master bridge0 up type veth peer name "$1" netns $node
+}
+start_node head 10.77.0.2
+start_node worker 10.77.0.3
+worker=$node
+
+# docs/cluster-local.yaml, with these nodes, one CPU each, and the Python that is already installed.
+python - "$top" "$work" <<'EOF'
+import sys, yaml
+top, work = sys.argv[1:]
+config = yaml.safe_load(open(f"{top}/docs/cluster-local.yaml"))
+config["provider"] |= {"head_ip": "10.77.0.2", "worker_ips": ["10.77.0.3"]}
+config |= {"auth": {"ssh_user": "root", "ssh_private_key": f"{work}/key"}, "setup_commands": []}
+config["file_mounts"] = {key: f"{top}/{path}" for key, path in config["file_mounts"].items()}
+for key in ("head_start_ray_commands", "worker_start_ray_commands"):
+    config[key][-1] += " --num-cpus=1 --object-store-memory=200000000"
+yaml.safe_dump(config, open(f"{work}/cluster.yaml", "w"))
+EOF
+
+export HOME=$work/laptop DIALSWEEP_CACHE=$work/laptop/cache $quiet
+export WANDB_API_KEY=k$(od -An -N19 -tx1 /dev/urandom | tr -d ' ')k WANDB_BASE_URL=http://127.0.0.1:9
+cd laptop
+RAY_UP_enable_autoscaler_v2=0 ray up --yes ../cluster.yaml >up.log 2>&1 || { cat up.log; exit 1; }
+
+run=(dialsweep run "$space" --cluster ../cluster.yaml --out sweep --trials 3
+  --set "sweep.storage=$work/shared" --set train.losses.mlm=false --set model.context_turns=1
+  --set sweep.confirm=false --set sweep.stopping=false)
+attach_until() {
+  "${run[@]}" >client.log 2>&1 &
+  client=$!
+  until grep -q "$1" client.log; do
+    kill -0 $client || { cat client.log; exit 1; }
+    sleep 0.2
+  done
+}
+
+attach_until "trial 1 evaluation 1"
+kill -9 $client
+echo "== The client is killed, with trials on both nodes, which have one CPU each:"
+cat client.log
+grep -q "Running 2 at a time" client.log
+pgrep -fa "^ray::.*train" | tee trials.txt
+[[ $(wc -l <trials.txt) == 2 ]]
+if ps -eww -o args | grep -v grep | grep -F "$WANDB_API_KEY"; then exit 1; fi
+
+attach_until "Attached to the running sweep"
+kill -9 $worker
+echo "== It has attached again, and the worker is killed:"
+wait $client
+cat client.log
+grep -q "lost its worker" client.log
+if grep -rlF "$WANDB_API_KEY" "$work"; then exit 1; fi
+
+ray down --yes ../cluster.yaml >down.log 2>&1 || true # the worker no longer answers
+mv ../shared ../unmounted
+echo "== The cluster is down, and its storage is out of reach:"
+dialsweep report sweep
+dialsweep export sweep --to best
+python - <<'EOF'
+import dialsweep
+status = dialsweep.status("sweep")
+assert [trial["state"] for trial in status["trials"]] == ["complete"] * 3
+said = status["trials"][status["best"]]["score"]
+found = dialsweep.load("best").evaluate("gsim:sim-R/dev")["f1"]
+assert found == said, (found, said)
+print(f"The export scores {found}, as the sweep said.")
+EOF
