@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/dialsweep run
 
 test: .venv/installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -68,7 +68,7 @@ def _typical(batches: list[list[int]], sequences: Sequences, count: int) -> list
 def _contenders(
     recipe: Recipe, inputs: Inputs, most: int | None
 ) -> tuple[dict[str, Callable], int]:
-    """Each takes the number of a step. The padded loop gets the very batches that dialsweep does."""
+    """Each takes a step's number. The padded loop gets the very batches that dialsweep does."""
     model, is_pretraining = build_model(recipe, inputs), recipe.pretrain.enabled
     acts = model.labels.acts
     if is_pretraining:

@@ -25,7 +25,7 @@ PRETRAINING = {"batch_size": 32, "max_steps": 10, "lr": {"choice": [1e-4, 3e-4]}
 
 
 def _space(folder: Path, *, pretrained: bool, dialogues: int) -> dict:
-    """12 trials: MTL and DAL, each on and off, at three rates, or three rates and two pretrainings."""
+    """12 trials: three rates, MTL on and off, and either DAL on and off or two pretrainings."""
     data = {key: folder / f"{key}.jsonl" for key in GSIM}
     for key, share in (("train", 1), ("unlabeled", 3), ("dev", 0.5)):
         write_dialogues(

@@ -3,7 +3,8 @@
 # client is killed and attaches again, and the worker is killed. It all happens in private network,
 # mount and PID namespaces, so it touches no other process and no network.
 #
-# Needs root, sshd, rsync, iproute2, and dialsweep[cluster] on the PATH. It fetches GSim and BERT-tiny first.
+# Needs root, sshd, rsync, iproute2, and dialsweep[cluster] on the PATH. It first fetches GSim and
+# BERT-tiny.
 set -euo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
 space=$top/search_spaces/gsim_movies_to_restaurants_tiny.yaml
@@ -34,16 +35,15 @@ start_node() {
   local home=$work/$1 address=$2
   mkdir "$home"
   echo "export PATH=$PATH HF_HOME=$HF_HOME $quiet" >"$home/.bashrc"
+  sed "/^root:/s|:/root:|:$home:|" /etc/passwd >"$home/passwd"
   cat >"$home/sshd_config" <<EOF
 HostKey $work/key
 AuthorizedKeysFile $work/key.pub
 StrictModes no
 PidFile none
-SetEnv HOME=$home
-ForceCommand cd && exec bash -c "\$SSH_ORIGINAL_COMMAND"
 EOF
   unshare --net --mount --pid --fork --kill-child --mount-proc bash -c "
-    mount -t tmpfs none /tmp
+    mount -t tmpfs none /tmp && mount --bind $home/passwd /etc/passwd
     until ip link set $1 up 2>/dev/null; do sleep 0.1; done
     ip link set lo up && ip address add $address/24 dev $1 && ip route add default via 10.77.0.1
     /usr/sbin/sshd -D -f $home/sshd_config & wait" &
@@ -69,7 +69,7 @@ yaml.safe_dump(config, open(f"{work}/cluster.yaml", "w"))
 EOF
 
 export HOME=$work/laptop DIALSWEEP_CACHE=$work/laptop/cache $quiet
-export WANDB_API_KEY=k$(od -An -N19 -tx1 /dev/urandom | tr -d ' ')k WANDB_BASE_URL=http://127.0.0.1:9
+export WANDB_API_KEY=$(od -An -N20 -tx1 /dev/urandom | tr -d ' \n') WANDB_BASE_URL=http://127.0.0.1:9
 cd laptop
 RAY_UP_enable_autoscaler_v2=0 ray up --yes ../cluster.yaml >up.log 2>&1 || { cat up.log; exit 1; }
 

@@ -17,6 +17,8 @@ class Workers:
         self.perform = jobs.perform
         self.after_event = lambda job, event: None
         self.jobs = []
+        self.hog = None
+        """The job during which Ray's memory monitor would stop every job."""
 
     def names(self, kind="finetune"):
         return [job.name for job in self.jobs if job.kind == kind]
@@ -53,6 +55,10 @@ class Workers:
             if not running:
                 return
             job, events = running.pop(0)
+            if job.name == self.hog:
+                running.clear()
+                driver.on_low_memory()
+                continue
             event = Event.model_validate_json(next(events).model_dump_json())
             if driver.on_event(job, event):
                 running.append((job, events))

@@ -1,10 +1,10 @@
 """The way from a sweep's folder to the head that runs it, by SSH."""
 
 import contextlib
+import io
 import re
 import shlex
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,8 +50,7 @@ def _look_up(cluster_file: Path, folder: str) -> Address:
     from ray.autoscaler import sdk
 
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            sdk.configure_logging(verbosity=0)
+        with contextlib.redirect_stdout(io.StringIO()):  # Ray's advice on its own flags
             auth = sdk.bootstrap_config(given)["auth"]
             host = given["provider"].get("external_head_ip") or given["provider"].get("head_ip")
             host = host or sdk.get_head_node_ip(str(cluster_file))

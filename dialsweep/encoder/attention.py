@@ -105,9 +105,13 @@ class Attention:
     ) -> Tensor:
         """`query` has a row for every token, or only for those that are read."""
         layout = self._read if reads_only else self._all
+        if not query.is_cuda:
+            # In bf16, each new shape would compile a kernel, and their cache grows to gigabytes.
+            query, key, value = query.float(), key.float(), value.float()
         spread = layout.spread(query), self._all.spread(key), self._all.spread(value)
-        groups = zip(*spread, self._biases, strict=True)
-        return layout.gather([_attend(q, k, v, bias, dropout, rate) for q, k, v, bias in groups])
+        with torch.autocast("cpu", enabled=False):
+            groups = zip(*spread, self._biases, strict=True)
+            return layout.gather([_attend(q, k, v, b, dropout, rate) for q, k, v, b in groups])
 
 
 def _attend(q: Tensor, k: Tensor, v: Tensor, bias: Tensor, dropout: Dropout, rate: float) -> Tensor:

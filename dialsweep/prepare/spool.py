@@ -1,11 +1,15 @@
 """A set of dialogues, read once into a scratch file and known by its content."""
 
+import atexit
+import fcntl
 import hashlib
 import json
 import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from shutil import rmtree
@@ -15,6 +19,7 @@ import pyarrow as pa
 from dialsweep.dialogue import Dialogue
 
 BATCH = 500  # dialogues
+_PREFIX, _OWNER = "dialsweep-dialogues-", "owner"
 _SCHEMA = pa.schema([("dialogue", pa.large_string())])
 
 
@@ -28,9 +33,24 @@ def parse(lines: pa.Array) -> list[Dialogue]:
     return [Dialogue.from_json(json.loads(line)) for line in lines.to_pylist()]
 
 
+@cache
+def _scratch() -> Path:
+    """This process's own folder. Those of killed processes hold users' text, and are deleted."""
+    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_OWNER}"):
+        with suppress(OSError), lock.open("a") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            rmtree(lock.parent)
+    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
+    held, name = tempfile.mkstemp(dir=folder)  # it stays open, and so locked, until the end
+    fcntl.flock(held, fcntl.LOCK_EX)
+    Path(name).rename(folder / _OWNER)
+    atexit.register(rmtree, folder, ignore_errors=True)
+    return folder
+
+
 class Spool:
     def __init__(self, dialogues: Iterable[Dialogue]) -> None:
-        folder = tempfile.mkdtemp(prefix="dialsweep-")
+        folder = tempfile.mkdtemp(dir=_scratch())
         weakref.finalize(self, rmtree, folder, ignore_errors=True)
         self.file = Path(folder, "dialogues.arrow")
         self.ids: dict[bytes, str] = {}

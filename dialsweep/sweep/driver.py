@@ -1,5 +1,6 @@
 """Hands out jobs and takes in their events. It knows nothing of Ray."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import replace
@@ -42,6 +43,8 @@ class Driver:
         self._to_measure = list(setup.space.largest()) if planner.needs_measuring else []
         self._per_gpu: list[int] = []
         self._active: dict[str, Activity] = {}
+        self._jobs: dict[str, Job] = {}
+        self._most_active = math.inf
         self._runs: dict[str, Run] = {}
         self._deaths: Counter[str] = Counter()
         self._gpu_shares: dict[str, float] = {}
@@ -60,12 +63,13 @@ class Driver:
         self._display.say(f"Running {given.slots} at a time, each on {each}.")
 
     def next_job(self) -> Job | None:
-        if self._is_stuck or len(self._active) >= self._capacity.slots:
+        if self._is_stuck or len(self._active) >= min(self._capacity.slots, self._most_active):
             return None
         job = self._next_measurement() if self._to_measure else self._next_training()
         if job is None:
             self._is_stuck = True  # until some job ends
         else:
+            self._jobs[job.name] = job
             label = title(self._runs[job.name]) if job.kind == "finetune" else job.kind
             self._active[job.name] = Activity(
                 f"pretraining {job.name[:6]}" if job.kind == "pretrain" else label
@@ -163,7 +167,7 @@ class Driver:
         return goes_on
 
     def _release(self, job: Job) -> None:
-        del self._active[job.name]
+        del self._active[job.name], self._jobs[job.name]
         self._is_stuck = False
 
     def _finished(self, job: Job, event: Event) -> None:
@@ -212,9 +216,7 @@ class Driver:
         if job.name not in self._active:
             return
         self._deaths[job.name] += "node" not in cause.lower() or "memory" in cause.lower()
-        if "low on memory" in cause:
-            self._failed(job, Event(error="out of memory (Ray ended its worker)", fault="memory"))
-        elif self._deaths[job.name] >= MOST_DEATHS:
+        if self._deaths[job.name] >= MOST_DEATHS:
             error = f"its worker died {MOST_DEATHS} times, most likely out of memory"
             self._failed(job, Event(error=error, fault="memory"))
         else:
@@ -222,6 +224,19 @@ class Driver:
                 f"{self._active[job.name].label} lost its worker, and goes on from its checkpoint."
             )
         self._release(job)
+
+    def on_low_memory(self) -> None:
+        """Every job has been stopped. Fewer go on together, until the culprit is alone."""
+        jobs = list(self._jobs.values())
+        if len(jobs) == 1:
+            error = "out of memory (Ray ended its worker, which was the only one)"
+            self._failed(jobs[0], Event(error=error, fault="memory"))
+            self._most_active = math.inf
+        else:
+            self._most_active = max(1, len(jobs) // 2)
+            self._display.warn(f"Memory ran low. The jobs go on, {self._most_active} at a time.")
+        for job in jobs:
+            self._release(job)
 
     def tick(self) -> None:
         if self._agenda.is_overdue():

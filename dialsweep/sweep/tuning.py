@@ -62,16 +62,11 @@ class _Callback(tune.Callback):
         self._driver.on_lost(self._jobs[trial.trial_id], cause)
 
 
-def tune_all(driver: Driver, shards: Iterable[Shards], worker: type[Worker] = Worker) -> None:
-    """Runs jobs until the driver has no more. Every call starts Tune afresh."""
-    context = ray.data.DataContext.get_current()
-    context.enable_progress_bars = context.print_on_execution_start = False
-    # Read here, once. A lazy read inside trials that hold every CPU would wait for ever.
-    datasets = {each.key: ray.data.from_arrow(map_tables(each.folder)) for each in set(shards)}
+def _tune(driver: Driver, trainable: Any) -> None:
     jobs: dict[str, Job] = {}
     with tempfile.TemporaryDirectory(prefix="dialsweep-", ignore_cleanup_errors=True) as scratch:
         tune.run(
-            tune.with_parameters(worker, datasets=datasets),
+            trainable,
             name="jobs",
             search_alg=_Searcher(driver, jobs),
             scheduler=_Scheduler(driver, jobs),
@@ -83,3 +78,19 @@ def tune_all(driver: Driver, shards: Iterable[Shards], worker: type[Worker] = Wo
             raise_on_failed_trial=False,
             verbose=0,
         )
+
+
+def tune_all(driver: Driver, shards: Iterable[Shards], worker: type[Worker] = Worker) -> None:
+    """Runs jobs until the driver has no more."""
+    context = ray.data.DataContext.get_current()
+    context.enable_progress_bars = context.print_on_execution_start = False
+    # Read here, once. A lazy read inside trials that hold every CPU would wait for ever.
+    datasets = {each.key: ray.data.from_arrow(map_tables(each.folder)) for each in set(shards)}
+    while True:
+        try:
+            return _tune(driver, tune.with_parameters(worker, datasets=datasets))
+        except RuntimeError as error:
+            # Tune gives up when Ray's memory monitor ends a worker, and does not say which.
+            if not isinstance(error.__cause__, ray.exceptions.OutOfMemoryError):
+                raise
+        driver.on_low_memory()

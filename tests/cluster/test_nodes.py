@@ -111,6 +111,8 @@ class OnAPretendGpu(Worker):
 
 
 def pack_a_gpu(folder):
+    import ray
+
     from dialsweep.sweep import tuning
 
     def next_job(driver):
@@ -119,9 +121,12 @@ def pack_a_gpu(folder):
         return job
 
     def tick(driver):
+        if len(driver._active) == 2 and "trial-4" in driver._active and not raised:
+            raised.append(True)  # as Tune does when Ray's memory monitor ends a worker
+            raise RuntimeError from ray.exceptions.OutOfMemoryError("low on memory")
         most[0] = max(most[0], sum(each.has_worker for each in driver._active.values()))
 
-    jobs, most, real = [], [0], Driver.next_job
+    jobs, raised, most, real = [], [], [0], Driver.next_job
     with (
         cluster({"num_cpus": 4, "num_gpus": 1}),
         patch.object(tuning, "tune_all", partial(tuning.tune_all, worker=OnAPretendGpu)),
@@ -134,7 +139,9 @@ def pack_a_gpu(folder):
 def test_l9_trials_share_a_gpu_and_one_that_runs_out_gets_more_or_fails(space, tmp_path):
     space["sweep"] |= {"trials": 5, "max_concurrent": 4, "stopping": False}
     write_space(tmp_path / "space.yaml", space)
-    assert "Running 2 at a time, each on 0.5 of a GPU" in run_scenario(pack_a_gpu, tmp_path)
+    log = run_scenario(pack_a_gpu, tmp_path)
+    assert "Running 2 at a time, each on 0.5 of a GPU" in log
+    assert "Memory ran low. The jobs go on, 1 at a time." in log
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert seen["jobs"][:3] == [["measure", 1], ["trial-0", 0.5], ["trial-1", 0.5]]
     assert [gpu for name, gpu in seen["jobs"] if name == "trial-1"] == [0.5, 1]

@@ -79,7 +79,8 @@ def sweep(encoder, tmp_path_factory):
     arguments = write_space(folder / "space.yaml", config), "--out", out
     (folder / "sitecustomize.py").write_text(SPY)
     spied = {"PYTHONPATH": str(folder), "ADDRESSES": str(folder / "addresses")}
-    seen = {"folder": folder, "out": out, "space": arguments[0]}
+    spied["TMPDIR"] = str(tmp_path_factory.mktemp("scratch"))
+    seen = {"folder": folder, "out": out, "space": arguments[0], "scratch": Path(spied["TMPDIR"])}
 
     run = start(*arguments, log=log, **spied)
     wait_for(lambda: evaluations(out) >= 6, run, log)
@@ -176,6 +177,7 @@ def test_no_dialogue_text_is_in_wandb_or_the_report(sweep):
     written = [file for file in (sweep["out"] / "wandb").rglob("*") if file.is_file()]
     for file in (*written, sweep["out"] / "report.html", sweep["out"] / "record.json"):
         assert PLANTED.encode() not in file.read_bytes(), file
+    assert list(sweep["scratch"].rglob("*.arrow")) == []  # nor did the killed run leave any
 
 
 def test_status_starts_no_ray_and_help_imports_next_to_nothing(sweep):

@@ -94,7 +94,7 @@ def test_the_first_rung_comes_after_dal_and_the_last_evaluation_is_none(space, w
     workers.follow(lambda job: [-number(job)] * 4)
     space["train"]["losses"]["dal"] = {"enabled": {"choice": [False, True]}}
     assert [len(each["scores"]) for each in dialsweep.run(space, out)["trials"]] == [4, 2, 2, 2]
-    with pytest.raises(dialsweep.InputError, match="DAL has not acted yet. Use 2"):
+    with pytest.raises(dialsweep.InputError, match=r"DAL has not acted yet. Use 2"):
         dialsweep.run(space, out, overrides={"sweep.stopping.first_rung": 1})
     assert rungs_from(1, 2, 4) == [1, 2]
 

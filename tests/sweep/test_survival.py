@@ -225,5 +225,13 @@ def test_a_folder_of_other_files_or_a_newer_format_is_refused(space, workers, ou
     assert json.loads((out / "record.json").read_text())["record"]["format"] == 1
     folder = SweepFolder(out)
     folder.publish(folder.read().model_copy(update={"format": 2}))
-    with pytest.raises(dialsweep.InputError, match="format 2.*Upgrade"):
+    with pytest.raises(dialsweep.InputError, match=r"format 2.*Upgrade"):
         dialsweep.status(out)
+
+
+def test_l9_a_trial_that_takes_all_the_memory_is_found_and_fails_alone(space, workers, out):
+    workers.follow(lambda job: [0.5] * 4)
+    workers.hog = "trial-1"
+    trials = dialsweep.run(space, out, overrides={"sweep.stopping": False})["trials"]
+    assert [trial["state"] for trial in trials] == ["complete", "failed", "complete", "complete"]
+    assert trials[1]["error"].startswith("out of memory")

@@ -1,0 +1,84 @@
+"""`run --cluster`, with an `ssh` that runs the head's side here, in a home of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import dialsweep
+from dialsweep.api import open_space
+from dialsweep.cluster.inputs import pack_inputs
+from dialsweep.config.stored import stored_space
+from tests.support import COMMAND, prepared, write_space
+
+KEY = "5ec2e7" * 6 + "abcd"
+SSH = """#!/bin/bash
+test -d {home} || {{ echo "No route to host" >&2; exit 255; }}
+while [[ $1 != 127.0.0.1 ]]; do shift; done
+shift
+cd {home} && exec env -u WANDB_API_KEY -u WANDB_MODE HOME={home} bash -c "$*"
+"""
+
+
+@pytest.mark.skipif(not shutil.which("rsync"), reason="rsync is not installed")
+def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
+    space, out, tmp_path, monkeypatch
+):
+    home, ssh = tmp_path / "head", tmp_path / "bin/ssh"
+    for folder in (home, ssh.parent):
+        folder.mkdir()
+    (home / ".bashrc").write_text(f"echo Welcome; export PATH={Path(sys.executable).parent}:$PATH")
+    ssh.write_text(SSH.format(home=home))
+    ssh.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{ssh.parent}:{os.environ['PATH']}")
+    monkeypatch.setenv("WANDB_API_KEY", KEY)
+    provider = {"type": "local", "head_ip": "127.0.0.1", "worker_ips": []}
+    file = {"cluster_name": "test", "provider": provider, "auth": {"ssh_user": "me"}}
+    cluster = write_space(tmp_path / "cluster.yaml", file)
+    space["sweep"] |= {"wandb": True, "max_concurrent": 1, "trials": 2}
+    arguments = [write_space(tmp_path / "space.yaml", space), "--cluster", cluster, "--out", out]
+
+    with subprocess.Popen(
+        [*COMMAND, "run", *arguments], stderr=subprocess.PIPE, text=True
+    ) as client:
+        assert any("wandb is offline" in line for line in client.stderr)
+        client.kill()
+    pid = int(next(home.rglob("*.pid")).read_text())
+    assert psutil.Process(pid).environ()["WANDB_API_KEY"] == KEY
+    assert dialsweep.status(out)["state"] == "running"
+    dialsweep.stop(out)
+    assert dialsweep.status(out)["state"] == "interrupted"
+    status = dialsweep.run(space, out, cluster=cluster)
+    assert (status["state"], len(status["trials"])) == ("finished", 2)
+    assert not [f for f in tmp_path.rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
+
+    shutil.rmtree(home)
+    assert dialsweep.status(out) == status
+    best = dialsweep.export(out, tmp_path / "best")
+    assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
+    assert dialsweep.train(best["config"], tmp_path / "again")["score"] == best["score"]
+    assert len(list(out.glob("wandb/offline-run-*"))) == 3
+
+
+def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):
+    config["sweep"] |= {
+        "search": "grid",
+        "rows": {"a": {}, "b": {"data": {"dev": config["data"]["test"]}}},
+    }
+    space = open_space(config)
+    tree = pack_inputs(space, out)
+    moved = Path(shutil.move(out, tmp_path / "moved"))
+    for name, row in stored_space(tree, moved, str(moved)).rows.items():
+        ours, theirs = prepared(row.tree), prepared(space.rows[name].tree)
+        assert ours[1].shards == theirs[1].shards
+        assert ours[0].model.encoder.startswith(str(moved))
+        assert ours[0].data.dev[0].startswith(str(moved))
+
+
+def test_cloud_workers_without_storage_are_refused_at_once(config, out):
+    with pytest.raises(dialsweep.InputError, match=r"sweep\.storage=s3://"):
+        dialsweep.run(config, out, cluster=Path(__file__).parents[2] / "cluster.yaml")

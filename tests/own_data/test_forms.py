@@ -1,0 +1,22 @@
+import dialsweep
+from dialsweep.batches.shards import map_tables
+from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from tests.readers.formats import TABLES, WITH_SPANS
+from tests.support import prepared
+
+
+def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monkeypatch):
+    def shards(source, cache):
+        monkeypatch.setenv("DIALSWEEP_CACHE", str(cache))
+        made = prepared(config, {"data": {"train": source, "dev": source}})[1].shards["dev"]
+        return made.key, map_tables(made.folder)
+
+    dialsweep.train(config, tmp_path)
+    model, clean = dialsweep.load(tmp_path), config["data"]["dev"]
+    dialogues = list(read_dialogues(clean, ReadOptions()))
+    expected = shards(clean, tmp_path / "cache"), model.predict(clean), model.evaluate(clean)
+    for name, write in (WITH_SPANS | TABLES).items():
+        (folder := tmp_path / "forms" / name).mkdir(parents=True)
+        source = str(write(folder, dialogues))
+        found = shards(source, tmp_path / name), model.predict(source), model.evaluate(source)
+        assert found == expected, name

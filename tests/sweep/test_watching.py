@@ -1,0 +1,55 @@
+from rich.console import Console
+
+import dialsweep
+from dialsweep.record.folder import SweepFolder
+from dialsweep.sweep import display, driver
+from dialsweep.sweep.tracking import wandb_mode
+from dialsweep.sweep.wandb_view import sweep_view
+
+
+def test_a_terminal_gets_a_live_table_with_the_time_left(space, workers, out, monkeypatch):
+    def work(*given):
+        with given[-1].showing():
+            workers(*given)
+
+    screen = Console(force_terminal=True, force_interactive=True, width=120, no_color=True)
+    monkeypatch.setattr("dialsweep.sweep.running._work", work)
+    for name, value in {"console": screen, "is_live": lambda: True, "_REDRAW_SECONDS": 0}.items():
+        monkeypatch.setattr(display, name, value)
+    with screen.capture() as shown:
+        dialsweep.run(space, out)
+    for text in ("trial 3", "running", "complete", "lr=2.0e-3", " left."):
+        assert text in shown.get()
+    assert "evaluation" not in shown.get()
+
+
+def test_a_wait_for_workers_is_explained(space, workers, out, monkeypatch, capsys):
+    monkeypatch.setattr(driver, "FIRST_WAIT_NOTICE", 1e-9)
+    dialsweep.run(space, out, trials=2)
+    assert "GPU quota of zero" in capsys.readouterr().err
+
+
+def test_wandb_is_online_only_with_a_login(monkeypatch, tmp_path):
+    for name in ("WANDB_MODE", "WANDB_API_KEY", "WANDB_BASE_URL"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    assert wandb_mode() == "offline"
+    (tmp_path / "netrc").write_text("machine api.wandb.ai login user password key")
+    assert wandb_mode() == "online"
+
+
+def test_the_saved_view_is_one_that_wandbs_client_takes(space, workers, out):
+    dialsweep.run(space, out, trials=1)
+    spec = (
+        sweep_view(SweepFolder(out).read(), "me", "project", "group-1")
+        ._to_model()
+        .model_dump_json()
+    )
+    for text in (
+        "Parallel Coordinates Plot",
+        "Parameter Importance",
+        "dev/f1",
+        "train.lr",
+        "group-1",
+    ):
+        assert text in spec
