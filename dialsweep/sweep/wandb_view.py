@@ -11,11 +11,15 @@ def sweep_view(record: Record, entity: str, project: str, group: str) -> Any:
     from wandb_workspaces import workspaces
     from wandb_workspaces.reports import v2 as panels
 
+    class FlatColumn(panels.ParallelCoordinatesPlotColumn):
+        def _to_model(self) -> Any:
+            """The client would take the dots of a flat key for nesting."""
+            accessor = f"config:{self.metric.name}.value"
+            return super()._to_model().model_copy(update={"accessor": accessor})
+
     score = panels.SummaryMetric("score")
     columns = [
-        panels.ParallelCoordinatesPlotColumn(
-            metric=panels.Config(key), log=each.kind == "loguniform"
-        )
+        FlatColumn(metric=panels.Config(key), log=each.kind == "loguniform")
         for key, each in record.dimensions.items()
     ]
     search = [
@@ -34,5 +38,7 @@ def sweep_view(record: Record, entity: str, project: str, group: str) -> Any:
             workspaces.Section(name="Search", panels=search, is_open=True),
             workspaces.Section(name="Losses", panels=losses, is_open=True),
         ],
-        runset_settings=workspaces.RunsetSettings(filters=[workspaces.Metric("Group") == group]),
+        runset_settings=workspaces.RunsetSettings(
+            filters=workspaces.And(workspaces.Metric("Group") == group)
+        ),
     )

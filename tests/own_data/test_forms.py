@@ -2,7 +2,7 @@ import dialsweep
 from dialsweep.batches.shards import map_tables
 from dialsweep.prepare.readers import ReadOptions, read_dialogues
 from tests.readers.formats import TABLES, WITH_SPANS
-from tests.support import prepared
+from tests.support import prepared, read_lines, write_lines
 
 
 def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monkeypatch):
@@ -13,6 +13,11 @@ def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monk
 
     dialsweep.train(config, tmp_path)
     model, clean = dialsweep.load(tmp_path), config["data"]["dev"]
+    without_slots = [
+        each | {"turns": [turn | {"slots": []} for turn in each["turns"]]}
+        for each in read_lines(clean)
+    ]
+    write_lines(clean, without_slots)  # a table cannot hold them
     dialogues = list(read_dialogues(clean, ReadOptions()))
     expected = shards(clean, tmp_path / "cache"), model.predict(clean), model.evaluate(clean)
     for name, write in (WITH_SPANS | TABLES).items():

@@ -1,3 +1,4 @@
+import pytest
 from rich.console import Console
 
 import dialsweep
@@ -38,6 +39,7 @@ def test_wandb_is_online_only_with_a_login(monkeypatch, tmp_path):
     assert wandb_mode() == "online"
 
 
+@pytest.mark.filterwarnings("ignore:Pydantic V1 style")
 def test_the_saved_view_is_one_that_wandbs_client_takes(space, workers, out):
     dialsweep.run(space, out, trials=1)
     spec = (
@@ -49,7 +51,7 @@ def test_the_saved_view_is_one_that_wandbs_client_takes(space, workers, out):
         "Parallel Coordinates Plot",
         "Parameter Importance",
         "dev/f1",
-        "train.lr",
+        "config:train.lr.value",
         "group-1",
     ):
         assert text in spec
