@@ -36,6 +36,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     ssh.chmod(0o755)
     monkeypatch.setenv("PATH", f"{ssh.parent}:{os.environ['PATH']}")
     monkeypatch.setenv("WANDB_API_KEY", KEY)
+    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
     provider = {"type": "local", "head_ip": "127.0.0.1", "worker_ips": []}
     file = {"cluster_name": "test", "provider": provider, "auth": {"ssh_user": "me"}}
     cluster = write_space(tmp_path / "cluster.yaml", file)
