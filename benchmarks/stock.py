@@ -100,7 +100,8 @@ class Stock(nn.Module):
             heavy, _ = self._masked(raw, losses.dal.student_mask_rate)
             loss = loss + entropy(self.train().logits(heavy), targets)
         if losses.mlm.enabled:
-            loss = loss + losses.mlm.weight * self.mlm(raw, losses.mlm.mask_rate)
+            weight = losses.mlm.weight / self.head.out_features
+            loss = loss + weight * self.mlm(raw, losses.mlm.mask_rate)
         return loss
 
     def _update(self, loss: Tensor) -> None:

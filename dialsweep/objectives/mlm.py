@@ -11,6 +11,7 @@ from dialsweep.objectives.objective import (
     Trained,
 )
 from dialsweep.settings import NonNegative, Share
+from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Term
 
 
@@ -24,6 +25,11 @@ def _term(model: Trained, batch: Batch, masked: Masked) -> Term:
 
 class Mlm(Objective):
     settings: "MlmSettings"
+
+    def __init__(self, settings: "MlmSettings", model: Model) -> None:
+        super().__init__(settings, model)
+        # The paper weighs MLM against a sum over the acts. Against their mean, it would swamp them.
+        self.weight /= min(head.parts for head in model.heads)
 
     def terms(self, model: Trained, draw: FinetuneDraw) -> list[Term]:
         masked = mask_tokens(draw.unlabeled, self.settings.mask_rate, draw.rng("mlm"))

@@ -59,6 +59,7 @@ class Objective(nn.Module, ABC):
     def __init__(self, settings: Any, model: Any) -> None:
         super().__init__()
         self.settings = settings
+        self.weight: float = settings.weight
 
     @abstractmethod
     def terms(self, model: Any, draw: Any) -> list[Term]: ...

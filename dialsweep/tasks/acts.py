@@ -21,6 +21,7 @@ class TurnHead(Head):
         self.name = name
         self.labels = list(labels.acts)
         self.single = settings.labels == "single"
+        self.parts = 1 if self.single else len(self.labels)
         self.threshold = 0.5 if settings.threshold == "dev" else settings.threshold
         self._pooling = settings.pooling
         self._index = {label: index for index, label in enumerate(self.labels)}
@@ -63,7 +64,7 @@ class TurnHead(Head):
                 return functional.cross_entropy(logits, targets, reduction="sum")
             return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
 
-        count = len(targets) if self.single else targets.numel()
+        count = len(targets) * self.parts
         return Term(self.name, (View(batch, tokens, self.reads(batch)),), count, total)
 
     def gold(self, row: Row) -> list[Item]:

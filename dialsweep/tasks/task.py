@@ -54,6 +54,8 @@ class Term:
 
 class Head(nn.Module, ABC):
     name: str
+    parts = 1
+    """How many cross-entropies its loss averages for one turn or token."""
 
     @abstractmethod
     def reads(self, batch: Batch) -> Ints:

@@ -80,7 +80,7 @@ class Trainer:
                     total = term.total(*(next(vectors) for _ in term.views))
                     loss = total / counts[name, term.name]
                     losses[name] = loss.detach() + losses.get(name, 0)
-                    weighted.append(loss * self.objectives[name].settings.weight)
+                    weighted.append(loss * self.objectives[name].weight)
             self._scaler.scale(torch.stack(weighted).sum()).backward()
         return losses
 

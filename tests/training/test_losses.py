@@ -31,7 +31,7 @@ def take_gradients(parameters):
 
 
 def assert_matches(trainer, draw, expected):
-    sum(trainer.objectives[n].settings.weight * loss for n, loss in expected.items()).backward()
+    sum(trainer.objectives[n].weight * loss for n, loss in expected.items()).backward()
     wanted = take_gradients(trainer.parameters)
     torch.testing.assert_close(trainer.backward([draw], dropout=False), expected)
     assert max(each.abs().max() for each in wanted.values()) > 1e-3
@@ -56,6 +56,15 @@ def test_tagging_losses_match_the_padded_ones(config, task):
     recipe, model, trainer = finetuner(with_spans(config, task), losses)
     (draw,) = trainer.plan.draws(0)
     assert_matches(trainer, draw, plain.finetuning_losses(model, recipe.train.losses, draw))
+
+
+@pytest.mark.parametrize("task", ["acts", "slu", "csrl"])
+def test_mlm_weighs_a_tenth_against_the_loss_of_a_whole_turn_or_token(config, task):
+    given = config if task == "acts" else with_spans(config, task)
+    _, model, trainer = finetuner(given, {"train.losses": {"mlm": True}})
+    averaged = len(model.labels.acts) if task == "acts" else 1
+    assert trainer.objectives["stl"].weight == 1
+    assert trainer.objectives["mlm"].weight == pytest.approx(0.1 / averaged)
 
 
 @pytest.mark.parametrize("distance", ["unit", "raw"])
