@@ -8,7 +8,6 @@ model:
   layers: 1
   context_turns: 1
   pooling: turn_mean
-  precision: bf16 # use fp32 on a CPU without bf16
 pretrain:
   enabled: {choice: [false, true]}
   epochs: 1

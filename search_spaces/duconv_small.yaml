@@ -5,8 +5,7 @@ data:
   test: {duconv: csrl:duconv.test, newsdialog: csrl:newsdialog.test}
 model:
   encoder: google-bert/bert-base-chinese
-  layers: 2
-  precision: bf16 # use fp32 on a CPU without bf16
+  layers: 1
 pretrain:
   epochs: 3
   batch_size: 16

@@ -87,6 +87,9 @@ def parse_yaml(text: str, place: str) -> tuple[Any, dict[str, int]]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
+        if found := re.search(r"^[^#\n]*[\u00a0\u3000]", text, re.MULTILINE):
+            number = text.count("\n", 0, found.end()) + 1
+            hint += f" Line {number} has a no-break or wide space. Type a plain one."
         raise InputError(
             f"{place}{line}: this YAML cannot be read: {error.problem}.{hint}"
         ) from None

@@ -12,11 +12,17 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def _cpu_has_bf16() -> bool:
+    """Without it, torch's products in bf16 are some 60 times slower than in fp32."""
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 def compute_type(device: torch.device, precision: str) -> torch.dtype:
     if precision == "auto" and device.type == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bf16 else torch.float16
-    return torch.bfloat16 if precision == "bf16" else torch.float32
+    is_bf16 = precision == "bf16" and (device.type == "cuda" or _cpu_has_bf16())
+    return torch.bfloat16 if is_bf16 else torch.float32
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:

@@ -82,6 +82,7 @@ def test_a_byte_order_mark_and_crlf_change_nothing(load):
         ("sweep: {search: grid, rows: {a: {train.lrr: 1}}}", "row 'a'.*Did you mean 'lr'"),
         ("task: slu", "line 4: .*'task' is given twice"),
         ("train:\n\tlr: 1", "spaces, not tabs"),
+        ("train:\n  epochs:\u00a02\n  lr: 1", "Line 5 has a no-break"),
     ],
 )
 def test_a_mistake_is_refused_with_its_place_and_the_fix(load, text, message):

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from dialsweep.errors import Diverged
+from dialsweep.training import hardware
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.pretraining import pretraining_trainer
 from tests.support import prepared, save_small_encoder, with_spans, write_lines
@@ -117,7 +118,14 @@ def test_micro_batches_add_up_to_the_whole_batch(config):
     torch.testing.assert_close(*results)
 
 
-def test_bf16_stays_close_and_reaches_the_student(config):
+@pytest.mark.parametrize(("has_it", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_bf16_is_used_only_on_a_cpu_that_has_it(monkeypatch, has_it, dtype):
+    monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: has_it)
+    assert hardware.compute_type(torch.device("cpu"), "bf16") == dtype
+
+
+def test_bf16_stays_close_and_reaches_the_student(config, monkeypatch):
+    monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: True)
     results = {}
     for precision in ("fp32", "bf16"):
         *_, trainer = finetuner(config, {"model.precision": precision, **ALL_LOSSES})
