@@ -1,8 +1,9 @@
-"""Matrix products on an x86 CPU, through oneDNN.
+"""Matrix products on a CPU with AVX-512, through oneDNN.
 
-torch sends float32 products to MKL, which reaches half of oneDNN's speed on AMD's processors.
+torch sends float32 products to MKL, which reaches half of oneDNN's speed on AMD's such processors.
+With AVX2 alone, MKL is the faster.
 oneDNN compiles a kernel for each new shape, so the number of rows is rounded up to one of a few.
-`torch.backends.mkldnn.enabled = False` turns this off.
+`torch.backends.mkldnn.enabled = False` turns oneDNN off.
 """
 
 from typing import Any
@@ -11,16 +12,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_IS_X86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+_PAYS = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
 
 
 def _uses_onednn(device: torch.device) -> bool:
-    return _IS_X86 and device.type == "cpu" and bool(torch.backends.mkldnn.enabled)
+    return _PAYS and device.type == "cpu" and bool(torch.backends.mkldnn.enabled)
 
 
 def rounded(rows: int, device: torch.device) -> int:
-    """At most a sixteenth more, or the next multiple of 16."""
-    step = 1 << max(4, rows.bit_length() - 5) if _uses_onednn(device) else 1
+    """At most a sixteenth more, or the next multiple of 16. On every CPU, for the same dropout."""
+    step = 1 << max(4, rows.bit_length() - 5) if device.type == "cpu" else 1
     return -(-rows // step) * step
 
 

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from dialsweep.encoder import linear
 from dialsweep.errors import Diverged
 from dialsweep.training import hardware
 from dialsweep.training.finetuning import build_model, finetuning_trainer
@@ -93,6 +94,18 @@ def test_attention_with_dropout_is_the_same_attention(config, tmp_path):
         (trainer.backward(trainer.plan.draws(0), dropout=on), take_gradients(trainer.parameters))
         for on in (True, False)
     ]
+    torch.testing.assert_close(*results)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
+def test_onednn_gives_the_same_gradients(config, monkeypatch):
+    results = []
+    for pays in (True, False):
+        monkeypatch.setattr(linear, "_PAYS", pays)
+        *_, trainer = finetuner(config, ALL_LOSSES)
+        results.append(
+            (trainer.backward(trainer.plan.draws(0)), take_gradients(trainer.parameters))
+        )
     torch.testing.assert_close(*results)
 
 
