@@ -1,6 +1,6 @@
 """Kills one sweep at 20 random moments, and checks that it lost and repeated nothing.
 
-python scripts/soak.py [SEED]. Each kill follows a random line of the sweep's output, by a random
+python scripts/soak.py [SEED]. Each kill follows a line of the sweep's output by a random
 delay, so that the kills reach pretraining, the search and confirmation on any machine.
 """
 
@@ -20,7 +20,13 @@ from dialsweep.api import open_folder, open_space
 from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.shipped import QUICKSTART
 
-KILLS, TRIALS = 20, 6
+TRIALS = 6
+CUES = [r"^(pretraining|trial)"] * 3 + [
+    "^Running",
+    "^trial .* evaluation",
+    "^trial .* evaluation",
+] * 3
+CUES += [r"^trial \d+ seed .* complete", r"^trial \d+ seed"] * 4
 CHANGES = {
     "threads": 1,
     "data.max_train_dialogues": 30,
@@ -37,13 +43,10 @@ def stage(record) -> str:
     return "confirmation" if record.reruns else "search"
 
 
-def run_and_kill(command: list[str], rng: random.Random, *, early: bool) -> None:
+def run_and_kill(command: list[str], rng: random.Random, cue: str) -> None:
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
-        wanted = r"^(Warning|Running)" if early else r" (evaluation|complete|stopped)"
-        news = (line for line in run.stderr if re.search(wanted, line))
-        for _ in range(rng.randint(1, 2)):
-            assert next(news, None), "the sweep ended before its last kill"
-        time.sleep(rng.uniform(0, 3 if early else 1))
+        assert any(re.search(cue, line) for line in run.stderr), "the sweep ended too soon"
+        time.sleep(rng.uniform(0, 3))
         run.send_signal(rng.choice([signal.SIGKILL] * 4 + [signal.SIGTERM, signal.SIGINT]))
         run.communicate(timeout=120)
 
@@ -54,8 +57,8 @@ def main(folder: Path, seed: int) -> None:
     space.write_text(dump_yaml(open_space(QUICKSTART, CHANGES).tree))
     command = [sys.executable, "-m", "dialsweep", "run", str(space), "--out", str(sweep.path)]
     rng, ended, stages = random.Random(seed), {}, Counter()
-    for kill in range(KILLS):
-        run_and_kill(command, rng, early=kill < 3 or kill % 4 == 0)
+    for kill, cue in enumerate(CUES):
+        run_and_kill(command, rng, cue)
         record = sweep.find()
         stages[stage(record)] += 1
         for run in record.runs if record else ():
