@@ -10,7 +10,7 @@ from transformers import AutoModel, AutoTokenizer
 import dialsweep
 from dialsweep.config import trees
 from dialsweep.location import Location
-from dialsweep.training import loop, pretraining
+from dialsweep.training import hardware, loop, pretraining
 from dialsweep.training.finetuning import CHECKPOINT, Evaluated, finetune
 from dialsweep.training.loop import Notice, Progress
 from dialsweep.training.pretraining import StoredEncoder, pretrain
@@ -94,7 +94,8 @@ def test_r5_lists_every_searchable_key(full):
 
 
 @pytest.mark.parametrize("key", CHANGES)
-def test_r5_each_key_changes_the_weights(full, tmp_path, key):
+def test_r5_each_key_changes_the_weights(full, tmp_path, key, monkeypatch):
+    monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: True)
     assert trained(full[0], tmp_path, {key: CHANGES[key]})[1] != full[1][1]
 
 
