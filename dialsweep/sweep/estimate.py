@@ -17,7 +17,8 @@ from dialsweep.training.hardware import borrowed_torch
 from dialsweep.training.measuring import Cost, finetuning_cost, gpu_memory, pretraining_seconds
 
 _CONFIGS = 4
-_START_SECONDS = 20  # of Ray and its workers
+_START_SECONDS = 40  # of Ray and its workers, with the closing report
+_HANDOVER_SECONDS = 1.5  # from one run to the next
 _RAY_BYTES = 1.2e9  # with the driver and wandb
 _SHARED_BYTES = 0.25e9  # the libraries' code, which all processes share
 
@@ -58,7 +59,7 @@ def _run_seconds(setup: Setup, config: Config, cost: Cost, *, tested: bool) -> f
     turns = {key: spool.counts["turns"] for key, spool in setup.prepare(config).sets.named.items()}
     tests = sum(count for key, count in turns.items() if key.startswith("test")) / turns["dev"]
     passes = config.train.evaluations + tests * tested
-    return cost.training_seconds + passes * cost.evaluation_seconds
+    return _HANDOVER_SECONDS + cost.training_seconds + passes * cost.evaluation_seconds
 
 
 def _share_run(setup: Setup) -> float:
