@@ -1,7 +1,7 @@
 """Whole sweeps against the stock stack, start-up included: python -m benchmarks.sweeps
 
-Each contender is a process of its own, and starts with an empty cache. The sweeps are cut down so
-that a round takes a quarter of an hour on two cores, which makes the start-up weigh more.
+Each contender is a process of its own, and starts with an empty cache. The sweeps are cut down to
+half of GSim by default, which makes the start-up weigh more.
 """
 
 import argparse
