@@ -21,12 +21,11 @@ from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.shipped import QUICKSTART
 
 TRIALS = 6
-CUES = [r"^(pretraining|trial)"] * 3 + [
-    "^Running",
-    "^trial .* evaluation",
-    "^trial .* evaluation",
-] * 3
-CUES += [r"^trial \d+ seed .* complete", r"^trial \d+ seed"] * 4
+CUES = [
+    *["^(pretraining|trial)"] * 3,
+    *["^Running", "^trial .* evaluation", "^trial .* evaluation"] * 3,  # the search
+    *[r"^trial \d+ seed .* complete", r"^trial \d+ seed"] * 4,  # confirmation
+]
 CHANGES = {
     "threads": 1,
     "data.max_train_dialogues": 30,

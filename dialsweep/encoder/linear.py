@@ -1,7 +1,8 @@
 """Matrix products on a CPU with AVX-512, through oneDNN.
 
-torch sends float32 products to MKL, which reaches half of oneDNN's speed on AMD's such processors.
-With AVX2 alone, MKL is the faster.
+torch sends float32 products to MKL, which reaches half of oneDNN's speed on an AMD with AVX-512.
+With AVX2 alone, MKL is faster.
+
 oneDNN compiles a kernel for each new shape, so the number of rows is rounded up to one of a few.
 `torch.backends.mkldnn.enabled = False` turns oneDNN off.
 """

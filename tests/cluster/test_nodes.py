@@ -110,11 +110,11 @@ class OnAPretendGpu(Worker):
     def perform(self, job):
         import torch
 
-        if job.kind != "measure":
-            wait_for_a_second_trial(job.name)
         if job.kind == "measure":
             yield Event(finished={"gpu_memory": (7e9, 24e9)})
-        elif job.name == "trial-2" or (job.name == "trial-1" and job.gpu < 1):
+            return
+        wait_for_a_second_trial(job.name)
+        if job.name == "trial-2" or (job.name == "trial-1" and job.gpu < 1):
             hoard = torch.empty(10**6)
             self.hoarded = weakref.ref(hoard)
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20 GiB")
