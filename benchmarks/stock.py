@@ -26,6 +26,8 @@ class Sequences:
     rows: list[np.ndarray]
     """Each is [length, (token, segment, whether it may be masked)]."""
     targets: np.ndarray
+    gold_acts: int
+    """With those that training never saw, which count as misses."""
 
     @classmethod
     def of(
@@ -33,9 +35,9 @@ class Sequences:
     ) -> "Sequences":
         batch = make_batch(corpus, examples, framing)
         columns = np.stack([batch.tokens, batch.current, batch.ordinary], axis=1)
-        gold = (row.shard.acts[row.turn].as_py() or () for row in batch.rows)
+        gold = [row.shard.acts[row.turn].as_py() or () for row in batch.rows]
         targets = np.array([[act in each for act in acts] for each in gold], np.float32)
-        return cls(np.split(columns, batch.offsets[1:]), targets)
+        return cls(np.split(columns, batch.offsets[1:]), targets, sum(map(len, gold)))
 
     def epoch(self, size: int, *, grouped: bool) -> list[list[int]]:
         lengths = [len(row) for row in self.rows]
@@ -80,7 +82,11 @@ class Stock(nn.Module):
         return {name: batch[name] for name in ("input_ids", "token_type_ids", "attention_mask")}
 
     def logits(self, batch: dict[str, Tensor]) -> Tensor:
-        return self.head(self.bert.base_model(**self._inputs(batch))[0][:, 0]).float()
+        vectors = self.bert.base_model(**self._inputs(batch))[0]
+        if self.recipe.model.pooling == "cls":
+            return self.head(vectors[:, 0]).float()
+        current = batch["token_type_ids"][..., None]
+        return self.head((vectors * current).sum(dim=1) / current.sum(dim=1)).float()
 
     def mlm(self, batch: dict[str, Tensor], rate: float) -> Tensor:
         masked, picked = self._masked(batch, rate)
@@ -132,4 +138,4 @@ class Stock(nn.Module):
             said = torch.cat([self.logits(batch) > 0 for batch in batches]).cpu().numpy()
         self.train()
         gold = dev.targets[order] > 0
-        return float(2 * (said & gold).sum() / (said.sum() + gold.sum()))
+        return float(2 * (said & gold).sum() / (said.sum() + dev.gold_acts))

@@ -1,7 +1,7 @@
 """Whole sweeps against the stock stack, start-up included: python -m benchmarks.sweeps
 
 Each contender is a process of its own, and starts with an empty cache. The sweeps are cut down to
-half of GSim by default, which makes the start-up weigh more.
+a quarter of GSim by default, which makes the start-up weigh more.
 """
 
 import argparse
@@ -15,35 +15,36 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean, stdev
 
-import dialsweep
-from benchmarks.steps import ENCODERS, GSIM
-from dialsweep.config.yaml_file import dump_yaml
+from benchmarks.steps import GSIM
+from dialsweep.api import open_folder
+from dialsweep.config.yaml_file import dump_yaml, parse_yaml
 from dialsweep.prepare.readers import ReadOptions, read_dialogues, write_dialogues
+from dialsweep.shipped import shipped_spaces
 
-SWITCH = {"choice": [False, True]}
+SPACE = shipped_spaces()["gsim_movies_to_restaurants_tiny"]
 PRETRAINING = {"batch_size": 32, "max_steps": 10, "lr": {"choice": [1e-4, 3e-4]}}
 
 
 def _space(folder: Path, *, pretrained: bool, dialogues: int) -> dict:
-    """12 trials: three rates, MTL on and off, and either DAL on and off or two pretrainings."""
+    """The tiny GSim space's first 12 random trials, for two epochs each."""
     data = {key: folder / f"{key}.jsonl" for key in GSIM}
     for key, share in (("train", 1), ("unlabeled", 3), ("dev", 0.5)):
         write_dialogues(
             data[key], islice(read_dialogues(GSIM[key], ReadOptions()), int(share * dialogues))
         )
-    return {
-        "task": "acts",
+    space, _ = parse_yaml(SPACE.read_text(), SPACE.name)
+    return space | {
         "threads": 1,
         "data": {key: str(file) for key, file in data.items()},
-        "model": {"encoder": ENCODERS["tiny"]},
+        "train": space["train"] | {"epochs": 2, "evaluations": 2},
         "pretrain": PRETRAINING if pretrained else False,
-        "train": {
-            "epochs": 2,
-            "evaluations": 2,
-            "lr": {"choice": [6e-4, 1e-3, 1.5e-3]},
-            "losses": {"mtl": SWITCH, "dal": False if pretrained else SWITCH},
+        "sweep": {
+            "search": "random",
+            "trials": 12,
+            "stopping": False,
+            "confirm": False,
+            "max_concurrent": 2,
         },
-        "sweep": {"search": "grid", "max_concurrent": 2},
     }
 
 
@@ -58,27 +59,27 @@ def _timed(folder: Path, *arguments: object) -> tuple[float, str]:
     return time.monotonic() - started, done.stdout
 
 
+def _show(name: str, seconds: float, ours: float, scores: list[float]) -> None:
+    f1 = f"dev F1 {100 * fmean(scores):.1f} ± {100 * stdev(scores):.1f} over {len(scores)} trials"
+    print(f"  {name}: {seconds:.0f} s, {seconds / ours:.2f}×, {f1}", flush=True)
+
+
 def compare(folder: Path, space: dict) -> None:
     file, out = folder / "space.yaml", folder / "sweep"
     file.write_text(dump_yaml(space))
     ours, _ = _timed(folder, "dialsweep", "run", file, "--out", out)
-    trials = dialsweep.status(out)["trials"]
-    results = {"dialsweep": (ours, [trial["score"] for trial in trials])}
+    trials = open_folder(out).read().trials
+    _show("dialsweep", ours, ours, [trial.score for trial in trials])
+    params = json.dumps([trial.params for trial in trials])
     for kind in ("padded", "grouped"):
-        seconds, printed = _timed(folder, "benchmarks.stock_sweep", file, kind)
-        results[kind] = seconds, json.loads(printed.splitlines()[-1])
-    for name, (seconds, scores) in results.items():
-        f1 = f"dev F1 {100 * fmean(scores):.1f} ± {100 * stdev(scores):.1f}"
-        print(
-            f"  {name}: {seconds:.0f} s, {seconds / ours:.2f}×, {f1} over {len(scores)} trials",
-            flush=True,
-        )
+        seconds, printed = _timed(folder, "benchmarks.stock_sweep", file, params, kind)
+        _show(kind, seconds, ours, json.loads(printed.splitlines()[-1]))
 
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1)
-    parser.add_argument("--dialogues", type=int, default=192, help="labelled; GSim has 384")
+    parser.add_argument("--dialogues", type=int, default=96, help="labelled; GSim has 384")
     given = parser.parse_args(arguments)
     for pretrained in (False, True) * given.rounds:
         print("12 trials" + " over 2 pretrainings" * pretrained, flush=True)
