@@ -32,6 +32,7 @@ class Worker(tune.Trainable):
     def setup(self, config: Json, datasets: dict[str, Any]) -> None:
         # It takes seconds, which would otherwise count as the first job's and skew the forecasts.
         importlib.import_module("transformers.models.bert.modeling_bert")
+        gc.freeze()  # or the collection before each job would walk all of the libraries' objects
         self._datasets = datasets
         self._corpora: dict[str, Corpus] = {}
         self._events = self._guarded(config)
