@@ -18,11 +18,10 @@ def _cpu_has_bf16() -> bool:
 
 
 def compute_type(device: torch.device, precision: str) -> torch.dtype:
-    if precision == "auto" and device.type == "cuda":
+    if precision != "fp32" and device.type == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bf16 else torch.float16
-    is_bf16 = precision == "bf16" and (device.type == "cuda" or _cpu_has_bf16())
-    return torch.bfloat16 if is_bf16 else torch.float32
+    return torch.bfloat16 if precision == "bf16" and _cpu_has_bf16() else torch.float32
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:

@@ -137,6 +137,14 @@ def test_bf16_is_used_only_on_a_cpu_that_has_it(monkeypatch, has_it, dtype):
     assert hardware.compute_type(torch.device("cpu"), "bf16") == dtype
 
 
+@pytest.mark.parametrize("precision", ["auto", "bf16"])
+@pytest.mark.parametrize(("has_it", "dtype"), [(True, torch.bfloat16), (False, torch.float16)])
+def test_a_gpu_without_bf16_takes_fp16(monkeypatch, precision, has_it, dtype):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: has_it)
+    assert hardware.compute_type(torch.device("cuda"), precision) == dtype
+    assert hardware.compute_type(torch.device("cuda"), "fp32") == torch.float32
+
+
 def test_bf16_stays_close_and_reaches_the_student(config, monkeypatch):
     monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: True)
     results = {}
