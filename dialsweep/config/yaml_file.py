@@ -76,6 +76,13 @@ def _key_lines(root: yaml.Node) -> dict[str, int]:
     return lines
 
 
+def _odd_space_near(text: str, line: int) -> int | None:
+    """YAML takes such a space for text, and trips on that line or on the next that it reads."""
+    code = [each.partition("#")[0] for each in text.split("\n")[:line]]
+    read = [(number, each) for number, each in enumerate(code, 1) if each.strip(" \r")]
+    return next((n for n, each in read[-2:] if re.search("[\u00a0\u3000]", each)), None)
+
+
 def parse_yaml(text: str, place: str) -> tuple[Any, dict[str, int]]:
     try:
         loader = _Loader(text)
@@ -87,8 +94,7 @@ def parse_yaml(text: str, place: str) -> tuple[Any, dict[str, int]]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        if found := re.search(r"^[^#\n]*[\u00a0\u3000]", text, re.MULTILINE):
-            number = text.count("\n", 0, found.end()) + 1
+        if error.problem_mark and (number := _odd_space_near(text, error.problem_mark.line + 1)):
             hint += f" Line {number} has a no-break or wide space. Type a plain one."
         raise InputError(
             f"{place}{line}: this YAML cannot be read: {error.problem}.{hint}"

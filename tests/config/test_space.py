@@ -83,6 +83,8 @@ def test_a_byte_order_mark_and_crlf_change_nothing(load):
         ("task: slu", "line 4: .*'task' is given twice"),
         ("train:\n\tlr: 1", "spaces, not tabs"),
         ("train:\n  epochs:\u00a02\n  lr: 1", "Line 5 has a no-break"),
+        ("train:\n  epochs:\u00a02\n\n  # fast\n  lr: 1", "Line 5 has a no-break"),
+        ("sweep: {name: a\u00a0b}\nseed: 1\ntrain: a: b", r"not allowed here\.$"),
     ],
 )
 def test_a_mistake_is_refused_with_its_place_and_the_fix(load, text, message):
