@@ -32,7 +32,7 @@ def main() -> None:
     record = open_folder(parser.parse_args().folder).read()
     defaults, *others = [trial for trial in record.trials if trial.state == "complete"]
     print("trials | rungs | reduction | compute saved | the best is stopped | dev F1 lost")
-    for count in (16, 40):
+    for count in (16, min(40, len(others) + 1)):
         for first, reduction in [(1, 2), (1, 3), (2, 2), (2, 3), (2, 4), (3, 2), (3, 3)]:
             rng, rungs = random.Random(0), rungs_from(first, reduction, record.evaluations)
             samples = ([defaults, *rng.sample(others, count - 1)] for _ in range(REPLAYS))
