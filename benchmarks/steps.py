@@ -96,7 +96,7 @@ def _contenders(
             others = _typical(others, raw, steps)
         if is_pretraining:
             return lambda step: loop.pretrain(main.collate(batches[step]))
-        reads_raw = any(each.reads_unlabeled for each in recipe.train.losses.enabled().values())
+        reads_raw = recipe.train.losses.reads_unlabeled
         return lambda step: loop.finetune(
             main.collate(batches[step]), raw.collate(others[step]) if reads_raw else None
         )

@@ -21,6 +21,8 @@ class Data:
     act_shares: list[float]
     sets: dict[tuple[str, int], Sequences]
     """By the set's key and the turns of context."""
+    text: Sequences | None
+    """For pretraining."""
 
 
 def load(configs: list[Config]) -> Data:
@@ -28,17 +30,19 @@ def load(configs: list[Config]) -> Data:
     ready = Preparer()(configs[0], configs[0].data)
     inputs, sets = ready.inputs(), {}
     acts = TASKS["acts"].labels(inputs.train).acts
-    for key in ready.shards.keys() & {"train", "unlabeled", "dev", "text"}:
+    for key in ready.shards.keys() & {"train", "unlabeled", "dev"}:
         corpus = ready.shards[key].open()
-        examples = (
-            window_examples(corpus, 128)
-            if key == "text"
-            else turn_examples(corpus, [0, 1], labeled=False)
-        )
+        examples = turn_examples(corpus, [0, 1], labeled=False)
         for turns in {config.model.context_turns for config in configs}:
-            framing = Framing(inputs.vocabulary, 128, None if key == "text" else turns)
+            framing = Framing(inputs.vocabulary, 128, turns)
             sets[key, turns] = Sequences.of(corpus, examples, framing, list(acts))
-    return Data(replace(inputs, train=None, unlabeled=None, dev=None), list(acts.values()), sets)
+    text = None
+    if "text" in ready.shards:
+        corpus = ready.shards["text"].open()
+        windows = window_examples(corpus, 128)
+        text = Sequences.of(corpus, windows, Framing(inputs.vocabulary, 128), list(acts))
+    without_sets = replace(inputs, train=None, unlabeled=None, dev=None)
+    return Data(without_sets, list(acts.values()), sets, text)
 
 
 def dev_scores(config: Config, data: Data, *, grouped: bool) -> Iterator[float]:
@@ -57,14 +61,13 @@ def dev_scores(config: Config, data: Data, *, grouped: bool) -> Iterator[float]:
     model = Stock(config, data.inputs, data.act_shares)
     if pretrain.enabled:
         model.start(pretrain.lr, pretrain.max_steps)
-        text = sets["text"].epoch(pretrain.batch_size, grouped=grouped)
+        text = data.text.epoch(pretrain.batch_size, grouped=grouped)
         for at in torch.randperm(len(text))[: pretrain.max_steps].tolist():
-            model.pretrain(sets["text"].collate(text[at]))
+            model.pretrain(data.text.collate(text[at]))
     steps = -(-len(sets["train"].rows) // train.batch_size)
     model.start(train.lr, train.epochs * steps)
     labeled, raw = batches("train"), batches("unlabeled")
-    reads_raw = any(each.reads_unlabeled for each in train.losses.enabled().values())
     for epoch in range(train.epochs):
         for batch in islice(labeled, steps):
-            model.finetune(batch, next(raw) if reads_raw else None, epoch)
+            model.finetune(batch, next(raw) if train.losses.reads_unlabeled else None, epoch)
         yield model.f1(sets["dev"], grouped=grouped)

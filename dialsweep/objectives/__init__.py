@@ -25,6 +25,10 @@ class Losses(Registry):
     dal: DalSettings = DalSettings(enabled=False)
     mlm: MlmSettings = MlmSettings(enabled=False)
 
+    @property
+    def reads_unlabeled(self) -> bool:
+        return any(each.reads_unlabeled for each in self.enabled().values())
+
 
 class Objectives(Registry):
     """Of pretraining."""

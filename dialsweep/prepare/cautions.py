@@ -93,8 +93,7 @@ def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
     if pairs := _lookalikes(known):
         yield f"data.train: some labels are nearly the same: {_some(pairs)}. Merge any that are."
     yield from _repeats(sets)
-    losses = recipe.train.losses.enabled().values()
-    if not sets.unlabeled and any(each.reads_unlabeled for each in losses):
+    if not sets.unlabeled and recipe.train.losses.reads_unlabeled:
         yield "there is no data.unlabeled, so DAL and MLM read the training dialogues."
     if not prepared.base.is_fast:
         yield f"{recipe.model.encoder} has no fast path. It trains on the plain, padded one."

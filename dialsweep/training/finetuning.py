@@ -76,7 +76,7 @@ def finetuning_trainer(recipe: Recipe, inputs: Inputs, model: Model) -> Trainer:
     losses = {"stl": StlSettings(), **settings.losses.enabled()}
     if not any(each.predicts_tokens for each in losses.values()):
         tokens = [np.array(inputs.vocabulary.specials), inputs.train.unigram[0]]
-        if any(each.reads_unlabeled for each in losses.values()):
+        if settings.losses.reads_unlabeled:
             tokens.append(inputs.unlabeled.unigram[0])
         model.encoder.train_only(np.unique(np.concatenate(tokens)))
 
