@@ -9,7 +9,7 @@ import shutil
 import sys
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import wandb
 from filelock import FileLock
@@ -145,18 +145,19 @@ class Mirror:
             self._mark("leaderboard", version)
 
     def catch_up(self, record: Record) -> None:
-        try:
-            for trial in record.trials:
-                self._trial(record, trial)
-            if record.state in ("finished", "failed"):
-                self._leaderboard(record)
-        except wandb.Error as error:
-            if self._mode != "online":
-                raise
-            cause = str(error).splitlines()[0]
-            print(f"wandb cannot be reached, so it goes on offline ({cause}). {{sync}}", flush=True)
-            self._mode, self._open = "offline", {}
-            self.catch_up(record)
+        for trial in record.trials:
+            self._trial(record, trial)
+        if record.state in ("finished", "failed"):
+            self._leaderboard(record)
+
+
+def _start_again_offline(path: str, project: str, entity: str) -> NoReturn:
+    """wandb's service keeps the ids of the online runs, and will not end until they are sent."""
+    os.environ.pop("WANDB_SERVICE", None)
+    os.execv(
+        sys.executable,
+        [sys.executable, "-P", "-m", __spec__.name, path, "offline", project, entity],
+    )
 
 
 def main(path: str, mode: str, project: str, entity: str) -> None:
@@ -183,7 +184,17 @@ def main(path: str, mode: str, project: str, entity: str) -> None:
         mirror = Mirror(folder.path, mode, project, entity or None)
         while True:
             is_last = closed.is_set()
-            mirror.catch_up(folder.read())
+            try:
+                mirror.catch_up(folder.read())
+            except wandb.Error as error:
+                if mode != "online":
+                    raise
+                cause = str(error).splitlines()[0]
+                print(
+                    f"wandb cannot be reached, so it goes on offline ({cause}). {{sync}}",
+                    flush=True,
+                )
+                _start_again_offline(path, project, entity)
             if is_last:
                 break
             closed.wait(_POLL_SECONDS)

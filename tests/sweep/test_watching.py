@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 from rich.console import Console
 
@@ -37,6 +39,22 @@ def test_wandb_is_online_only_with_a_login(monkeypatch, tmp_path):
     assert wandb_mode() == "offline"
     (tmp_path / "netrc").write_text("machine api.wandb.ai login user password key")
     assert wandb_mode() == "online"
+
+
+def test_with_wandb_unreachable_every_run_is_written_offline(
+    space, workers, out, monkeypatch, capsys
+):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{refusing.getsockname()[1]}")
+        monkeypatch.setenv("WANDB_MODE", "online")
+        monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
+        dialsweep.run(space, out, trials=2, overrides={"sweep.wandb": True})
+    said = capsys.readouterr().err
+    assert "goes on offline" in said and "wandb sync" in said
+    assert "not up to date" not in said
+    written = {run.name.split("-", 4)[-1] for run in out.glob("wandb/offline-run-*")}
+    assert written == {"trial-0", "trial-1", "leaderboard"}
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic V1 style")
