@@ -15,7 +15,7 @@ pretrain: # pre-BERT. Its length and batch size are our choice.
 train:
   lr: 3e-5
   schedule: constant
-  min_epoch_steps: 100 # our choice: ten dialogues fill only six batches
+  min_epoch_steps: 250 # our choice: ten dialogues fill only six batches
 sweep:
   search: grid
   seeds: 3
