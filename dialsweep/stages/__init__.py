@@ -1,0 +1,1 @@
+"""The stages of a sweep. Each is one file."""
