@@ -66,6 +66,29 @@ def test_sgd_counts(corpora, domain, counts):
     assert [len(load(f"sgd:{domain}/{split}")) for split in ("train", "dev", "test")] == counts
 
 
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("nlupp:banking", (2071, 2071, 48, 88, 944)),
+        ("nlupp:hotels/0-9/general", (503, 503, 25, 159, 514)),
+        ("multidogo:software/dev", (236, 1847, 14, 0, 898)),
+        ("banking77:test", (3080, 3080, 77, 0, 0)),
+        ("clinc150:test", (5500, 5500, 150, 1000, 0)),
+        ("clinc150:val/in_scope", (3000, 3000, 150, 0, 0)),
+    ],
+)
+def test_dialogues_turns_intents_turns_without_one_and_slots_are_counted(corpora, name, counts):
+    dialogues = load(name)
+    turns = turns_of(dialogues)
+    assert counts == (
+        len({dialogue.id for dialogue in dialogues}),
+        len(turns),
+        len({act for turn in turns for act in turn.acts}),
+        sum(turn.acts == () for turn in turns),
+        sum(len(turn.slots) for turn in turns),
+    )
+
+
 def test_crosswoz_counts(corpora):
     val, test = load("crosswoz:val"), load("crosswoz:test")
     assert (len(val), len(test), len(turns_of(val)), len(turns_of(test))) == (500, 500, 8458, 8476)
@@ -206,7 +229,12 @@ def test_english_csrl_keeps_its_spaces_and_an_argument_across_turns_is_unusable(
         ("crosswoz:dev", "crosswoz:val"),
         ("csrl:duconv", "csrl:duconv.dev"),
         ("convlab:kvret", "convlab:kvret/train"),
-        ("gism:sim-M/train", "starts with one of convlab:"),
+        ("nlupp:hotels/10-20", "nlupp:hotels/0-9"),
+        ("nlupp:hotels/9-0", "nlupp:hotels/0-9"),
+        ("multidogo:airline", "multidogo:airline/train"),
+        ("banking77:dev", "banking77:test"),
+        ("clinc150:dev", "clinc150:val"),
+        ("gism:sim-M/train", "starts with one of banking77:"),
     ],
 )
 def test_a_wrong_name_is_answered_with_right_ones(put, source, advice):

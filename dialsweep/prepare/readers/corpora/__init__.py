@@ -1,22 +1,45 @@
 """The public corpora, named like `gsim:sim-M/train`."""
 
+import csv
 import zipfile
 from collections.abc import Callable, Iterator
 
 from dialsweep.dialogue import Dialogue, Predicate, Turn
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers.corpora import convlab, crosswoz, csrl, gsim, sgd
+from dialsweep.prepare.readers.corpora import (
+    banking77,
+    clinc150,
+    convlab,
+    crosswoz,
+    csrl,
+    gsim,
+    multidogo,
+    nlupp,
+    sgd,
+)
 from dialsweep.prepare.readers.corpora.download import data_folder
 
 READERS: dict[str, Callable[[str], Iterator[Dialogue]]] = {
+    "banking77": banking77.read,
+    "clinc150": clinc150.read,
     "convlab": convlab.read,
     "crosswoz": crosswoz.read,
     "csrl": csrl.read,
     "gsim": gsim.read,
+    "multidogo": multidogo.read,
+    "nlupp": nlupp.read,
     "sgd": sgd.read,
 }
 
-_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, zipfile.BadZipFile)
+_DAMAGE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    csv.Error,
+    zipfile.BadZipFile,
+)
 
 
 def is_name(source: str) -> bool:
