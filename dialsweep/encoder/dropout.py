@@ -27,7 +27,7 @@ class Dropout:
             return values
         if values.is_cuda:
             return functional.dropout(values, rate)
-        count, threshold = values.numel(), round(rate * _LEVELS)
+        count, threshold = values.numel(), min(round(rate * _LEVELS), _LEVELS - 1)
         draws = self._rng.bit_generator.random_raw((count + 3) // 4).view(np.uint16)[:count]
         keep = torch.from_numpy((draws >= threshold).view(np.uint8)).view(values.shape)
         return values * keep.to(values.dtype).mul_(_LEVELS / (_LEVELS - threshold))

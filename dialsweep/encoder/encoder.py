@@ -12,6 +12,7 @@ from dialsweep.encoder import fast, plain
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.families import has_fast_path
 from dialsweep.encoder.packing import Packed, View, pack, to_device
+from dialsweep.errors import InputError
 
 NO_DROPOUT = Dropout()
 
@@ -41,12 +42,42 @@ class Encoder(nn.Module):
         No other row could get a gradient, and AdamW leaves such a row as it is, but only after
         reading it: for a small encoder that costs more than the layers.
         """
-        self.transformer.requires_grad_(False).base_model.requires_grad_(True)
+        body = set(self.transformer.base_model.parameters())
+        for parameter in set(self.transformer.parameters()) - body:
+            parameter.requires_grad_(False)
+        if self.rows is None and not self.table.requires_grad:  # `freeze` came first
+            return
         self.table.requires_grad_(False)
         self._trained_tokens = tokens
         self._row_of = np.full(len(self.table), -1)
         self._row_of[tokens] = np.arange(len(tokens))
         self.rows = nn.Parameter(self.table[to_device(tokens, self.device)])
+
+    def freeze(self, layers: int) -> None:
+        """Freezes the embeddings and the first `layers` layers. With 0 it freezes nothing.
+
+        Call it before making the trainer. The backward pass then ends at the first trained layer.
+        """
+        if not layers:
+            return
+        body, config = self.transformer.base_model, self.transformer.config
+        lists = (each for each in body.modules() if isinstance(each, nn.ModuleList))
+        stack = next((each for each in lists if len(each) == config.num_hidden_layers), None)
+        if stack is None:
+            raise InputError(
+                f"The layers of an encoder of type {config.model_type} cannot be frozen one by "
+                "one. Set train.frozen_layers to 0."
+            )
+        if layers > len(stack):
+            raise InputError(
+                f"train.frozen_layers is {layers}, and the encoder has only {len(stack)} layers. "
+                f"Set it to {len(stack)} or less."
+            )
+        self.settle()
+        self.rows = None
+        self.marks.requires_grad_(False)
+        body.requires_grad_(False)
+        stack[layers:].requires_grad_(True)
 
     @torch.no_grad()
     def settle(self) -> None:

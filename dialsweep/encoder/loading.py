@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field
 
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.dialogue import Json
-from dialsweep.settings import Count, Settings
+from dialsweep.settings import Count, Settings, Share
 
 
 class EncoderSettings(Settings):
     encoder: str = "google-bert/bert-base-uncased"
     init: Literal["pretrained", "random"] = "pretrained"
     layers: Literal["all"] | Count = "all"
+    dropout: Annotated[Share, Field(lt=1)] | None = None
+    """Replaces every dropout rate of the encoder in fine-tuning. None keeps the encoder's own."""
 
 
 @contextmanager
@@ -48,6 +51,8 @@ def load_transformer(folder: Path, settings: EncoderSettings, vocabulary: Vocabu
         config = AutoConfig.from_pretrained(folder)
         if settings.layers != "all":
             _keep_layers(config, settings.layers)
+        if settings.dropout is not None:
+            _set_dropout(config, settings.dropout)
         if settings.init == "random":
             model = AutoModelForMaskedLM.from_config(config, dtype=torch.float32)
         else:
@@ -60,6 +65,13 @@ def _keep_layers(config: Any, layers: int) -> None:
     config.num_hidden_layers = layers
     if getattr(config, "layer_types", None):
         config.layer_types = config.layer_types[:layers]
+
+
+def _set_dropout(config: Any, rate: float) -> None:
+    """Each family has its own names for its rates, such as `hidden_dropout_prob`."""
+    for name, value in config.to_dict().items():
+        if "dropout" in name and type(value) in (int, float):
+            setattr(config, name, rate)
 
 
 @torch.no_grad()

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 
 import torch
 
+_gpu_allowed = True  # for the whole process, as torch's own number of threads is
+
 
 def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """The GPU, if torch can use one and `torch_resources` allows it. Otherwise the CPU."""
+    return torch.device("cuda" if _gpu_allowed and torch.cuda.is_available() else "cpu")
 
 
 def _cpu_has_bf16() -> bool:
@@ -41,14 +44,23 @@ def _keep_freed_memory() -> None:
 
 
 @contextmanager
-def borrowed_torch(threads: int | None) -> Iterator[None]:
-    """Sets the threads, and gives the caller's threads and random state back afterwards."""
+def torch_resources(threads: int | None, *, gpu: bool = True) -> Iterator[None]:
+    """Runs a block on this many threads, and on the CPU if `gpu` is false.
+
+    The caller gets its own number of threads and its random state back afterwards.
+    """
+    global _gpu_allowed
     _keep_freed_memory()
-    before = torch.get_num_threads()
-    devices = [torch.cuda.current_device()] if torch.cuda.is_available() else []
-    torch.set_num_threads(threads or before)
+    threads_before, gpu_before = torch.get_num_threads(), _gpu_allowed
     try:
+        torch.set_num_threads(threads or threads_before)
+        _gpu_allowed = gpu and gpu_before
+        devices = [torch.cuda.current_device()] if best_device().type == "cuda" else []
         with torch.random.fork_rng(devices):
             yield
     finally:
-        torch.set_num_threads(before)
+        torch.set_num_threads(threads_before)
+        _gpu_allowed = gpu_before
+
+
+borrowed_torch = torch_resources  # its earlier name

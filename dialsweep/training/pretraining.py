@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +18,7 @@ from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.encoder.encoder import Encoder
 from dialsweep.encoder.loading import load_transformer
 from dialsweep.errors import Diverged
-from dialsweep.files import cache_folder, fingerprint, source_fingerprint
+from dialsweep.files import cache_folder, fingerprint
 from dialsweep.location import Location
 from dialsweep.objectives.objective import PretrainDraw
 from dialsweep.training.hardware import best_device
@@ -28,21 +27,11 @@ from dialsweep.training.recipe import Recipe
 from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
 from dialsweep.training.trainer import Plan, Trainer
 
-_SOURCE = (
-    "batches",
-    "encoder",
-    "objectives/objective.py",
-    "training/pretraining.py",
-    "training/trainer.py",
-)
+VERSION = 1
+"""Raise this when a change to the code makes pretraining give other weights.
 
-
-@cache
-def _code(objective_modules: tuple[str, ...]) -> str:
-    files = [
-        module.removeprefix("dialsweep.").replace(".", "/") + ".py" for module in objective_modules
-    ]
-    return source_fingerprint(*_SOURCE, *files)
+A change to one objective raises the `version` of that objective's settings instead.
+"""
 
 
 def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
@@ -55,7 +44,8 @@ def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
             recipe.model.model_dump(include={"init", "layers", "max_length", "precision"}),
             settings.model_dump(exclude={"objectives", "noun_phrases"}),
             {name: each.model_dump() for name, each in objectives.items()},
-            _code(tuple(each.objective.__module__ for each in objectives.values())),
+            {name: getattr(type(each), "version", 1) for name, each in objectives.items()},
+            VERSION,
         ]
     )
 
@@ -93,7 +83,9 @@ def pretraining_trainer(
 ) -> Trainer:
     settings = recipe.pretrain
     torch.manual_seed(settings.seed)
-    encoder = Encoder(load_transformer(base, recipe.model, vocabulary)).to(best_device())
+    # `model.dropout` is for fine-tuning alone, so that searching it does not multiply pretrainings.
+    model = recipe.model.model_copy(update={"dropout": None})
+    encoder = Encoder(load_transformer(base, model, vocabulary)).to(best_device())
     encoder.marks.requires_grad_(False).zero_()  # they would not be stored with the transformer
     framing = Framing(vocabulary, recipe.model.max_length)
     windows = window_examples(text, framing.max_length)

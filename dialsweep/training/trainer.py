@@ -24,12 +24,25 @@ WEIGHT_DECAY = 0.01
 
 @dataclass(frozen=True)
 class Plan:
+    """What a stage asks of the trainer: its batches, its length and its optimiser's settings."""
+
     draws: Callable[[int], Sequence[Draw]]
-    """The micro-batches of a step."""
+    """Makes the micro-batches of a step, from the step's number alone."""
     steps: int
     lr: float
     schedule: Schedule
     precision: str
+    warmup: float = 0.0
+    """The share of the steps over which the learning rate rises to `lr`."""
+    weight_decay: float = WEIGHT_DECAY
+
+    def lr_at(self, step: int) -> float:
+        warmup_steps = round(self.warmup * self.steps)
+        if step < warmup_steps:
+            return self.lr * (step + 1) / warmup_steps
+        if self.schedule == "constant":
+            return self.lr
+        return self.lr * (1 - (step - warmup_steps) / (self.steps - warmup_steps))
 
 
 class Trainer:
@@ -51,7 +64,9 @@ class Trainer:
         decayed = [each for each in self.parameters.values() if id(each) in linear]
         others = [each for each in self.parameters.values() if id(each) not in linear]
         groups: list[Json] = [{"params": decayed}, {"params": others, "weight_decay": 0}]
-        self._optimizer = torch.optim.AdamW(groups, plan.lr, weight_decay=WEIGHT_DECAY, fused=True)
+        self._optimizer = torch.optim.AdamW(
+            groups, plan.lr, weight_decay=plan.weight_decay, fused=True
+        )
         is_fp16 = compute_type(device, plan.precision) == torch.float16
         self._scaler = torch.amp.GradScaler(device.type, enabled=is_fp16)
         self._sums: dict[str, Tensor] = {}
@@ -80,7 +95,9 @@ class Trainer:
                     total = term.total(*(next(vectors) for _ in term.views))
                     loss = total / counts[name, term.name]
                     losses[name] = loss.detach() + losses.get(name, 0)
-                    weighted.append(loss * self.objectives[name].weight)
+                    weighted.append(
+                        loss * (self.objectives[name].weight * getattr(term, "weight", 1))
+                    )
             self._scaler.scale(torch.stack(weighted).sum()).backward()
         return losses
 
@@ -102,7 +119,7 @@ class Trainer:
     def advance(self) -> None:
         plan = self.plan
         for group in self._optimizer.param_groups:
-            group["lr"] = plan.lr * (1 - self.step / plan.steps if plan.schedule == "linear" else 1)
+            group["lr"] = plan.lr_at(self.step)
         losses = self.backward(plan.draws(self.step))
         if losses:
             self._scaler.unscale_(self._optimizer)
