@@ -17,11 +17,31 @@ class Item(NamedTuple):
     """One thing said about an example. A prediction is right when it equals a gold item."""
 
     group: str
-    """The part of the score that it counts towards: act, intent, slot, intra or cross."""
+    """The part of the score that the item counts towards. The head that made it names it."""
     label: str
     turn: int = ABSENT
     start: int = ABSENT
     end: int = ABSENT
+
+
+class Breakdown(NamedTuple):
+    """How a task's scores are broken down by the groups of its items."""
+
+    parts: tuple[str, ...] = ()
+    """The groups that get a score of their own, named `GROUP_f1`."""
+    prefixed: bool = False
+    """Whether a label is a different one in each group, and so is named `GROUP:LABEL`."""
+
+    def name(self, group: str, label: str) -> str:
+        return f"{group}:{label}" if self.prefixed else label
+
+
+_PLAIN = Breakdown()
+
+
+def _implied_breakdown(groups: set[str]) -> Breakdown:
+    """The breakdown of a tally that was stored without one, when only three tasks existed."""
+    return Breakdown(tuple(sorted(groups - {"act"})), bool(groups & {"intent", "slot"}))
 
 
 def f1(counts: NDArray[np.number]) -> NDArray[np.float64]:
@@ -54,9 +74,12 @@ class Tally:
     """(group, label)"""
     rows: NDArray[np.int64]
     """[n, (dialogue, kind, true positives, false positives, false negatives)]"""
+    breakdown: Breakdown = _PLAIN
 
     @classmethod
-    def count(cls, examples: Iterable[tuple[int, list[Item], list[Item]]]) -> "Tally":
+    def count(
+        cls, examples: Iterable[tuple[int, list[Item], list[Item]]], breakdown: Breakdown = _PLAIN
+    ) -> "Tally":
         """Counts (dialogue number, gold items, predicted items) triples."""
         cells: dict[tuple[int, tuple[str, str]], list[int]] = {}
         scored = set()
@@ -69,14 +92,11 @@ class Tally:
         dialogues = {number: index for index, number in enumerate(sorted(scored))}
         kinds = {kind: index for index, kind in enumerate(sorted({kind for _, kind in cells}))}
         rows = [(dialogues[number], kinds[kind], *cell) for (number, kind), cell in cells.items()]
-        return cls(len(dialogues), list(kinds), np.array(sorted(rows), np.int64).reshape(-1, 5))
+        table = np.array(sorted(rows), np.int64).reshape(-1, 5)
+        return cls(len(dialogues), list(kinds), table, breakdown)
 
     def _names(self) -> list[str]:
-        """Each kind's label. Roles are one label across groups; intents and slots are not."""
-        return [
-            f"{group}:{label}" if group in ("intent", "slot") else label
-            for group, label in self.kinds
-        ]
+        return [self.breakdown.name(*kind) for kind in self.kinds]
 
     def _sum_by(
         self, keys: list[str], weights: NDArray[np.int64] | None = None
@@ -96,7 +116,8 @@ class Tally:
     def scores(self) -> dict[str, float]:
         overall = _rates(self.rows[:, 2:].sum(axis=0)) | {"macro_f1": self.score("macro_f1")}
         groups = zip(*self._sum_by([group for group, _ in self.kinds]), strict=True)
-        return overall | {f"{name}_f1": float(f1(each)) for name, each in groups if name != "act"}
+        parts = self.breakdown.parts
+        return overall | {f"{name}_f1": float(f1(each)) for name, each in groups if name in parts}
 
     def by_label(self) -> dict[str, dict[str, float]]:
         return {
@@ -105,9 +126,17 @@ class Tally:
         }
 
     def to_json(self) -> Json:
-        return {"dialogues": self.dialogues, "kinds": self.kinds, "rows": self.rows.tolist()}
+        return {
+            "dialogues": self.dialogues,
+            "kinds": self.kinds,
+            "rows": self.rows.tolist(),
+            "breakdown": self.breakdown,
+        }
 
     @classmethod
     def from_json(cls, fields: Json) -> "Tally":
         rows = np.array(fields["rows"], np.int64).reshape(-1, 5)
-        return cls(fields["dialogues"], [(group, label) for group, label in fields["kinds"]], rows)
+        kinds = [(group, label) for group, label in fields["kinds"]]
+        implied = _implied_breakdown({group for group, _ in kinds})
+        parts, prefixed = fields.get("breakdown", implied)
+        return cls(fields["dialogues"], kinds, rows, Breakdown(tuple(parts), prefixed))

@@ -5,12 +5,7 @@ from pathlib import PurePath
 
 from dialsweep.config.schema import Config
 from dialsweep.report.words import dev_score
-
-_TASKS = {
-    "acts": "Tags each turn of a dialogue with its dialogue acts",
-    "slu": "Finds the intents and slots of each turn of a dialogue",
-    "csrl": "Finds the arguments of given predicates across a dialogue",
-}
+from dialsweep.tasks import TASKS
 
 
 def _names(sources: Iterable[str] | None) -> str:
@@ -39,7 +34,7 @@ def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> st
     lines = [
         "---\ntags: [dialsweep, dialogue]\n---\n",
         f"# A dialsweep model for `{config.task}`\n",
-        f"{_TASKS[config.task]}. It has seen only the domains below.\n",
+        f"{TASKS[config.task].summary}. It has seen only the domains below.\n",
         "| | |\n|---|---|",
         *(f"| {name} | {value} |" for name, value in facts.items()),
         "",

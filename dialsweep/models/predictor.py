@@ -92,15 +92,10 @@ class Predictor:
                     extras[row.dialogue, at] = {"probabilities": shares[index]}
         for number, (dialogue, own) in enumerate(zip(dialogues, turns, strict=True)):
             fields = [
-                self._fields(turn) | extras.get((number, at), {}) for at, turn in enumerate(own)
+                TASKS[self.task].to_json(turn) | extras.get((number, at), {})
+                for at, turn in enumerate(own)
             ]
             yield {"id": dialogue.id, "turns": fields}
-
-    def _fields(self, turn: Turn) -> Json:
-        fields = turn.to_json()
-        if "slots" in TASKS[self.task].annotations and turn.acts is not None:
-            fields.setdefault("slots", [])
-        return fields
 
     def _probabilities(self, output: Output) -> list[dict[str, float]]:
         head = self._model.turn_head
@@ -123,6 +118,17 @@ class Predictor:
             corpus = Corpus([self._encoder(chunk, number)])
             yield from outputs(self._model, corpus, self._model.examples(corpus, labeled=True))
             number += len(chunk)
+
+    def compare(self, dialogue: Dialogue) -> dict[int, tuple[set[str], set[str]]]:
+        """The right and the predicted labels, in words, by the number of each labelled turn."""
+        turns: dict[int, tuple[set[str], set[str]]] = {}
+        for output in self._outputs([dialogue]):
+            for row, by_head in decode(self._model, output):
+                right, ours = turns.setdefault(row.turn - row.first_turn, (set(), set()))
+                for head, items in zip(self._model.heads, by_head, strict=True):
+                    right.update(head.in_words(dialogue, row, item) for item in head.gold(row))
+                    ours.update(head.in_words(dialogue, row, item) for item in items)
+        return turns
 
     def evaluate(self, data: Dialogues) -> Json:
         """`f1`, `precision`, `recall`, `macro_f1`, the task's own parts, and each of `labels`."""

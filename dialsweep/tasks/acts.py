@@ -9,13 +9,15 @@ from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Corpus, Ints
-from dialsweep.dialogue import Turn
+from dialsweep.dialogue import Json, Turn
 from dialsweep.encoder.packing import View, to_device
 from dialsweep.scoring import Item
 from dialsweep.tasks.task import Head, Labels, Logits, ModelSettings, Task, Term, count_labels
 
 
 class TurnHead(Head):
+    """Gives a turn exactly one label, or every label whose probability passes a threshold."""
+
     def __init__(self, name: str, width: int, labels: Labels, settings: ModelSettings) -> None:
         super().__init__()
         self.name = name
@@ -80,19 +82,31 @@ class TurnHead(Head):
         return replace(turn, acts=tuple(item.label for item in items))
 
 
-def act_counts(corpus: Corpus) -> dict[str, int]:
-    return count_labels(corpus, lambda shard: shard.acts.flatten())
+def act_counts(*corpora: Corpus) -> dict[str, int]:
+    return count_labels(corpora, lambda shard: shard.acts.flatten())
 
 
 class Acts(Task):
+    summary = "Tags each turn of a dialogue with its dialogue acts"
+
     def label_counts(self, corpus: Corpus) -> dict[str, int]:
         return act_counts(corpus)
 
-    def labels(self, corpus: Corpus) -> Labels:
-        labeled = [shard.speakers[np.asarray(shard.acts.is_valid())] for shard in corpus.shards]
-        speakers = np.concatenate(labeled)
-        shares = {act: count / len(speakers) for act, count in act_counts(corpus).items()}
+    def labels(self, *corpora: Corpus) -> Labels:
+        shards = (shard for corpus in corpora for shard in corpus.shards)
+        speakers = np.concatenate([s.speakers[np.asarray(s.acts.is_valid())] for s in shards])
+        shares = {act: count / len(speakers) for act, count in act_counts(*corpora).items()}
         return Labels(np.unique(speakers).tolist(), shares, [])
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
         return [TurnHead("act", width, labels, settings)]
+
+    def suits(self, turn: Turn) -> bool:
+        return turn.acts is not None
+
+    def starter_settings(self, *, single: bool) -> Json:
+        return {
+            **({"labels": "single"} if single else {"labels": "multi", "threshold": "dev"}),
+            "context_turns": {"choice": [0, 1, 3], "default": 1},
+            "pooling": {"choice": ["cls", "turn_mean"], "default": "turn_mean"},
+        }

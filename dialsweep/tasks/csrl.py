@@ -12,8 +12,8 @@ import numpy as np
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.examples import Examples, predicate_examples
 from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints
-from dialsweep.dialogue import ABSENT, SPEAKERS, Argument, Json, Turn
-from dialsweep.scoring import Item
+from dialsweep.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Turn
+from dialsweep.scoring import Breakdown, Item
 from dialsweep.tasks.tagging import SpanHead
 from dialsweep.tasks.task import Head, Labels, ModelSettings, Task, count_labels
 
@@ -27,6 +27,8 @@ def _argument(item: Item) -> Argument:
 
 
 class RoleHead(SpanHead):
+    """Tags the arguments of one predicate, in its turn and in the turns before it."""
+
     name = "role"
 
     def reads(self, batch: Batch) -> Ints:
@@ -63,22 +65,42 @@ class RoleHead(SpanHead):
         predicates[index] = replace(predicates[index], arguments=tuple(map(_argument, items)))
         return replace(turn, predicates=tuple(predicates))
 
+    def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
+        predicate = row.shard.predicates[row.predicate].as_py()
+        text = dialogue.turns[row.turn - row.first_turn].text
+        said = text[predicate["start"] : predicate["end"]]
+        if item.turn == ABSENT:
+            return f"{said} {item.label}={SPEAKERS[item.start]}"
+        return f"{said} {super().in_words(dialogue, row, item)}"
+
+
+def _role_counts(*corpora: Corpus) -> dict[str, int]:
+    return count_labels(
+        corpora, lambda shard: shard.predicates.field("arguments").flatten().field("label")
+    )
+
 
 class Csrl(Task):
-    has_turn_labels = False
+    summary = "Finds the arguments of given predicates across a dialogue"
     needs = '"predicates" with "arguments"'
+    has_turn_labels = False
     annotations = ("predicates", "arguments")
+    breakdown = Breakdown(("intra", "cross"))
 
     def examples(self, corpus: Corpus, speakers: list[int], *, labeled: bool) -> Examples:
         return predicate_examples(corpus, labeled=labeled)
 
     def label_counts(self, corpus: Corpus) -> dict[str, int]:
-        return count_labels(
-            corpus, lambda shard: shard.predicates.field("arguments").flatten().field("label")
-        )
+        return _role_counts(corpus)
 
-    def labels(self, corpus: Corpus) -> Labels:
-        return Labels([0, 1], {}, list(self.label_counts(corpus)))
+    def labels(self, *corpora: Corpus) -> Labels:
+        return Labels([0, 1], {}, list(_role_counts(*corpora)))
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
         return [RoleHead(width, labels.spans)]
+
+    def suits(self, turn: Turn) -> bool:
+        return any(predicate.arguments for predicate in turn.predicates)
+
+    def example_turn(self) -> Json:
+        return {"text": "I like this film", "predicates": [{"start": 2, "end": 6}]}

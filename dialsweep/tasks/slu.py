@@ -7,13 +7,15 @@ import numpy as np
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Corpus, Ints
 from dialsweep.dialogue import Json, Slot, Turn
-from dialsweep.scoring import Item
+from dialsweep.scoring import Breakdown, Item
 from dialsweep.tasks.acts import Acts, TurnHead, act_counts
 from dialsweep.tasks.tagging import SpanHead
 from dialsweep.tasks.task import Head, Labels, ModelSettings, count_labels
 
 
 class SlotHead(SpanHead):
+    """Tags the slots in the tokens of the current turn."""
+
     name = "slot"
 
     def reads(self, batch: Batch) -> Ints:
@@ -30,20 +32,33 @@ class SlotHead(SpanHead):
         return replace(turn, acts=turn.acts or (), slots=slots)
 
 
-def _slot_counts(corpus: Corpus) -> dict[str, int]:
-    return count_labels(corpus, lambda shard: shard.slots.flatten().field("label"))
+def _slot_counts(*corpora: Corpus) -> dict[str, int]:
+    return count_labels(corpora, lambda shard: shard.slots.flatten().field("label"))
 
 
 class Slu(Acts):
+    summary = "Finds the intents and slots of each turn of a dialogue"
     annotations = ("slots",)
+    breakdown = Breakdown(("intent", "slot"), prefixed=True)
 
     def label_counts(self, corpus: Corpus) -> dict[str, int]:
         groups = {"intent": act_counts(corpus), "slot": _slot_counts(corpus)}
-        return {f"{group}:{k}": n for group, counts in groups.items() for k, n in counts.items()}
+        return {
+            self.breakdown.name(group, label): count
+            for group, counts in groups.items()
+            for label, count in counts.items()
+        }
 
-    def labels(self, corpus: Corpus) -> Labels:
-        return replace(super().labels(corpus), spans=list(_slot_counts(corpus)))
+    def labels(self, *corpora: Corpus) -> Labels:
+        return replace(super().labels(*corpora), spans=list(_slot_counts(*corpora)))
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
         intents = [TurnHead("intent", width, labels, settings)] if labels.acts else []
         return [*intents, SlotHead(width, labels.spans)]
+
+    def suits(self, turn: Turn) -> bool:
+        return bool(turn.slots)
+
+    def to_json(self, turn: Turn) -> Json:
+        fields = turn.to_json()
+        return fields if turn.acts is None else fields | {"slots": fields.get("slots", [])}

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Ints, Mask
-from dialsweep.dialogue import Json
+from dialsweep.dialogue import Dialogue, Json
 from dialsweep.encoder.packing import View, to_device
 from dialsweep.scoring import Item
 from dialsweep.tasks.task import Head, Logits, Term
@@ -53,6 +53,8 @@ def spans_of(tags: Ints) -> Iterator[tuple[int, int, int]]:
 
 
 class SpanHead(Head):
+    """Tags tokens. A subclass says which tokens, and where its gold spans are."""
+
     def __init__(self, width: int, labels: list[str]) -> None:
         super().__init__()
         self.labels = labels
@@ -106,6 +108,11 @@ class SpanHead(Head):
         return [
             self._item(row, s["label"], s["turn"], s["start"], s["end"]) for s in self.spans(row)
         ]
+
+    def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
+        if not 0 <= item.turn < len(dialogue.turns):
+            return f"{item.label}=?"
+        return f"{item.label}={dialogue.turns[item.turn].text[item.start : item.end]}"
 
     def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:
         reads, ordinary = self.reads(batch), batch.ordinary

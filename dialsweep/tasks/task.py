@@ -1,12 +1,13 @@
 """What a task and its heads must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
+import torch
 from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
@@ -14,16 +15,18 @@ from torch import Tensor, nn
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.examples import Examples, turn_examples
 from dialsweep.batches.shards import Corpus, Ints, Shard
-from dialsweep.dialogue import Turn
+from dialsweep.dialogue import Dialogue, Json, Turn
 from dialsweep.encoder.loading import EncoderSettings
 from dialsweep.encoder.packing import View
-from dialsweep.scoring import Item
+from dialsweep.scoring import Breakdown, Item
 from dialsweep.settings import Count, Natural, Share
 
 Logits = NDArray[np.float32]
 
 
 class ModelSettings(EncoderSettings):
+    """The `model` block of a config."""
+
     max_length: Annotated[Count, Field(ge=8)] = 128
     context_turns: Literal["all"] | Natural = "all"
     pooling: Literal["cls", "turn_mean"] = "cls"
@@ -34,11 +37,11 @@ class ModelSettings(EncoderSettings):
 
 @dataclass(frozen=True)
 class Labels:
-    """What the training set has. A model predicts nothing else."""
+    """The speakers and labels that occur in the training set. A model predicts no others."""
 
     speakers: list[int]
     acts: dict[str, float]
-    """With the share of the labelled turns that has each."""
+    """The labels of whole turns, each with the share of the labelled turns that has it."""
     spans: list[str]
 
 
@@ -50,9 +53,17 @@ class Term:
     views: tuple[View, ...]
     count: int
     total: Callable[..., Tensor]
+    weight: float = 1.0
+    """Multiplies the term's mean in the loss that is minimised."""
 
 
 class Head(nn.Module, ABC):
+    """Turns the encoder's vectors into one kind of label.
+
+    A head owns its loss, its gold items and its decoding, so training, scoring and prediction
+    treat all heads alike.
+    """
+
     name: str
     parts = 1
     """How many cross-entropies its loss averages for one turn or token."""
@@ -78,28 +89,75 @@ class Head(nn.Module, ABC):
     def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
         """The turn with this head's items for the row written into it."""
 
+    def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
+        """How a report shows an item that was missed or wrongly added."""
+        return item.label
+
 
 class Task(ABC):
-    has_turn_labels = True
+    """A choice of examples and of heads, with the words and checks that go with them.
+
+    The rest of the package knows a task only through this class. A subclass must give its
+    labels and its heads; the defaults of everything else suit a task that labels whole turns.
+    """
+
+    summary = "Labels each turn of a dialogue"
+    """What a model for this task does. It opens the model card."""
     needs = 'turns with "acts"'
     """What makes a set labelled, in the words of an error message."""
+    has_turn_labels = True
     annotations: tuple[str, ...] = ()
-    """The kinds of span that it reads. The last is the kind that it tags."""
+    """The kinds of span that the task reads. The last is the kind that it tags."""
+    breakdown = Breakdown()
+
+    @abstractmethod
+    def label_counts(self, corpus: Corpus) -> dict[str, int]:
+        """How often each label occurs, under the name that the scores give it."""
+
+    @abstractmethod
+    def labels(self, *corpora: Corpus) -> Labels:
+        """The labels of all the corpora together, which a model trained on them can predict."""
+
+    @abstractmethod
+    def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
+        """New heads for an encoder whose vectors have `width` numbers."""
 
     def examples(self, corpus: Corpus, speakers: list[int], *, labeled: bool) -> Examples:
         return turn_examples(corpus, speakers, labeled=labeled)
 
-    @abstractmethod
-    def label_counts(self, corpus: Corpus) -> dict[str, int]:
-        """By the names that the scores use."""
+    def suits(self, turn: Turn) -> bool:
+        """Whether `init` may choose this task for data that has this turn."""
+        return False
 
-    @abstractmethod
-    def labels(self, corpus: Corpus) -> Labels: ...
+    def starter_settings(self, *, single: bool) -> Json:
+        """What `init` writes in the `model` block. `single` says that every turn has one act."""
+        return {}
 
-    @abstractmethod
-    def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]: ...
+    def example_turn(self) -> Json:
+        """An input for the model card's code."""
+        return {"text": "A table for two"}
+
+    def to_json(self, turn: Turn) -> Json:
+        """A predicted turn, as `predict` gives it."""
+        return turn.to_json()
+
+    def head_names(self) -> list[str]:
+        """The names that `train.head_weights` may use."""
+        labels = Labels([0], {"any": 0.5}, ["any"])
+        return [head.name for head in self._spare_heads(1, labels, ModelSettings())]
+
+    def head_parameters(self, width: int, labels: Labels, settings: ModelSettings) -> int:
+        """How many weights the heads add to the encoder's."""
+        heads = self._spare_heads(width, labels, settings)
+        return sum(each.numel() for head in heads for each in head.parameters())
+
+    def _spare_heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
+        with torch.random.fork_rng(devices=[]):  # asking about a task must not change a run
+            return self.heads(width, labels, settings)
 
 
-def count_labels(corpus: Corpus, column: Callable[[Shard], pa.Array]) -> dict[str, int]:
-    counts = pa.chunked_array([column(shard) for shard in corpus.shards]).value_counts()
+def count_labels(corpora: Iterable[Corpus], column: Callable[[Shard], pa.Array]) -> dict[str, int]:
+    """How often each value occurs in a column of the corpora's shards, sorted by value."""
+    columns = [column(shard) for corpus in corpora for shard in corpus.shards]
+    counts = pa.chunked_array(columns).value_counts()
     return dict(sorted((each["values"], each["counts"]) for each in counts.to_pylist()))

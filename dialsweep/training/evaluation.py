@@ -11,6 +11,7 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.encoder.packing import View
 from dialsweep.errors import Diverged
 from dialsweep.scoring import Item, Metric, Tally, score
+from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits
 from dialsweep.training.hardware import autocast
@@ -44,7 +45,7 @@ def decode(model: Model, output: Output) -> Iterator[tuple[Row, tuple[list[Item]
 
 
 def tally(model: Model, results: Iterable[Output]) -> Tally:
-    return Tally.count(
+    examples = (
         (
             row.dialogue,
             [item for head in model.heads for item in head.gold(row)],
@@ -53,6 +54,7 @@ def tally(model: Model, results: Iterable[Output]) -> Tally:
         for output in results
         for row, by_head in decode(model, output)
     )
+    return Tally.count(examples, TASKS[model.task].breakdown)
 
 
 def evaluate(model: Model, corpus: Corpus) -> Tally:

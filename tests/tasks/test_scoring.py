@@ -1,3 +1,4 @@
+import json
 from itertools import product
 
 import numpy as np
@@ -8,7 +9,7 @@ from seqeval import metrics as seqeval
 from seqeval.scheme import IOB2
 from sklearn import metrics as sklearn
 
-from dialsweep.scoring import Item, Tally
+from dialsweep.scoring import Breakdown, Item, Tally
 from dialsweep.tasks.tagging import best_tags, spans_of
 
 
@@ -65,3 +66,27 @@ def test_decoding_gives_the_best_valid_tags(seed, breaks):
     valid = filter(is_valid, product(range(5), repeat=len(opens)))
     best = max(valid, key=lambda tags: logits[range(len(tags)), tags].sum())
     assert tuple(best_tags(logits, opens)) == best
+
+
+@pytest.mark.parametrize(
+    ("groups", "labels", "parts"),
+    [
+        (["act"], {"a"}, set()),
+        (["intent", "slot"], {"intent:a", "slot:a"}, {"intent_f1", "slot_f1"}),
+        (["cross", "intra"], {"a"}, {"intra_f1", "cross_f1"}),
+    ],
+)
+def test_a_tally_stored_without_a_breakdown_keeps_its_names(groups, labels, parts):
+    rows = [[0, kind, 1, 0, 0] for kind in range(len(groups))]
+    tally = Tally.from_json({"dialogues": 1, "kinds": [[g, "a"] for g in groups], "rows": rows})
+    assert set(tally.by_label()) == labels
+    assert set(tally.scores()) == {"f1", "precision", "recall", "macro_f1", *parts}
+
+
+def test_a_tally_is_stored_with_its_breakdown():
+    items = [Item("mood", "a"), Item("topic", "a")]
+    tally = Tally.count([(0, items, items[:1])], Breakdown(("mood",), prefixed=True))
+    stored = Tally.from_json(json.loads(json.dumps(tally.to_json())))
+    assert set(stored.by_label()) == {"mood:a", "topic:a"}
+    assert stored.scores() == tally.scores()
+    assert (stored.scores()["mood_f1"], stored.score("macro_f1")) == (1, 0.5)
