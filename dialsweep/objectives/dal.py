@@ -10,8 +10,9 @@ from dialsweep.batches.masking import mask_tokens
 from dialsweep.encoder.packing import View
 from dialsweep.objectives.objective import FinetuneDraw, LossSettings, Objective
 from dialsweep.settings import NonNegative, Share
+from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
-from dialsweep.tasks.task import Term
+from dialsweep.tasks.task import ModelSettings, Term
 
 EMA_DECAY = 0.99
 
@@ -33,7 +34,7 @@ class Dal(Objective):
         teacher = self.average or model
         if draw.epochs_done < self.settings.start_after:
             return []
-        assert model.turn_head and teacher.turn_head  # the schema refuses DAL for other tasks
+        assert model.turn_head and teacher.turn_head  # `check` refuses the other tasks
         batch, head = draw.unlabeled, teacher.turn_head
         light = mask_tokens(batch, self.settings.teacher_mask_rate, draw.rng("teacher"))
         heavy = mask_tokens(batch, self.settings.student_mask_rate, draw.rng("student"))
@@ -51,7 +52,14 @@ class Dal(Objective):
 
 class DalSettings(LossSettings):
     objective = Dal
+    title = "DAL"
+    explanation = (
+        "On unlabelled turns, the model's answer to a heavily masked turn is trained to match its "
+        "answer to a lightly masked one."
+    )
     reads_unlabeled = True
+    start_keys = ("start_after",)
+    cost_keys = ("teacher",)
 
     teacher_mask_rate: Share = 0.05
     student_mask_rate: Share = 0.3
@@ -66,3 +74,16 @@ class DalSettings(LossSettings):
                 f"({self.student_mask_rate:.4g}). Lower the first or raise the second."
             )
         return self
+
+    def start_share(self, epochs: int) -> float:
+        return self.start_after / epochs
+
+    @property
+    def extra_copies(self) -> int:
+        return 1 if self.teacher == "ema" else 0
+
+    def check(self, task: str, model: ModelSettings) -> None:
+        if not TASKS[task].has_turn_labels:
+            raise ValueError(
+                f"train.losses.dal works on turn labels, and task {task} has none. Remove it."
+            )

@@ -14,6 +14,8 @@ class Stl(Objective):
 
 class StlSettings(LossSettings):
     objective = Stl
+    title = "STL"
+    explanation = "The model learns the labels of the training set."
 
 
 class Mtl(Objective):
@@ -26,5 +28,7 @@ class Mtl(Objective):
 
 class MtlSettings(LossSettings):
     objective = Mtl
+    title = "MTL"
+    explanation = "The model learns the labelled turns a second time, with some tokens masked."
 
     mask_rate: Share = 0.15

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import torch
@@ -18,7 +19,7 @@ from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.dialogue import Json
 from dialsweep.encoder.loading import load_transformer
 from dialsweep.location import Location
-from dialsweep.objectives.objective import FinetuneDraw
+from dialsweep.objectives.objective import FinetuneDraw, LossSettings
 from dialsweep.objectives.supervised import StlSettings
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
@@ -31,6 +32,7 @@ from dialsweep.training.tensors import load_tensors, load_weights, read_descript
 from dialsweep.training.trainer import Plan, Trainer
 
 CHECKPOINT = "checkpoint.safetensors"
+_NO_LOSSES: Mapping[str, LossSettings] = MappingProxyType({})
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,18 @@ def load_model(file: Location) -> Model:
     return model.to(best_device())
 
 
-def finetuning_trainer(recipe: Recipe, inputs: Inputs, model: Model) -> Trainer:
+def finetuning_trainer(
+    recipe: Recipe,
+    inputs: Inputs,
+    model: Model,
+    extra_losses: Mapping[str, LossSettings] = _NO_LOSSES,
+) -> Trainer:
+    """The trainer of a recipe. `extra_losses` are added to those that the recipe lists."""
     settings, seed = recipe.train, recipe.seed
-    losses = {"stl": StlSettings(), **settings.losses.enabled()}
+    losses = {"stl": StlSettings(), **settings.losses.enabled(), **extra_losses}
     if not any(each.predicts_tokens for each in losses.values()):
         tokens = [np.array(inputs.vocabulary.specials), inputs.train.unigram[0]]
-        if settings.losses.reads_unlabeled:
+        if any(each.reads_unlabeled for each in losses.values()):
             tokens.append(inputs.unlabeled.unigram[0])
         model.encoder.train_only(np.unique(np.concatenate(tokens)))
 
@@ -123,7 +131,12 @@ def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:
 
 
 def finetune(
-    recipe: Recipe, inputs: Inputs, folder: Location, *, resumable: bool = True
+    recipe: Recipe,
+    inputs: Inputs,
+    folder: Location,
+    *,
+    resumable: bool = True,
+    extra_losses: Mapping[str, LossSettings] = _NO_LOSSES,
 ) -> Iterator[Progress | Notice | Evaluated]:
     """Trains, and keeps the best evaluation's model in `folder`.
 
@@ -131,7 +144,7 @@ def finetune(
     """
     started = time.monotonic()
     model = build_model(recipe, inputs)
-    trainer = finetuning_trainer(recipe, inputs, model)
+    trainer = finetuning_trainer(recipe, inputs, model, extra_losses)
     loop = Loop(trainer, folder / CHECKPOINT if resumable else None, started)
     yield from _drop_unusable_checkpoint(folder)
     yield from loop.resume()

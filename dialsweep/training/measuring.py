@@ -21,11 +21,13 @@ _EVALUATED = 64
 
 @dataclass(frozen=True)
 class Cost:
+    """What one fine-tuning run is expected to take."""
+
     training_seconds: float
     evaluation_seconds: float
-    """Of one pass over the dev set."""
+    """The time of one evaluation."""
     trained_bytes: int
-    """Of the weights that get gradients."""
+    """The size of the weights that get gradients."""
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -37,7 +39,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _step_seconds(trainer: Trainer, step: int) -> float:
-    """The mean time of the steps before `step`. Each is taken twice: new shapes cost extra."""
+    """The mean time of the steps before `step`. Each runs twice, as a new shape is slow at first."""
     times: list[float] = []
     while sum(times) < _BUDGET_SECONDS and len(times) < _MOST_STEPS:
         for _ in range(2):
@@ -51,9 +53,9 @@ def finetuning_cost(recipe: Recipe, inputs: Inputs) -> Cost:
     started = time.monotonic()
     model = build_model(recipe, inputs)
     trainer = finetuning_trainer(recipe, inputs, model)
-    setup, steps, dal = time.monotonic() - started, trainer.plan.steps, recipe.train.losses.dal
+    setup, steps = time.monotonic() - started, trainer.plan.steps
     late = _step_seconds(trainer, steps - 1)
-    early_share = dal.start_after / recipe.train.epochs if dal.enabled else 0
+    early_share = recipe.train.start_share
     early = _step_seconds(trainer, int(steps * early_share) - 1) if early_share else late
     examples = model.examples(inputs.dev, labeled=True)
     sample = examples[:: max(1, len(examples) // _EVALUATED)]

@@ -1,13 +1,13 @@
 """The part of a config that training reads."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from dialsweep.objectives import Losses, Objectives
 from dialsweep.scoring import Metric
-from dialsweep.settings import Count, Natural, Positive, Seed, Settings, Share, Switchable
-from dialsweep.tasks import TASKS, TaskName
+from dialsweep.settings import Count, Natural, Positive, Seed, Settings, Share, Switchable, listed
+from dialsweep.tasks import TaskName
 from dialsweep.tasks.task import ModelSettings
 
 Schedule = Literal["linear", "constant"]
@@ -15,6 +15,8 @@ PhraseSource = Literal["tagger", "induced"]
 
 
 class PretrainSettings(Switchable):
+    """`pretrain`: how the encoder is adapted to the text before it is fine-tuned."""
+
     seed: Seed = 0
     epochs: Count = 2
     max_steps: Count = 5000
@@ -51,6 +53,8 @@ class PretrainSettings(Switchable):
 
 
 class TrainSettings(Settings):
+    """`train`: how the model is fine-tuned on the task."""
+
     epochs: Count = 4
     min_epoch_steps: Natural = 0
     evaluations: Count = 4
@@ -61,35 +65,51 @@ class TrainSettings(Settings):
     losses: Losses = Losses()
 
     @model_validator(mode="after")
-    def _dal_gets_to_act(self) -> Self:
-        dal = self.losses.dal
-        if dal.enabled and dal.start_after >= self.epochs:
-            raise ValueError(
-                f"DAL starts after epoch {dal.start_after:g} and there are only {self.epochs}, so "
-                "it would never act. Raise train.epochs or lower train.losses.dal.start_after."
-            )
+    def _every_loss_gets_to_act(self) -> Self:
+        for name, loss in self.losses.enabled().items():
+            if (share := loss.start_share(self.epochs)) >= 1:
+                lower = "".join(f" or lower train.losses.{name}.{key}" for key in loss.start_keys)
+                raise ValueError(
+                    f"{loss.title} starts after epoch {share * self.epochs:g} and there are only "
+                    f"{self.epochs}, so it would never act. Raise train.epochs{lower}."
+                )
         return self
+
+    @property
+    def start_share(self) -> float:
+        """The share of the run after which all of its losses act."""
+        shares = (each.start_share(self.epochs) for each in self.losses.enabled().values())
+        return max(shares, default=0.0)
 
 
 class SampleSettings(Settings):
+    """The keys under `data` that limit how much of a set a run uses."""
+
     max_train_dialogues: Count | None = None
     max_unlabeled_dialogues: Count | None = None
 
 
 class Recipe(Settings):
+    """Everything that decides what one run trains, apart from the data itself.
+
+    A sweep makes one for each trial and sends it to a worker as JSON. The worker must import the
+    `plugins` before it validates that JSON, since they register losses that the recipe may list.
+    """
+
     task: TaskName
+    plugins: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
     seed: Seed = 0
     threads: Count | None = None
     metric: Metric = "f1"
+    choose_by: Literal["dev", "unlabeled"] = "dev"
     data: SampleSettings = SampleSettings()
     model: ModelSettings = ModelSettings()
     pretrain: PretrainSettings = PretrainSettings(enabled=False)
     train: TrainSettings = TrainSettings()
 
     @model_validator(mode="after")
-    def _dal_has_turn_labels(self) -> Self:
-        if self.train.losses.dal.enabled and not TASKS[self.task].has_turn_labels:
-            raise ValueError(
-                f"train.losses.dal works on turn labels, and task {self.task} has none. Remove it."
-            )
+    def _losses_suit_the_task(self) -> Self:
+        objectives = self.pretrain.objectives.enabled() if self.pretrain.enabled else {}
+        for loss in (*self.train.losses.enabled().values(), *objectives.values()):
+            loss.check(self.task, self.model)
         return self
