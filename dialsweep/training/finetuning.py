@@ -160,8 +160,8 @@ def finetune(
         trainer.forget_losses()
         result = evaluate_on_dev(model, inputs.dev, recipe.metric)
         scores = result.scores()
-        score = scores[recipe.metric]
-        if all(score > earlier["score"] for earlier in history):
+        score = recipe.criterion.score(scores)
+        if recipe.criterion.improves(score, (earlier["score"] for earlier in history)):
             loop.notes |= {"weights": f"model-{number}.safetensors", "labels": result.by_label()}
             save_tensors(folder / loop.notes["weights"], model.weights(), model.describe())
         progress = {"step": trainer.step, "seconds": loop.seconds}

@@ -39,7 +39,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _step_seconds(trainer: Trainer, step: int) -> float:
-    """The mean time of the steps before `step`. Each runs twice, as a new shape is slow at first."""
+    """The mean time of the steps before `step`. Each runs twice: a new shape is slow at first."""
     times: list[float] = []
     while sum(times) < _BUDGET_SECONDS and len(times) < _MOST_STEPS:
         for _ in range(2):

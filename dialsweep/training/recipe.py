@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from dialsweep.criterion import Criterion
 from dialsweep.objectives import Losses, Objectives
 from dialsweep.scoring import Metric
 from dialsweep.settings import Count, Natural, Positive, Seed, Settings, Share, Switchable, listed
@@ -106,6 +107,10 @@ class Recipe(Settings):
     model: ModelSettings = ModelSettings()
     pretrain: PretrainSettings = PretrainSettings(enabled=False)
     train: TrainSettings = TrainSettings()
+
+    @property
+    def criterion(self) -> Criterion:
+        return Criterion(self.metric, self.choose_by)
 
     @model_validator(mode="after")
     def _losses_suit_the_task(self) -> Self:
