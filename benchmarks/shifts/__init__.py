@@ -1,0 +1,1 @@
+"""The yardstick for how good our models are. docs/shifts.md gives the method."""
