@@ -44,7 +44,7 @@ def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
             recipe.model.model_dump(include={"init", "layers", "max_length", "precision"}),
             settings.model_dump(exclude={"objectives", "noun_phrases"}),
             {name: each.model_dump() for name, each in objectives.items()},
-            {name: getattr(type(each), "version", 1) for name, each in objectives.items()},
+            {name: type(each).version for name, each in objectives.items()},
             VERSION,
         ]
     )

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
@@ -35,6 +35,8 @@ class Plan:
     warmup: float = 0.0
     """The share of the steps over which the learning rate rises to `lr`."""
     weight_decay: float = WEIGHT_DECAY
+    term_weights: Mapping[str, float] = field(default_factory=dict)
+    """Multiplies the terms of that name in every loss. A head's terms bear its name."""
 
     def lr_at(self, step: int) -> float:
         warmup_steps = round(self.warmup * self.steps)
@@ -95,9 +97,8 @@ class Trainer:
                     total = term.total(*(next(vectors) for _ in term.views))
                     loss = total / counts[name, term.name]
                     losses[name] = loss.detach() + losses.get(name, 0)
-                    weighted.append(
-                        loss * (self.objectives[name].weight * getattr(term, "weight", 1))
-                    )
+                    weight = term.weight * self.plan.term_weights.get(term.name, 1)
+                    weighted.append(loss * (weight * self.objectives[name].weight))
             self._scaler.scale(torch.stack(weighted).sum()).backward()
         return losses
 
