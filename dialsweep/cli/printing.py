@@ -6,7 +6,7 @@ from dialsweep.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.report import words
-from dialsweep.report.tables import label_table, main_table
+from dialsweep.report.tables import main_table
 
 _CLOSING_ROWS = 5
 
@@ -40,26 +40,7 @@ def closing_lines(folder: SweepFolder) -> None:
     print(f"Next:   dialsweep export {name} --to best")
 
 
-def exported(result: Json) -> None:
-    print(
-        f"Trial {result['trial']}, seed {result['seed']}: {words.percent(result['score'])} on dev."
-    )
-    print(f"Config: {result['config']}\nModel:  {result['model']}")
-    print(f"Next:   dialsweep predict {shlex.quote(result['model'])} DIALOGUES.jsonl")
-
-
 def trained(result: Json) -> str:
     metric, score = words.METRIC_NAMES[result["metric"]], words.percent(result["score"])
     line = f"Dev {metric} {score}. Model: {result['model']}"
     return f"{line}\n{words.HELD_OUT}" if result["held_out"] else line
-
-
-def scores(result: Json) -> str:
-    support = sum(each["support"] for each in result["labels"].values())
-    table = label_table(result["labels"] | {"(all)": result | {"support": support}})
-    parts = [
-        f"{key.removesuffix('_f1')} {words.percent(value)}"
-        for key, value in result.items()
-        if key.endswith("_f1")
-    ]
-    return f"{table.as_text()}\n\nF1 {words.percent(result['f1'])} ({', '.join(parts)})"

@@ -1,59 +1,23 @@
-"""The Python API. Each function does what the command of the same name does.
+"""The functions that train, and those that read a sweep."""
 
-A `space` or `config` is a YAML file's path, or a dict whose paths are relative to the working
-folder. `overrides` maps dotted keys to values, as `--set` does. Heavy imports wait for the call.
-"""
-
-import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from dialsweep.api.opening import (
+    Overrides,
+    PathLike,
+    default_folder,
+    open_folder,
+    open_space,
+    open_sweep,
+)
 from dialsweep.cluster import LINK
 from dialsweep.dialogue import Json
 from dialsweep.errors import InputError
 from dialsweep.shipped import QUICKSTART
 
 if TYPE_CHECKING:
-    from dialsweep.config.space import Space
-    from dialsweep.models.predictor import Predictor
-    from dialsweep.record.folder import SweepFolder
-    from dialsweep.record.model import Record
-
-PathLike = str | os.PathLike[str]
-Overrides = Mapping[str, Any] | None
-
-
-def open_folder(path: PathLike) -> "SweepFolder":
-    from dialsweep.progress import warn
-    from dialsweep.record.folder import SweepFolder
-
-    return SweepFolder(Path(path), warn)
-
-
-def open_sweep(path: PathLike, *, models: bool = False) -> tuple["SweepFolder", "Record"]:
-    """With the newest record: a sweep on a cluster may have gone on since the last look."""
-    folder = open_folder(path)
-    if not (folder.path / LINK).is_file():
-        return folder, folder.read()
-    from dialsweep.cluster.client import newest_record
-
-    return folder, newest_record(folder, models=models)
-
-
-def open_space(space: PathLike | Json, overrides: Overrides = None) -> "Space":
-    from dialsweep.config import trees
-    from dialsweep.config.space import Space
-    from dialsweep.config.validation import Origin
-
-    if not isinstance(space, dict):
-        return Space.load(Path(space), overrides)
-    tree = trees.absolute_paths(space, Path.cwd())
-    return Space.with_overrides(tree, Origin("the config"), overrides or {})
-
-
-def default_folder(space: PathLike | Json | None) -> Path:
-    return Path("sweeps", "sweep" if isinstance(space, dict) else Path(space or QUICKSTART).stem)
+    pass
 
 
 def run(
@@ -130,21 +94,6 @@ def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:
     return check_space(open_space(space, overrides))
 
 
-def export(folder: PathLike, to: PathLike, *, top: int = 1) -> Json:
-    """Writes the winner's `config.yaml` and `model`, and the configs of `top` - 1 runners-up."""
-    opened, record = open_sweep(folder, models=True)
-    from dialsweep.models.exporting import export as export_to
-
-    winner = export_to(opened, record, Path(to), top)
-    facts = {
-        "trial": winner.trial,
-        "seed": winner.seed,
-        "threads": winner.threads,
-        "score": winner.score,
-    }
-    return facts | {"config": str(Path(to, "config.yaml")), "model": str(Path(to, "model"))}
-
-
 def train(config: PathLike | Json, out: PathLike, *, overrides: Overrides = None) -> Json:
     """Trains one config, or a space's defaults, to `out/model`. Returns its dev `scores`."""
     from dialsweep.models.single import train_config
@@ -159,18 +108,3 @@ def pretrain(config: PathLike | Json, out: PathLike, *, overrides: Overrides = N
     switched_on = {**(overrides or {}), "pretrain.enabled": True}
     pretrain_config(open_space(config, switched_on).default, Path(out))
     return Path(out)
-
-
-def load(model: PathLike, *, overrides: Overrides = None) -> "Predictor":
-    """An exported model, with `predict`, `stream` and `evaluate`.
-
-    It reads files as its training data was read. `overrides` may change `data.columns`,
-    `data.speakers` and `data.sheet`.
-    """
-    from dialsweep.config.validation import with_reading
-    from dialsweep.models.predictor import Predictor
-    from dialsweep.models.saving import find_model, open_model
-
-    folder = find_model(Path(model))
-    loaded, options = open_model(folder)
-    return Predictor(loaded, folder, with_reading(options, overrides or {}))

@@ -1,0 +1,34 @@
+"""The Python API. Each function does what the command of the same name does.
+
+A `space` or `config` is a YAML file's path, or a dict whose paths are relative to the working
+folder. `overrides` maps dotted keys to values, as `--set` does. Heavy imports wait for the call.
+"""
+
+from dialsweep.api.models import export, load
+from dialsweep.api.opening import (
+    Overrides,
+    PathLike,
+    default_folder,
+    open_folder,
+    open_space,
+    open_sweep,
+)
+from dialsweep.api.sweeps import check, pretrain, run, status, stop, train, write_report
+
+__all__ = [
+    "Overrides",
+    "PathLike",
+    "check",
+    "default_folder",
+    "export",
+    "load",
+    "open_folder",
+    "open_space",
+    "open_sweep",
+    "pretrain",
+    "run",
+    "status",
+    "stop",
+    "train",
+    "write_report",
+]
