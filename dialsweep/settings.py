@@ -8,12 +8,16 @@ from dialsweep.errors import suggest
 
 
 class UnknownKey(ValueError):
+    """Carries the misspelt key through pydantic, so that the message can give its line."""
+
     def __init__(self, key: str, valid: list[str]) -> None:
         super().__init__(f"unknown key. {suggest(key, valid)}")
         self.key = key
 
 
 class Settings(BaseModel):
+    """A block of a config. It cannot be changed, and it refuses a key that it does not know."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")

@@ -1,13 +1,16 @@
 """A config: a recipe, its data, and the settings of a sweep over it."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from dialsweep.config import trees
 from dialsweep.dialogue import Json
 from dialsweep.errors import suggest
 from dialsweep.prepare.sets import DataSettings
 from dialsweep.settings import Count, NonNegative, Positive, Settings, Switchable, listed
+from dialsweep.stages.distill_settings import DistillSettings
 from dialsweep.training.recipe import Recipe
 
 
@@ -31,9 +34,19 @@ class Wandb(Switchable):
     entity: str | None = None
 
 
+def _one_or_more(given: Any) -> Any:
+    return [given] if isinstance(given, str | dict) else given or []
+
+
 class SweepSettings(Settings):
+    """The `sweep` block: how many trials run, how they are drawn, and what they may use."""
+
     trials: Count = 40
     search: Literal["tpe", "random", "grid"] = "tpe"
+    start_with: Annotated[list[str | Json], BeforeValidator(_one_or_more)] = Field(
+        default_factory=list
+    )
+    """Config files, or mappings of dotted keys. `Space.starting_points` gives them as params."""
     seeds: Count = 1
     rows: dict[str, Json | None] = Field(default_factory=dict)
     only_rows: Annotated[list[str], BeforeValidator(listed), Field(min_length=1)] | None = None
@@ -68,17 +81,33 @@ def _without_unused(block: Any) -> Any:
 
 
 class Config(Recipe):
+    """One value for every key. A `Space` makes one for each trial, and `export` writes the best."""
+
     data: DataSettings
+    distill: DistillSettings = DistillSettings(enabled=False)
     sweep: SweepSettings = SweepSettings()
+
+    def with_values(
+        self, overrides: Mapping[str, Any] | None, place: str = "the config"
+    ) -> "Config":
+        """A copy with some keys changed, such as a student's. They may be dotted or nested.
+
+        Raises `InputError`, naming `place`, if the result is not a valid config.
+        """
+        from dialsweep.config.validation import Origin, validate  # which imports this module
+
+        changes = dict(trees.leaves(overrides or {}))
+        return validate(trees.with_values(self.model_dump(mode="json"), changes), Origin(place))
 
     def to_tree(self) -> Json:
         """Every key that shapes the training, as a config file has it."""
-        tree = _without_unused(self.model_dump(mode="json", exclude={"sweep"}))
-        sets = {
-            key: tree["data"].pop(key)
-            for key in ("train", "unlabeled", "dev", "test")
-            if key in tree["data"]
-        }
+        own_blocks = {"sweep", "distill", "plugins"}
+        tree = _without_unused(self.model_dump(mode="json", exclude=own_blocks))
+        if self.plugins:
+            tree = {"plugins": list(self.plugins)} | tree
+        if self.distill.enabled:
+            tree["distill"] = self.distill.model_dump(mode="json", exclude={"enabled"})
+        sets = {key: tree["data"].pop(key) for key in trees.SETS if key in tree["data"]}
         if list(sets.get("test", ())) == ["test"]:
             sets["test"] = sets["test"]["test"]
         sets = {

@@ -1,57 +1,59 @@
 """A space: a config in which some leaves are distributions."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from dialsweep.config import trees
-from dialsweep.config.distributions import KINDS, Distribution, is_distribution
+from dialsweep.config.dimensions import (
+    ENCODER,
+    SEARCHED_BLOCKS,
+    Branch,
+    Params,
+    expand,
+    find_dimensions,
+    is_active,
+    is_switch,
+    spell_out_switches,
+)
+from dialsweep.config.distributions import Distribution
+from dialsweep.config.other_tuners import refuse_other_spellings
 from dialsweep.config.schema import Config
-from dialsweep.config.validation import Origin, block_of, fields_along, validate
+from dialsweep.config.start_with import read_start_with, searchable_values
+from dialsweep.config.students import check_students
+from dialsweep.config.validation import Origin, listed_plugins, validate
 from dialsweep.config.yaml_file import read_yaml
 from dialsweep.dialogue import Json
-from dialsweep.errors import InputError, suggest
-from dialsweep.settings import Switchable
+from dialsweep.errors import InputError
+from dialsweep.plugins import load_plugins
 
-Params = dict[str, Any]
-SEARCHED_BLOCKS = ("model.", "pretrain.", "train.")
 MAX_GRID = 10_000
 
 
-def _switches_of(key: str) -> list[str]:
-    parts = key.split(".")
-    switches = (".".join([*parts[:end], "enabled"]) for end in range(1, len(parts)))
-    return [switch for switch in switches if switch != key]
-
-
 class Space:
-    """Its paths are absolute. Making one checks every config that it can give."""
+    """All the configs that a sweep may try.
+
+    The sampler draws params with `sample`, and `config` turns them into a `Config`. Making a space
+    checks every config that it can give, so no trial fails later on a setting. Its `tree` has
+    absolute paths and needs no other config file, which is why a sweep can store it.
+    """
 
     def __init__(self, tree: Json, origin: Origin) -> None:
         self.origin = origin
-        self.tree = self._spell_out_switches(tree)
-        found = {
-            key: self._distribution(key, value)
-            for key, value in trees.leaves(self.tree)
-            if is_distribution(value) and key not in ("data.test", "sweep.rows")
-        }
-        self._placeholders = {key: each.default for key, each in found.items()}
-        live = [
-            key
-            for key in found
-            if all(trees.get(self.tree, s) is not False for s in _switches_of(key))
-        ]
-        # A switch is drawn before the keys that it governs.
-        live.sort(key=lambda key: key.count(".") if key.endswith(".enabled") else math.inf)
-        self.dimensions = {key: found[key] for key in live}
+        refuse_other_spellings(tree, origin)
+        self.tree = spell_out_switches(tree, origin)
+        self.dimensions, self._branches = find_dimensions(self.tree, origin)
         self.defaults = self.sample(lambda _, distribution: distribution.default)
         self.default = self.config(self.defaults)
-        self.sweep = self.default.sweep
         self._check_extremes()
+        if self.default.sweep.start_with:
+            self.tree = trees.with_values(self.tree, {"sweep.start_with": read_start_with(self)})
+            self.default = self.config(self.defaults)
+        self.sweep = self.default.sweep
         names = self.sweep.only_rows or self.sweep.rows
         self.rows = {name: self._row(name, self.sweep.rows[name] or {}) for name in names}
 
@@ -62,86 +64,70 @@ class Space:
         return cls.with_overrides(tree, Origin(str(path), lines), overrides or {})
 
     @classmethod
-    def with_overrides(cls, tree: Json, origin: Origin, overrides: Mapping[str, Any]) -> "Space":
-        """The paths in `overrides` are relative to the working folder."""
+    def with_overrides(
+        cls,
+        tree: Json,
+        origin: Origin,
+        overrides: Mapping[str, Any],
+        *,
+        import_plugins: bool = True,
+    ) -> "Space":
+        """The paths in `overrides` are relative to the working folder.
+
+        Without `import_plugins` no user's code runs. The configs can then be read and written, with
+        their plug-ins' settings unchecked, but they cannot be trained.
+        """
         tree = trees.with_values(tree, trees.absolute_paths(dict(overrides), Path.cwd()))
-        return cls(tree, replace(origin, overridden=tuple(overrides)))
-
-    def _refuse(self, key: str, problem: str) -> InputError:
-        return InputError(self.origin.describe(key, problem))
-
-    def _spell_out_switches(self, tree: Json) -> Json:
-        """`mtl: {choice: [true, false]}` is short for a searched `mtl.enabled`."""
-        short = {}
-        for key, value in trees.leaves(tree):
-            names = key.split(".")
-            fields = fields_along(names)
-            block = block_of(fields[-1]) if len(fields) == len(names) else None
-            if is_distribution(value) and issubclass(block or object, Switchable):
-                short[key] = {"enabled": value}
-            is_below_known = key.startswith(SEARCHED_BLOCKS) and len(fields) == len(names) - 1
-            if is_below_known and not block_of(fields[-1]):
-                problem = f"{names[-1]!r} is not a distribution. {suggest(names[-1], KINDS)}"
-                raise self._refuse(key.rsplit(".", 1)[0], problem)
-        return trees.with_values(tree, short)
-
-    def _distribution(self, key: str, value: Json) -> Distribution:
-        if not key.startswith(SEARCHED_BLOCKS) or key == "train.evaluations":
-            raise self._refuse(
-                key,
-                "this key cannot be searched. Give it one value; only keys under model, pretrain "
-                "and train, apart from train.evaluations, take a distribution.",
-            )
-        fields = fields_along(key.split("."))
-        own_default = False if key.endswith(".enabled") else fields[-1].default
-        try:
-            return Distribution.parse(value, own_default)
-        except ValueError as error:
-            raise self._refuse(key, str(error)) from None
+        origin = replace(origin, overridden=tuple(overrides))
+        if import_plugins:
+            try:
+                load_plugins(listed_plugins(tree))
+            except InputError as error:
+                raise origin.refuse("plugins", str(error)) from None
+        return cls(tree, origin)
 
     def _row(self, name: str, overrides: Json) -> "Space":
-        if any(key.startswith("sweep") for key in overrides):
-            raise self._refuse(
-                f"sweep.rows.{name}", "a row cannot change `sweep`. Move that key out."
-            )
-        no_rows: Json = {"sweep.rows": {}, "sweep.only_rows": None}
+        for key in overrides:
+            if (block := key.partition(".")[0]) in ("sweep", "plugins"):
+                problem = f"a row cannot change `{block}`. Move that key out."
+                raise self.origin.refuse(f"sweep.rows.{name}", problem)
+        no_rows: Json = {"sweep.rows": {}, "sweep.only_rows": None, "sweep.start_with": []}
         tree = trees.with_values(self.tree, dict(trees.leaves(overrides)) | no_rows)
         return Space(tree, Origin(f"{self.origin.name}, row {name!r}"))
 
     def row(self, name: str | None) -> "Space":
         return self if name is None else self.rows[name]
 
-    def _all_on(self) -> Params:
-        return {
-            k: True
-            for k, each in self.dimensions.items()
-            if k.endswith(".enabled") and True in each
-        }
-
     def _check_extremes(self) -> None:
         """No rule ties more than two numbers together, so pairs of extremes find every conflict."""
-        all_on = self._all_on()
-        others = [key for key in self.dimensions if key not in all_on]
-        for keys in combinations(others, min(2, len(others))):
-            for values in product(*(self.dimensions[key].extremes() for key in keys)):
-                self.config(all_on | dict(zip(keys, values, strict=True)))
-        for key in all_on:
-            if not all(isinstance(value, bool) for value in self.dimensions[key].values):
-                raise self._refuse(key, "the choices should be true and false.")
+        for branch in self._branches.values():
+            for params in branch.extreme_points():
+                check_students(self.config(params), self.origin)
+            for key in branch.all_on():
+                if not all(isinstance(value, bool) for value in branch.dimensions[key].values):
+                    raise self.origin.refuse(key, "the choices should be true and false.")
 
-    def _is_active(self, key: str, params: Params) -> bool:
-        return all(params.get(switch, True) for switch in _switches_of(key))
+    def _branch(self, encoder: Any) -> Branch:
+        if None in self._branches:
+            return self._branches[None]
+        return self._branches.get(encoder) or self._branches[self.dimensions[ENCODER].default]
 
     def sample(self, pick: Callable[[str, Distribution], Any]) -> Params:
-        """Keys under a block that is off are not drawn."""
-        params: Params = {}
-        for key, distribution in self.dimensions.items():
-            if self._is_active(key, params):
-                params[key] = pick(key, distribution)
-        return params
+        """Draws a point, asking `pick` for each key's value.
+
+        Keys under a block that is off are not drawn. If some range depends on the encoder, the
+        encoder is drawn first, and `pick` then gets that encoder's distribution for the key.
+        """
+        if None in self._branches:
+            return self._branches[None].sample(pick)
+        encoder = pick(ENCODER, self.dimensions[ENCODER])
+        return self._branch(encoder).sample(
+            lambda k, each: encoder if k == ENCODER else pick(k, each)
+        )
 
     def config(self, params: Params, **top_level: Any) -> Config:
-        values = self._placeholders | params | top_level
+        """The config at a point. A searched key that `params` lacks takes its default."""
+        values = self._branch(params.get(ENCODER)).base | params | top_level
         return validate(trees.with_values(self.tree, values), self.origin)
 
     def is_valid(self, params: Params) -> bool:
@@ -152,51 +138,95 @@ class Space:
             return False
         return True
 
-    def _expand(self, values: Mapping[str, Iterable[Any]]) -> list[Params]:
-        grid: list[Params] = [{}]
-        for key, options in values.items():
-            grid = [
-                point
-                for params in grid
-                for point in (
-                    [params | {key: v} for v in options]
-                    if self._is_active(key, params)
-                    else [params]
-                )
-            ]
-        return grid
+    def params_of(self, values: Mapping[str, Any] | Config) -> Params | None:
+        """The point nearest to a config, or to dotted keys such as another space's params.
+
+        A number outside its range moves to the closest one inside. A searched key that is missing
+        takes its default, and keys that are not searched are ignored. An invalid point gives None.
+        """
+        given = searchable_values(values) if isinstance(values, Config) else values
+        params = self.sample(lambda k, each: each.nearest(given[k]) if k in given else each.default)
+        return params if self.is_valid(params) else None
+
+    def params_giving(self, config: Config) -> Params | None:
+        """The point with the very same `model`, `pretrain` and `train`, if this space has one."""
+        params = self.params_of(config)
+        if params is None or searchable_values(self.config(params)) != searchable_values(config):
+            return None
+        return params
+
+    def starting_points(self) -> list[Params]:
+        """The points of `sweep.start_with` in order, without repeats and without the defaults."""
+        points = [self.defaults]
+        for entry in self.sweep.start_with:
+            assert isinstance(entry, dict)  # files were read when the space was made
+            if (params := self.params_of(entry)) and params not in points:
+                points.append(params)
+        return points[1:]
+
+    def _grids(self, prefixes: tuple[str, ...]) -> list[tuple[Params, dict[str, Any]]] | None:
+        """Each valid setting of the switches, with the values of the keys that it leaves in use.
+
+        Only the switches can make a point invalid, so the other keys need no validation.
+        """
+        keys = [key for key in self.dimensions if key.startswith(prefixes)]
+        branches = [self._branch(None)]
+        if None not in self._branches and any(
+            key == ENCODER or self.dimensions[key].by_encoder for key in keys
+        ):
+            keys, branches = list(dict.fromkeys([ENCODER, *keys])), list(self._branches.values())
+        leading = [k for k in keys if is_switch(k) or (k == ENCODER and None not in self._branches)]
+        grids = []
+        for branch in branches:
+            values = {key: branch.dimensions[key].every_value() for key in keys}
+            for start in filter(self.is_valid, expand({key: values[key] or () for key in leading})):
+                rest = {k: values[k] for k in keys if k not in leading and is_active(k, start)}
+                if None in rest.values():
+                    return None
+                grids.append((start, rest))
+        return grids
+
+    def count(self, prefixes: tuple[str, ...] = SEARCHED_BLOCKS) -> int | None:
+        """How many combinations the keys under `prefixes` have. None if a range is continuous."""
+        grids = self._grids(prefixes)
+        if grids is None:
+            return None
+        return sum(math.prod(map(len, rest.values())) for _, rest in grids)
 
     def points(self, prefixes: tuple[str, ...] = SEARCHED_BLOCKS) -> list[Params] | None:
-        """Every combination of the keys under `prefixes`; None if there are too many to list."""
-        values = {
-            k: each.every_value() for k, each in self.dimensions.items() if k.startswith(prefixes)
-        }
-        listed = {key: each for key, each in values.items() if each is not None}
-        if len(listed) < len(values) or math.prod(map(len, listed.values())) > MAX_GRID:
+        """Every combination of the keys under `prefixes`. None if there are too many to list."""
+        count = self.count(prefixes)
+        if count is None or count > MAX_GRID:
             return None
-        return [params for params in self._expand(listed) if self.is_valid(params)]
+        return [
+            start | dict(zip(rest, values, strict=True))
+            for start, rest in self._grids(prefixes) or ()
+            for values in product(*rest.values())
+        ]
 
     def variants(self, *keys: str) -> Iterator[Config]:
         """Configs with every switch on, for each combination of the extremes of some keys."""
         for space in self.rows.values() or [self]:
-            values = {k: each.extremes() for k, each in space.dimensions.items() if k in keys}
-            for params in space._expand(values):
-                with suppress(InputError):
-                    yield space.config(space._all_on() | params)
+            for branch in space._branches.values():
+                values = {k: each.extremes() for k, each in branch.dimensions.items() if k in keys}
+                for params in expand(values):
+                    with suppress(InputError):
+                        yield space.config(branch.base | branch.all_on() | params)
 
     def largest(self) -> Iterator[Config]:
         """For each row and encoder, the config that needs the most memory."""
-
-        def most(key: str, distribution: Distribution) -> Any:
-            ranked = [value for value in ("all", "ema", "fp32") if value in distribution.values]
-            if ranked or isinstance(distribution.default, str):
-                return ranked[0] if ranked else distribution.default
-            is_size = key.endswith(
-                ("enabled", "batch_size", "max_length", "layers", "context_turns")
-            )
-            return max(distribution.values) if is_size else distribution.default
-
         for space in self.rows.values() or [self]:
-            encoders = space.dimensions.get("model.encoder")
+            encoders = space.dimensions.get(ENCODER)
             for encoder in encoders.values if encoders else [space.default.model.encoder]:
-                yield space.config(space.sample(most) | {"model.encoder": encoder})
+                params = space._branch(encoder).sample(_most_memory)
+                yield space.config(params | {ENCODER: encoder})
+
+
+def _most_memory(key: str, distribution: Distribution) -> Any:
+    ranked = [value for value in ("all", "ema", "fp32") if value in distribution.values]
+    if ranked or isinstance(distribution.default, str):
+        return ranked[0] if ranked else distribution.default
+    if key.endswith("frozen_layers"):
+        return min(distribution.values)
+    is_size = key.endswith(("enabled", "batch_size", "max_length", "layers", "context_turns"))
+    return max(distribution.values) if is_size else distribution.default

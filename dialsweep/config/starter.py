@@ -1,12 +1,10 @@
 """A first space for a user's own dialogues, and how it is written with comments."""
 
-import math
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from dialsweep.config.distributions import is_distribution
-from dialsweep.config.yaml_file import dump_yaml
+from dialsweep.config.yaml_file import one_line
 from dialsweep.dialogue import Json
 from dialsweep.prepare.spool import Spool
 
@@ -96,17 +94,13 @@ def starter_space(data: Json, labeled: list[Spool], has_gpu: bool) -> Json:
     }
 
 
-def _one_line(value: Any) -> str:
-    return dump_yaml([value], default_flow_style=True, width=math.inf).strip()[1:-1]
-
-
 def commented(tree: Json, prefix: str = "") -> Iterator[str]:
     for name, value in tree.items():
         key = prefix + name
-        start = f"{'  ' * prefix.count('.')}{_one_line(name)}:"
+        start = f"{'  ' * prefix.count('.')}{one_line(name)}:"
         comment = f" # {_COMMENTS[key]}" if key in _COMMENTS else ""
         if isinstance(value, dict) and value and not is_distribution(value):
             yield start + comment
             yield from commented(value, f"{key}.")
         else:
-            yield f"{start} {_one_line(value)}{comment}"
+            yield f"{start} {one_line(value)}{comment}"

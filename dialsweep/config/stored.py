@@ -13,13 +13,23 @@ from dialsweep.dialogue import Json
 
 
 def stored_space(
-    tree: Json, folder: Path, last_folder: str, overrides: Mapping[str, Any] | None = None
+    tree: Json,
+    folder: Path,
+    last_folder: str,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    import_plugins: bool = False,
 ) -> Space:
-    """The folder may have been moved together with its data, or without."""
+    """Opens a record's space. The folder may have been moved, together with its data or without.
+
+    Only a command that is going to train asks for `import_plugins`.
+    """
 
     def resolve(text: str) -> str:
         here, before = (os.path.normpath(Path(base, text)) for base in (folder, last_folder))
         return here if Path(here).exists() or glob(here) else before  # noqa: PTH207
 
     origin = Origin(f"the space of {folder}")
-    return Space.with_overrides(trees.change_paths(tree, resolve), origin, overrides or {})
+    return Space.with_overrides(
+        trees.change_paths(tree, resolve), origin, overrides or {}, import_plugins=import_plugins
+    )

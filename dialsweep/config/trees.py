@@ -1,23 +1,28 @@
 """Nested settings addressed by dotted keys, and the paths among them."""
 
-import copy
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from dialsweep.config.distributions import is_distribution
+from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
 from dialsweep.dialogue import Json
+from dialsweep.plugins import is_file
 from dialsweep.prepare.readers import is_path
 
-_DATA_KEYS = ("data.train", "data.unlabeled", "data.dev", "data.test")
-_WHOLE = ("data.test", "sweep.rows")  # mappings whose keys are the user's own names
+SETS = ("train", "target", "unlabeled", "dev", "test")
+"""The keys under `data` that name sets of dialogues."""
+_NAMED_OVERRIDES = ("sweep.rows", "distill.students")
+_LISTED_OVERRIDES = ("sweep.start_with", "distill.teachers")
+WHOLE = ("data.test", *_NAMED_OVERRIDES, *_LISTED_OVERRIDES)
+"""Keys whose values hold the user's own names or dotted keys, and so are never taken apart."""
 
 
 def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key with its value. A distribution counts as one value."""
     for name, value in tree.items():
         key = prefix + name
-        if isinstance(value, dict) and value and not is_distribution(value) and key not in _WHOLE:
+        if isinstance(value, dict) and value and not is_distribution(value) and key not in WHOLE:
             yield from leaves(value, f"{key}.")
         else:
             yield key, value
@@ -31,18 +36,26 @@ def get(tree: Json, key: str) -> Any:
 
 
 def with_values(tree: Json, values: Mapping[str, Any]) -> Json:
-    tree = copy.deepcopy(tree)
+    """A new tree with the given dotted keys set. It shares the blocks that did not change."""
+    tree = dict(tree)
     for key, value in values.items():
-        *blocks, last = key.split(".")
+        *blocks, last = _names(key)
         block = tree
-        for name in blocks:
+        for end, name in enumerate(blocks, 1):
             inner = block.get(name)
-            if not isinstance(inner, dict) or is_distribution(inner):
-                is_switch = isinstance(inner, bool) or is_distribution(inner)
-                block[name] = {"enabled": inner} if is_switch else {}
+            is_searched = is_distribution(inner) and ".".join(blocks[:end]) not in WHOLE
+            if isinstance(inner, bool) or is_searched:
+                inner = {"enabled": inner}
+            block[name] = dict(inner) if isinstance(inner, dict) else {}
             block = block[name]
-        block[last] = copy.deepcopy(value)
+        block[last] = value
     return tree
+
+
+def _names(key: str) -> list[str]:
+    """In `distill.students.small.train.lr`, the student's own dotted key stays in one piece."""
+    is_override = key.startswith(tuple(f"{each}." for each in _NAMED_OVERRIDES))
+    return key.split(".", 3 if is_override else -1)
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:
@@ -53,6 +66,41 @@ def each_text(value: Any, change: Callable[[str], str]) -> Any:
     return change(value) if isinstance(value, str) else value
 
 
+def each_encoder(tree: Json, change: Callable[[str], str]) -> Json:
+    """The tree with `change` applied to each encoder's name, wherever one can stand."""
+    return _changed(tree, {"model.encoder": change})
+
+
+def _changed(tree: Json, changes: Mapping[str, Callable[[str], str]]) -> Json:
+    """Applies to the text under each key that key's function, inside overrides too."""
+
+    def overrides(key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [overrides(key, each) for each in value]
+        return (
+            visit("", value) if isinstance(value, dict) else each_text(value, changes.get(key, str))
+        )
+
+    def visit(key: str, value: Any) -> Any:
+        names = key.split(".")
+        start, rest = ".".join(names[:2]), names[2:]
+        if start in _LISTED_OVERRIDES:
+            return overrides(start, value)
+        if start in _NAMED_OVERRIDES and rest:
+            return visit(".".join(rest[1:]), value)
+        if start in changes:
+            return each_text(value, changes[start])
+        if not isinstance(value, dict):
+            return value
+        if start in _NAMED_OVERRIDES:
+            return {name: visit("", each) for name, each in value.items()}
+        if names[-1] == BY_ENCODER:
+            return {changes["model.encoder"](str(name)): each for name, each in value.items()}
+        return {name: visit(f"{key}.{name}".lstrip("."), each) for name, each in value.items()}
+
+    return visit("", tree)
+
+
 def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) -> Json:
     """The tree with `change` applied to each path in it. Its keys may be nested or dotted."""
 
@@ -61,23 +109,21 @@ def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) 
 
     def encoder(text: str) -> str:
         is_folder = text.startswith((".", "/", "~")) or (base / text).is_dir()
-        return change(text) if is_folder else text
+        return change(text) if is_folder and text != OTHER_ENCODERS else text
 
     def storage(text: str) -> str:
         return text if "://" in text else change(text)
 
-    kinds = dict.fromkeys(_DATA_KEYS, data) | {"model.encoder": encoder, "sweep.storage": storage}
+    def plugin(text: str) -> str:
+        return change(text) if is_file(text) else text
 
-    def visit(key: str, value: Any) -> Any:
-        if kind := kinds.get(".".join(key.split(".")[:2])):
-            return each_text(value, kind)
-        if not isinstance(value, dict):
-            return value
-        if key == "sweep.rows":
-            return {name: visit("", row) for name, row in value.items()}
-        return {name: visit(f"{key}.{name}".lstrip("."), each) for name, each in value.items()}
-
-    return visit("", tree)
+    changes = {f"data.{name}": data for name in SETS} | {
+        "model.encoder": encoder,
+        "plugins": plugin,
+        "sweep.start_with": change,
+        "sweep.storage": storage,
+    }
+    return _changed(tree, changes)
 
 
 def absolute_paths(tree: Json, base: Path) -> Json:

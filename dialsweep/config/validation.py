@@ -11,30 +11,38 @@ from dialsweep.config.schema import Config
 from dialsweep.config.trees import get, with_values
 from dialsweep.dialogue import Json
 from dialsweep.errors import InputError
+from dialsweep.objectives import KEEP_UNREGISTERED, Registry
+from dialsweep.plugins import are_loaded
 from dialsweep.prepare.readers import ReadOptions
 from dialsweep.settings import Settings, UnknownKey
+from dialsweep.tasks import TASKS
 
 _SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a tree came from."""
+    """Where a tree came from, so that an error can name the line or the `--set` at fault."""
 
     name: str
     lines: dict[str, int] = field(default_factory=dict)
     overridden: tuple[str, ...] = ()
 
-    def describe(self, key: str, problem: str) -> str:
+    def place(self, key: str) -> str:
         parts = key.split(".")
         ancestors = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
-        line = next((self.lines[each] for each in ancestors if each in self.lines), None)
-        place = f"{self.name}, line {line}" if line else self.name
         if any(
             f"{each}.".startswith(f"{key}.") and key not in self.lines for each in self.overridden
         ) or any(each in self.overridden for each in ancestors):
-            place = "--set"
-        return f"{place}: {key}: {problem}" if key else f"{self.name}: {problem}"
+            return "--set"
+        line = next((self.lines[each] for each in ancestors if each in self.lines), None)
+        return f"{self.name}, line {line}" if line else self.name
+
+    def describe(self, key: str, problem: str) -> str:
+        return f"{self.place(key)}: {key}: {problem}" if key else f"{self.name}: {problem}"
+
+    def refuse(self, key: str, problem: str) -> InputError:
+        return InputError(self.describe(key, problem))
 
 
 def block_of(info: FieldInfo) -> type[Settings] | None:
@@ -49,9 +57,12 @@ def fields_along(names: list[Any]) -> list[FieldInfo]:
     block: type[Settings] | None = Config
     found = []
     for name in names:
-        if block is None or name not in block.model_fields:
+        if block and issubclass(block, Registry):
+            found.append(block.field(name))
+        elif block and name in block.model_fields:
+            found.append(block.model_fields[name])
+        else:
             break
-        found.append(block.model_fields[name])
         block = block_of(found[-1])
     return found
 
@@ -79,13 +90,24 @@ def _problems(error: ValidationError, tree: Json) -> dict[str, str]:
             rules.setdefault(key, []).append(rule.split("should ", 1)[-1])
     for key, alternatives in rules.items():
         if not any(other.startswith(f"{key}.") for other in (*problems, *rules)):
-            problems[key] = f"{get(tree, key)!r} should {' or '.join(dict.fromkeys(alternatives))}."
+            problem = f"{get(tree, key)!r} should {' or '.join(dict.fromkeys(alternatives))}"
+            problems[key] = problem if problem.endswith((".", "?")) else f"{problem}."
     return problems
 
 
+def listed_plugins(tree: Json) -> list[str]:
+    """The names under `plugins`. Anything else there is left for the schema to refuse."""
+    given = tree.get("plugins")
+    return [
+        each for each in (given if isinstance(given, list) else [given]) if isinstance(each, str)
+    ]
+
+
 def validate(tree: Json, origin: Origin) -> Config:
+    """The losses of plug-ins that were not imported are kept as they are written."""
+    context = None if are_loaded(listed_plugins(tree)) else KEEP_UNREGISTERED
     try:
-        return Config.model_validate(tree)
+        return Config.model_validate(tree, context=context)
     except ValidationError as error:
         problems = list(_problems(error, tree).items())[:_SHOWN]
         raise InputError("\n".join(origin.describe(*each) for each in problems)) from None
@@ -97,5 +119,5 @@ def with_reading(options: ReadOptions, overrides: Mapping[str, Any]) -> ReadOpti
     for key in overrides:
         if ".".join(key.split(".")[:2]) not in allowed:
             raise InputError(f"--set: {key}: a trained model takes only {', '.join(allowed)}.")
-    tree = {"task": "acts", "data": {"train": "-", **options.model_dump(mode="json")}}
+    tree = {"task": next(iter(TASKS)), "data": {"train": "-", **options.model_dump(mode="json")}}
     return validate(with_values(tree, overrides), Origin("--set", overridden=tuple(overrides))).data

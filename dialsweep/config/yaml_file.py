@@ -1,7 +1,9 @@
 """Reads YAML as people write it, and remembers the line of each key."""
 
+import math
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +54,10 @@ def _problem(problem: str, mark: Any) -> yaml.MarkedYAMLError:
 
 
 def _key_lines(root: yaml.Node) -> dict[str, int]:
-    """Also refuses repeated keys, and aliases that multiply or contain themselves."""
+    """The line of each dotted key. A list's items are numbered from 1.
+
+    It also refuses repeated keys, and aliases that multiply or contain themselves.
+    """
     lines: dict[str, int] = {}
     pending, seen = [(root, "", 0)], 0
     while pending:
@@ -62,7 +67,9 @@ def _key_lines(root: yaml.Node) -> dict[str, int]:
             limits = f"{MAX_VALUES} values or {MAX_DEPTH} levels"
             raise _problem(f"with its aliases written out it has over {limits}", node.start_mark)
         if isinstance(node, yaml.SequenceNode):
-            pending += [(item, path, depth + 1) for item in node.value]
+            for number, item in enumerate(node.value, 1):
+                lines[f"{path}{number}"] = item.start_mark.line + 1
+                pending.append((item, f"{path}{number}.", depth + 1))
         elif isinstance(node, yaml.MappingNode):
             keys = set()
             for key, value in node.value:
@@ -128,6 +135,17 @@ def read_yaml(path: Path) -> tuple[Json, dict[str, int]]:
 
 def dump_yaml(tree: Any, **options: Any) -> str:
     return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **options)
+
+
+def one_line(value: Any) -> str:
+    """A value as a person would type it after a key, such as `{loguniform: [1e-5, 1e-3]}`."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{one_line(k)}: {one_line(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(one_line, value))}]"
+    if isinstance(value, float) and 0 < abs(value) < 0.01:
+        return f"{Decimal(repr(value)):e}"
+    return dump_yaml([value], default_flow_style=True, width=math.inf).strip()[1:-1]
 
 
 def parse_overrides(assignments: Iterable[str]) -> Json:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 import dialsweep
 from dialsweep.api import open_space
-from dialsweep.config.yaml_file import dump_yaml, parse_overrides, parse_yaml
+from dialsweep.config.yaml_file import dump_yaml, parse_yaml
 from dialsweep.errors import InputError
 from dialsweep.shipped import shipped_spaces
 from dialsweep.sweep.briefing import brief
@@ -13,16 +13,7 @@ from dialsweep.sweep.setup import Setup
 HEAD = "task: acts\ndata:\n  train: turns.csv\n"
 
 
-@pytest.fixture
-def load(tmp_path):
-    def load(text, *assignments):
-        (tmp_path / "space.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return open_space(tmp_path / "space.yaml", parse_overrides(assignments))
-
-    return load
-
-
-def test_r9_exponents_are_numbers_and_a_disabled_block_is_neither_drawn_nor_exported(load):
+def test_exponents_are_numbers_and_a_disabled_block_is_neither_drawn_nor_exported(load):
     space = load(
         HEAD + "train:\n  lr: {loguniform: [1e-5, 5E-5]}\n  losses:\n"
         "    mtl: {enabled: false, mask_rate: {uniform: [0.1, 0.2]}}\n",

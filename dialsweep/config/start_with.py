@@ -1,0 +1,114 @@
+"""Reads `sweep.start_with`: the configs that a search tries first."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dialsweep.config import trees
+from dialsweep.config.dimensions import SEARCHED_BLOCKS, Params, is_switchable, switches_of
+from dialsweep.config.distributions import Distribution
+from dialsweep.config.schema import Config
+from dialsweep.config.validation import Origin
+from dialsweep.config.yaml_file import one_line, read_yaml
+from dialsweep.dialogue import Json
+from dialsweep.errors import InputError, suggest
+from dialsweep.progress import say
+
+if TYPE_CHECKING:
+    from dialsweep.config.space import Space
+
+_SHOWN = 6
+
+
+def searchable_values(config: Config) -> Params:
+    """A config's values under `model`, `pretrain` and `train`, apart from those that are unused."""
+    blocks = {block.rstrip(".") for block in SEARCHED_BLOCKS}
+    values = dict(trees.leaves(config.model_dump(mode="json", include=blocks)))
+    return {k: v for k, v in values.items() if all(values.get(s, True) for s in switches_of(k))}
+
+
+def read_start_with(space: "Space") -> list[Params]:
+    """Each entry as dotted keys inside the space, so that the space opens without the files."""
+    entries = []
+    for number, entry in enumerate(space.default.sweep.start_with, 1):
+        key = f"sweep.start_with.{number}"
+        try:
+            params = (
+                _from_file(space, Path(entry)) if isinstance(entry, str) else _typed(space, entry)
+            )
+        except InputError as error:
+            raise space.origin.refuse(key, str(error)) from None
+        if params is not None:
+            entries.append(params)
+    return entries
+
+
+def _listed(items: Iterable[str]) -> str:
+    shown = list(items)
+    more = f" and {len(shown) - _SHOWN} more" if len(shown) > _SHOWN else ""
+    return ", ".join(shown[:_SHOWN]) + more
+
+
+def _from_file(space: "Space", file: Path) -> Params | None:
+    """The point nearest to an exported config, or to another space's defaults."""
+    tree, lines = read_yaml(file)
+    tree = {key: value for key, value in tree.items() if key not in ("sweep", "distill")}
+    config = type(space)(trees.absolute_paths(tree, file.parent), Origin(str(file), lines)).default
+    params = space.params_of(config)
+    if params is None:
+        say(f"{file} is left out of sweep.start_with: this space has no valid config near it.")
+        return None
+    wanted, taken = searchable_values(config), searchable_values(space.config(params))
+    changes = [
+        f"{key} {one_line(taken[key])} for {one_line(value)}"
+        for key, value in wanted.items()
+        if taken.get(key, value) != value
+    ]
+    if changes:
+        say(f"{file} is outside this space. Its trial takes {_listed(changes)}.")
+    return params
+
+
+def _typed(space: "Space", entry: Json) -> Params | None:
+    """The entry's searched keys. A value outside the space is refused, unless `--set` caused it."""
+    given = {
+        f"{key}.enabled" if isinstance(value, bool) and is_switchable(key) else key: value
+        for key, value in trees.leaves(entry)
+    }
+    implied = {s: True for key in given for s in switches_of(key) if s in space.dimensions}
+    given = implied | given
+    drawn: dict[str, Distribution] = {}
+
+    def pick(key: str, distribution: Distribution) -> Any:
+        drawn[key] = distribution
+        return distribution.nearest(given[key]) if key in given else distribution.default
+
+    params = space.sample(pick)
+    is_narrowed = _is_narrowed(space.origin)
+    if is_narrowed and not space.is_valid(params):
+        return None
+    taken = searchable_values(space.config(params))
+    for key, value in given.items():
+        if is_narrowed or (key in taken and taken[key] == value):
+            continue
+        if each := drawn.get(key):
+            raise InputError(
+                f"{key} {one_line(value)} is outside {one_line({each.kind: each.values})}. Widen "
+                "that, or change the value."
+            )
+        if key in taken:
+            raise InputError(
+                f"{key} is not searched, and is always {one_line(taken[key])}. Give it a "
+                "distribution, or remove it here."
+            )
+        if any(taken.get(switch) is False for switch in switches_of(key)):
+            raise InputError(f"{key} is under a block that is off. Switch that on, or remove it.")
+        raise InputError(f"{key} is not a searched key. {suggest(key, space.dimensions)}")
+    return {key: value for key, value in params.items() if key in given}
+
+
+def _is_narrowed(origin: Origin) -> bool:
+    """Whether `--set` changed the space from the one for which its entries were written."""
+    if any(key in ("sweep", "sweep.start_with") for key in origin.overridden):
+        return False
+    return any(f"{key}.".startswith(SEARCHED_BLOCKS) for key in origin.overridden)

@@ -1,0 +1,102 @@
+"""The keys that hold overrides: `sweep.start_with` and `distill`."""
+
+import pytest
+
+from dialsweep.api import open_space
+from dialsweep.config import trees
+from dialsweep.config.stored import stored_space
+from dialsweep.config.yaml_file import dump_yaml
+from dialsweep.errors import InputError
+
+SPACE = """\
+train:
+  lr: {loguniform: [1e-4, 1e-3], default: 2e-4}
+  batch_size: {choice: [8, 32], default: 8}
+  losses:
+    mtl: {enabled: {choice: [false, true]}, mask_rate: {uniform: [0.1, 0.5], default: 0.2}}
+"""
+DEFAULTS = {"train.losses.mtl.enabled": False, "train.lr": 2e-4, "train.batch_size": 8}
+
+
+def test_a_mapping_takes_the_defaults_elsewhere_and_switches_its_block_on(load_keys):
+    entries = "{train.lr: 5e-4}, {train: {lr: 5e-4}}, {train.epochs: 4}, "
+    entries += "{train.losses.mtl.mask_rate: 0.4}"
+    assert load_keys(SPACE + f"sweep: {{start_with: [{entries}]}}").starting_points() == [
+        DEFAULTS | {"train.lr": 5e-4},
+        DEFAULTS | {"train.losses.mtl.enabled": True, "train.losses.mtl.mask_rate": 0.4},
+    ]
+
+
+def test_a_file_gives_the_nearest_point_and_is_not_needed_again(load_keys, tmp_path, capsys):
+    best = load_keys("train: {lr: 5e-3, batch_size: 24, epochs: 9}").default
+    (file := tmp_path / "best.yaml").write_text(dump_yaml(best.to_tree()))
+    space = load_keys(SPACE + "sweep: {start_with: best.yaml}")
+    expected = [DEFAULTS | {"train.lr": 1e-3, "train.batch_size": 32}]
+    assert space.starting_points() == expected
+    assert "train.epochs 4 for 9" in capsys.readouterr().err
+    file.unlink()
+    stored = stored_space(trees.relative_paths(space.tree, tmp_path), tmp_path, str(tmp_path))
+    assert stored.starting_points() == expected
+
+
+def test_a_space_holds_a_config_only_if_every_key_agrees(load_keys):
+    space, wider = load_keys(SPACE), load_keys(SPACE, "train.lr={loguniform: [1e-5, 1e-2]}")
+    params = DEFAULTS | {"train.lr": 7e-4}
+    assert wider.params_giving(space.config(params)) == params
+    assert space.params_giving(wider.config({"train.lr": 5e-3})) is None
+    assert space.params_giving(space.default.with_values({"train.epochs": 5})) is None
+
+
+def test_set_may_narrow_a_space_under_its_starting_points(load_keys, tmp_path):
+    text = SPACE + "sweep: {start_with: [{train.lr: 5e-4, train.batch_size: 32}]}"
+    space = load_keys(text, "train.lr=0.01")
+    assert [each["train.batch_size"] for each in space.starting_points()] == [32]
+    assert stored_space(space.tree, tmp_path, "").starting_points() == space.starting_points()
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{train.lr: 0.01}", r"train.lr 0.01 is outside \{loguniform: \[1e-4, 1e-3\]\}"),
+        ("{train.epochs: 5}", "train.epochs is not searched, and is always 4"),
+        ("{train.lrr: 5e-4}", "Did you mean 'train.lr'"),
+        ("{train.losses.dal.weight: 2}", "under a block that is off"),
+        ("gone.yaml", "gone.yaml cannot be read"),
+    ],
+)
+def test_a_starting_point_outside_the_space_is_refused_at_its_line(load_keys, entry, message):
+    with pytest.raises(InputError, match=f"line 12: sweep.start_with.2: .*{message}"):
+        load_keys(SPACE + f"sweep:\n  start_with:\n    - {{}}\n    - {entry}")
+
+
+def test_students_and_teachers_are_exported_whole_with_their_paths(load_keys, tmp_path):
+    config = load_keys(
+        "distill:\n  teachers: [{seed: 3, model: {encoder: ./large}}]\n"
+        "  students:\n    default: {}\n    b: {train.lr: 1}\n"
+        "    v1.5: {model.encoder: ./small, train.lr: 1e-3}",
+        "distill.students.b.model.encoder=org/name",
+    ).default
+    assert config.distill.teachers == [{"seed": 3, "model": {"encoder": str(tmp_path / "large")}}]
+    assert config.distill.students["b"] == {"train.lr": 1, "model.encoder": "org/name"}
+    student = config.with_values(config.distill.students["v1.5"])
+    assert (student.model.encoder, student.train.lr) == (str(tmp_path / "small"), 1e-3)
+    assert student.with_values({"model.encoder": config.model.encoder, "train.lr": 3e-5}) == config
+    assert open_space(config.to_tree()).default == config
+    assert "distill" not in load_keys("").default.to_tree()
+
+
+@pytest.mark.parametrize(
+    ("student", "message"),
+    [
+        ("{train.lrr: 1}", "train.lrr: unknown key. Did you mean 'lr'"),
+        ("{train.lr: {uniform: [1, 2]}}", "cannot be searched here"),
+        ("{data.train: other.csv}", "cannot be changed here"),
+        ("{train.epochs: 1}", "never act"),
+    ],
+)
+def test_a_student_must_be_valid_whichever_trial_wins(load_keys, student, message):
+    with pytest.raises(InputError, match=f"line 7: distill.students.small: .*{message}"):
+        load_keys(
+            "train: {losses: {dal: {choice: [false, true]}}}\n"
+            f"distill:\n  students:\n    small: {student}"
+        )
