@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,22 +10,51 @@ import torch
 
 _gpu_allowed = True  # for the whole process, as torch's own number of threads is
 
+# CUDA's libraries allocate outside torch, and torch passes their failures on as a RuntimeError or
+# an AcceleratorError, so only the text tells them from other faults.
+_NO_ROOM = re.compile(
+    "out of memory"  # CUDA itself
+    "|(CUBLAS|CUDNN|CUSPARSE|CUSOLVER)_STATUS_\\w*ALLOC"
+    "|CUBLAS_STATUS_NOT_INITIALIZED"  # cuBLAS had no room for its handle
+    "|busy or unavailable"  # another process holds a GPU that is in exclusive mode
+    "|can't allocate memory|not enough memory|std::bad_alloc"  # the host's memory
+)
+
 
 def best_device() -> torch.device:
     """The GPU, if torch can use one and `torch_resources` allows it. Otherwise the CPU."""
     return torch.device("cuda" if _gpu_allowed and torch.cuda.is_available() else "cpu")
 
 
-def _cpu_has_bf16() -> bool:
-    """Without it, torch's products in bf16 are some 60 times slower than in fp32."""
-    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+def free_gpu_memory() -> int | None:
+    """The bytes of the GPU that no other process holds, or None if training uses the CPU.
+
+    What torch has reserved in this process counts as free, since the next job here can use it.
+    """
+    if best_device().type != "cuda":
+        return None
+    return torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved()
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether memory ran out or the GPU was busy, so that a retry with more room may succeed."""
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return isinstance(error, RuntimeError) and bool(_NO_ROOM.search(str(error)))
+
+
+def cpu_has_bf16() -> bool:
+    """Whether this CPU multiplies bf16 matrices natively. Emulation is slower than fp32."""
+    capabilities = torch.cpu.get_capabilities()
+    is_native = any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return is_native and torch.backends.mkldnn.is_available()
 
 
 def compute_type(device: torch.device, precision: str) -> torch.dtype:
     if precision != "fp32" and device.type == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bf16 else torch.float16
-    return torch.bfloat16 if precision == "bf16" and _cpu_has_bf16() else torch.float32
+    return torch.bfloat16 if precision == "bf16" and cpu_has_bf16() else torch.float32
 
 
 def autocast(device: torch.device, precision: str) -> torch.autocast:

@@ -133,7 +133,7 @@ def test_micro_batches_add_up_to_the_whole_batch(config):
 
 @pytest.mark.parametrize(("has_it", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
 def test_bf16_is_used_only_on_a_cpu_that_has_it(monkeypatch, has_it, dtype):
-    monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: has_it)
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: has_it)
     assert hardware.compute_type(torch.device("cpu"), "bf16") == dtype
 
 
@@ -146,7 +146,7 @@ def test_a_gpu_without_bf16_takes_fp16(monkeypatch, precision, has_it, dtype):
 
 
 def test_bf16_stays_close_and_reaches_the_student(config, monkeypatch):
-    monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: True)
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: True)
     results = {}
     for precision in ("fp32", "bf16"):
         *_, trainer = finetuner(config, {"model.precision": precision, **ALL_LOSSES})
