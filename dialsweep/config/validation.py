@@ -16,6 +16,7 @@ from dialsweep.plugins import are_loaded
 from dialsweep.prepare.readers import ReadOptions
 from dialsweep.settings import Settings, UnknownKey
 from dialsweep.tasks import TASKS
+from dialsweep.training.recipe import HeadWeights
 
 _SHOWN = 5
 
@@ -57,7 +58,7 @@ def fields_along(names: list[Any]) -> list[FieldInfo]:
     block: type[Settings] | None = Config
     found = []
     for name in names:
-        if block and issubclass(block, Registry):
+        if block and issubclass(block, Registry | HeadWeights):
             found.append(block.field(name))
         elif block and name in block.model_fields:
             found.append(block.model_fields[name])

@@ -26,6 +26,7 @@ from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import evaluate_on_dev
 from dialsweep.training.hardware import best_device
 from dialsweep.training.loop import Loop, Notice, Progress
+from dialsweep.training.mixing import LabeledBatches
 from dialsweep.training.pretraining import StoredEncoder
 from dialsweep.training.recipe import Recipe
 from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
@@ -37,12 +38,23 @@ _NO_LOSSES: Mapping[str, LossSettings] = MappingProxyType({})
 
 @dataclass(frozen=True)
 class Inputs:
+    """The encoder and the tokenized sets that one run reads."""
+
     base: Path
     vocabulary: Vocabulary
     train: Corpus
     unlabeled: Corpus
     dev: Corpus
     pretrained: StoredEncoder | None = None
+    target: Corpus | None = None
+    """Labelled turns of the new domain, to train on."""
+    sample: Corpus | None = None
+    """Unlabelled turns of the new domain that nothing trains on, for `choose_by: unlabeled`."""
+
+    @property
+    def labeled(self) -> list[Corpus]:
+        """The sets whose labels a model learns."""
+        return [self.train, self.target] if self.target else [self.train]
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,7 @@ def build_model(recipe: Recipe, inputs: Inputs) -> Model:
     transformer = load_transformer(inputs.base, recipe.model, inputs.vocabulary)
     if inputs.pretrained:
         inputs.pretrained.load_into(transformer)
-    labels = TASKS[recipe.task].labels(inputs.train)
+    labels = TASKS[recipe.task].labels(*inputs.labeled)
     model = Model(recipe.task, transformer, recipe.model, labels, inputs.vocabulary)
     return model.to(best_device())
 
@@ -82,15 +94,14 @@ def finetuning_trainer(
     """The trainer of a recipe. `extra_losses` are added to those that the recipe lists."""
     settings, seed = recipe.train, recipe.seed
     losses = {"stl": StlSettings(), **settings.losses.enabled(), **extra_losses}
+    labeled = LabeledBatches(recipe, model, inputs.train, inputs.target)
+    model.encoder.freeze(settings.frozen_layers)
     if not any(each.predicts_tokens for each in losses.values()):
-        tokens = [np.array(inputs.vocabulary.specials), inputs.train.unigram[0]]
+        tokens = [np.array(inputs.vocabulary.specials), labeled.corpus.unigram[0]]
         if any(each.reads_unlabeled for each in losses.values()):
             tokens.append(inputs.unlabeled.unigram[0])
         model.encoder.train_only(np.unique(np.concatenate(tokens)))
 
-    examples = model.examples(inputs.train, labeled=True)
-    examples = sample_dialogues(examples, recipe.data.max_train_dialogues, seed)
-    labeled = Sampler(examples, settings.batch_size, seed, "labeled")
     examples = turn_examples(inputs.unlabeled, model.labels.speakers, labeled=False)
     examples = sample_dialogues(examples, recipe.data.max_unlabeled_dialogues, seed)
     unlabeled = Sampler(examples, settings.batch_size, seed, "unlabeled")
@@ -110,16 +121,23 @@ def finetuning_trainer(
                 step,
                 part,
                 step / epoch_steps,
-                make_batch(inputs.train, chosen[part::parts], model.framing),
+                make_batch(labeled.corpus, chosen[part::parts], model.framing),
                 partial(unlabeled_batch, step, part, parts),
             )
             for part in range(parts)
         ]
 
-    steps = settings.epochs * epoch_steps
-    return Trainer(
-        model, losses, Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision)
+    plan = Plan(
+        draws,
+        settings.epochs * epoch_steps,
+        settings.lr,
+        settings.schedule,
+        recipe.model.precision,
+        warmup=settings.warmup,
+        weight_decay=settings.weight_decay,
+        term_weights=settings.head_weights.factors(model.heads),
     )
+    return Trainer(model, losses, plan)
 
 
 def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:

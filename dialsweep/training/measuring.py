@@ -10,6 +10,7 @@ import torch
 from dialsweep.batches.shards import Corpus
 from dialsweep.training.evaluation import outputs, tally
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
+from dialsweep.training.hardware import best_device
 from dialsweep.training.pretraining import pretraining_trainer
 from dialsweep.training.recipe import Recipe
 from dialsweep.training.trainer import Trainer
@@ -33,7 +34,7 @@ class Cost:
 def _seconds(work: Callable[[], object]) -> float:
     started = time.monotonic()
     work()
-    if torch.cuda.is_available():
+    if best_device().type == "cuda":
         torch.cuda.synchronize()
     return time.monotonic() - started
 
@@ -75,7 +76,11 @@ def pretraining_seconds(recipe: Recipe, inputs: Inputs, text: Corpus) -> float:
 
 
 def gpu_memory() -> tuple[int, int] | None:
-    """The most bytes that this process has held on its GPU, and the GPU's size."""
-    if not torch.cuda.is_available():
+    """The most bytes that this process has held on its GPU, and the most that it could hold.
+
+    The second figure leaves out what other programs hold, since trials cannot be packed into that.
+    """
+    if best_device().type != "cuda":
         return None
-    return torch.cuda.max_memory_reserved(), torch.cuda.mem_get_info()[1]
+    free, _ = torch.cuda.mem_get_info()
+    return torch.cuda.max_memory_reserved(), free + torch.cuda.memory_reserved()

@@ -1,15 +1,27 @@
 """The part of a config that training reads."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.fields import FieldInfo
 
 from dialsweep.criterion import Criterion
+from dialsweep.errors import suggest
 from dialsweep.objectives import Losses, Objectives
 from dialsweep.scoring import Metric
-from dialsweep.settings import Count, Natural, Positive, Seed, Settings, Share, Switchable, listed
-from dialsweep.tasks import TaskName
-from dialsweep.tasks.task import ModelSettings
+from dialsweep.settings import (
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Seed,
+    Settings,
+    Share,
+    Switchable,
+    listed,
+)
+from dialsweep.tasks import TASKS, TaskName
+from dialsweep.tasks.task import Head, ModelSettings
 
 Schedule = Literal["linear", "constant"]
 PhraseSource = Literal["tagger", "induced"]
@@ -53,6 +65,38 @@ class PretrainSettings(Switchable):
         )
 
 
+class HeadWeights(Settings):
+    """`train.head_weights`: how much each head counts, in a task that has several.
+
+    A head's loss is a mean over its labels, so a head with many labels has small gradients and
+    is drowned by the others. A weight of 1 corrects for that, and `mean` leaves the loss as it is.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    __pydantic_extra__: dict[str, Literal["mean"] | NonNegative]
+
+    @classmethod
+    def field(cls, name: str) -> FieldInfo:
+        """The schema's field for the head of that name."""
+        return FieldInfo(annotation=float, default=1.0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        return {} if given is None else given  # `Recipe` checks the names, as it knows the task
+
+    def factors(self, heads: list[Head]) -> dict[str, float]:
+        """What each head's loss is multiplied by. A lone head has nothing to be balanced with."""
+        if len(heads) == 1:
+            return {}
+        weights = {head: self.__pydantic_extra__.get(head.name, 1.0) for head in heads}
+        return {
+            head.name: 1.0 if weight == "mean" else weight * head.parts**0.5
+            for head, weight in weights.items()
+        }
+
+
 class TrainSettings(Settings):
     """`train`: how the model is fine-tuned on the task."""
 
@@ -63,6 +107,11 @@ class TrainSettings(Settings):
     micro_batch_size: Count = 32
     lr: Positive = 3e-5
     schedule: Schedule = "linear"
+    warmup: Share = 0.0
+    weight_decay: NonNegative = 0.01
+    frozen_layers: Natural = 0
+    head_weights: HeadWeights = HeadWeights()
+    target_share: Share = 0.25
     losses: Losses = Losses()
 
     @model_validator(mode="after")
@@ -111,6 +160,18 @@ class Recipe(Settings):
     @property
     def criterion(self) -> Criterion:
         return Criterion(self.metric, self.choose_by)
+
+    @model_validator(mode="after")
+    def _weights_name_heads(self) -> Self:
+        for name, _ in self.train.head_weights:
+            heads = TASKS[self.task].head_names()
+            if len(heads) == 1:  # the block is then ignored, so one space can serve several tasks
+                heads = [head for task in TASKS.values() for head in task.head_names()]
+            if name not in heads:
+                raise ValueError(
+                    f"train.head_weights.{name}: there is no such head. {suggest(name, heads)}"
+                )
+        return self
 
     @model_validator(mode="after")
     def _losses_suit_the_task(self) -> Self:

@@ -1,21 +1,29 @@
 import random
-import shutil
 from itertools import islice
-from pathlib import Path
 
 import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer
 
 import dialsweep
+from dialsweep.api import open_space
 from dialsweep.config import trees
 from dialsweep.location import Location
-from dialsweep.training import hardware, loop, pretraining
+from dialsweep.objectives.dal import DalSettings
+from dialsweep.objectives.sbo import SboSettings
+from dialsweep.training import hardware, loop
 from dialsweep.training.finetuning import CHECKPOINT, Evaluated, finetune
 from dialsweep.training.loop import Notice, Progress
 from dialsweep.training.pretraining import StoredEncoder, pretrain
 from dialsweep.training.tensors import load_tensors
-from tests.support import prepared, read_lines, save_small_encoder, small_config, write_lines
+from tests.support import (
+    prepared,
+    read_lines,
+    save_small_encoder,
+    small_config,
+    with_spans,
+    write_lines,
+)
 
 EVERYTHING = {
     "pretrain": {
@@ -40,6 +48,7 @@ CHANGES = {
     "model.context_turns": 0,
     "model.pooling": "cls",
     "model.precision": "bf16",
+    "model.dropout": 0.3,
     "pretrain.enabled": False,
     "pretrain.seed": 1,
     "pretrain.epochs": 2,
@@ -59,6 +68,9 @@ CHANGES = {
     "train.micro_batch_size": 8,
     "train.lr": 2e-2,
     "train.schedule": "constant",
+    "train.warmup": 0.5,
+    "train.weight_decay": 0.5,
+    "train.frozen_layers": 1,
     **{f"train.losses.{name}.enabled": False for name in ("mtl", "dal", "mlm")},
     **{f"train.losses.{name}.weight": 0.5 for name in ("mtl", "dal", "mlm")},
     "train.losses.mtl.mask_rate": 0.4,
@@ -85,21 +97,22 @@ def full(encoder, tmp_path_factory):
     return config, trained(config, folder)
 
 
-def test_r5_lists_every_searchable_key(full):
+def test_every_searchable_key_is_tried_here(full):
     keys = dict(
         trees.leaves(prepared(full[0])[0].model_dump(include={"model", "pretrain", "train"}))
     )
     elsewhere = {"model.encoder", "model.labels", "model.threshold", "pretrain.noun_phrases"}
-    assert keys.keys() - CHANGES.keys() == {"train.evaluations", *elsewhere}
+    elsewhere |= {"model.reject", "train.evaluations", "train.head_weights", "train.target_share"}
+    assert keys.keys() - CHANGES.keys() <= elsewhere
 
 
 @pytest.mark.parametrize("key", CHANGES)
-def test_r5_each_key_changes_the_weights(full, tmp_path, key, monkeypatch):
-    monkeypatch.setattr(hardware, "_cpu_has_bf16", lambda: True)
+def test_each_key_changes_the_weights(full, tmp_path, key, monkeypatch):
+    monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: True)
     assert trained(full[0], tmp_path, {key: CHANGES[key]})[1] != full[1][1]
 
 
-def test_r5_so_do_the_encoder_and_the_source_of_noun_phrases(full, tmp_path):
+def test_the_encoder_and_the_source_of_noun_phrases_change_the_weights(full, tmp_path):
     other = save_small_encoder(tmp_path / "other", initializer_range=0.05)
     for change in ({"model.encoder": other}, {"pretrain.noun_phrases": "induced"}):
         assert trained(full[0], tmp_path, change)[1] != full[1][1]
@@ -113,7 +126,7 @@ def test_a_reused_encoder_gives_what_an_empty_cache_gives(full, tmp_path, monkey
     assert "Starting pretraining" in capsys.readouterr().err
 
 
-def test_r10_labels_of_the_unlabelled_and_test_sets_change_nothing(full, tmp_path):
+def test_labels_of_the_unlabelled_and_test_sets_change_nothing(full, tmp_path):
     changes = {}
     for key in ("unlabeled", "test"):
         dialogues = read_lines(full[0]["data"][key])
@@ -127,26 +140,37 @@ def test_the_pretraining_key_holds_what_shapes_the_encoder_and_nothing_else(full
     def key(change):
         return prepared(full[0], change)[1].pretraining
 
-    neutral = ("train.", "model.context_turns", "model.pooling")
+    neutral = ("train.", "model.context_turns", "model.pooling", "model.dropout")
     for name, value in (CHANGES | {"seed": 7}).items():
         assert (key({name: value}) == key({})) == (name.startswith(neutral) or name == "seed"), name
     assert key({"data.unlabeled": None}) != key({})
 
 
-def test_an_edited_objective_gets_a_new_key(full, tmp_path, monkeypatch):
+def test_a_new_version_of_an_objective_gets_a_new_key(full, monkeypatch):
     def key():
-        pretraining._code.cache_clear()
         return prepared(full[0])[1].pretraining
 
-    before, copy = key(), tmp_path / "dialsweep"
-    shutil.copytree(Path(dialsweep.__file__).parent, copy)
-    with monkeypatch.context() as patch:
-        patch.setattr("dialsweep.files.__file__", str(copy / "files.py"))
-        (copy / "objectives/dal.py").write_text("edited")
-        assert key() == before
-        (copy / "objectives/sbo.py").write_text("edited")
-        assert key() != before
+    before = key()
+    monkeypatch.setattr(DalSettings, "version", DalSettings.version + 1)
     assert key() == before
+    monkeypatch.setattr(SboSettings, "version", SboSettings.version + 1)
+    assert key() != before
+
+
+def test_each_heads_weight_changes_the_weights(encoder, tmp_path):
+    config = with_spans(small_config(encoder, tmp_path, dialogues=4), "slu")
+    config["train"] |= {"epochs": 1, "evaluations": 1}
+    balances = [{}, {"intent": "mean"}, {"intent": 2}, {"slot": 2}, {"intent": 1, "slot": 1}]
+    *different, same = (
+        trained(config, tmp_path, {"train.head_weights": each})[1] for each in balances
+    )
+    assert len(set(different)) == len(different)
+    assert same == different[0]
+
+
+def test_a_weight_for_a_head_that_does_not_exist_is_refused(config):
+    with pytest.raises(dialsweep.InputError, match=r"head_weights\.slots.*'slot'"):
+        prepared(config | {"task": "slu"}, {"train.head_weights.slots": 2})
 
 
 @pytest.fixture
@@ -210,3 +234,9 @@ def test_pretrain_writes_an_encoder_that_transformers_and_dialsweep_load(full, t
     assert not torch.equal(*(each.encoder.layer[0].output.dense.weight for each in (adapted, base)))
     again = {"model.encoder": str(out), "pretrain.enabled": False}
     assert trained(config, tmp_path, again)[0] == pytest.approx(scores, abs=0.1)
+
+
+def test_a_heads_weight_can_be_searched(config):
+    config["train"]["head_weights"] = {"intent": {"loguniform": [0.3, 3]}}
+    space = open_space(config | {"task": "slu"}, None)
+    assert dict(space.default.train.head_weights) == {"intent": 1}
