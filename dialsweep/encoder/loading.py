@@ -12,8 +12,12 @@ from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.dialogue import Json
 from dialsweep.settings import Count, Settings, Share
 
+_USUAL_POSITIONS = 512  # for a model that has relative positions, and states no limit
+
 
 class EncoderSettings(Settings):
+    """The keys under `model` that say which transformer to start from."""
+
     encoder: str = "google-bert/bert-base-uncased"
     init: Literal["pretrained", "random"] = "pretrained"
     layers: Literal["all"] | Count = "all"
@@ -23,7 +27,7 @@ class EncoderSettings(Settings):
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """Without transformers' progress bars and its report of the weights left unused."""
+    """Hides transformers' progress bars and loading report. `checkpoints.Gaps` replaces that."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -38,19 +42,24 @@ def quiet() -> Iterator[None]:
 
 
 def blank_transformer(config: Json) -> Any:
+    """Builds a model with random weights, for a caller that has the real ones."""
     from transformers import AutoConfig, AutoModelForMaskedLM
 
     return AutoModelForMaskedLM.from_config(AutoConfig.for_model(**config), dtype=torch.float32)
 
 
 def load_transformer(folder: Path, settings: EncoderSettings, vocabulary: Vocabulary) -> Any:
-    """Weights that the folder lacks come from torch's generator, which the caller seeds."""
+    """Loads the model to train, with embeddings for the speaker tokens.
+
+    A masked-token head that the folder lacks comes from torch's generator, which the caller seeds.
+    `usable_encoder` has already refused a folder that lacks anything else.
+    """
     from transformers import AutoConfig, AutoModelForMaskedLM
 
     with quiet():
         config = AutoConfig.from_pretrained(folder)
         if settings.layers != "all":
-            _keep_layers(config, settings.layers)
+            keep_layers(config, settings.layers)
         if settings.dropout is not None:
             _set_dropout(config, settings.dropout)
         if settings.init == "random":
@@ -61,7 +70,20 @@ def load_transformer(folder: Path, settings: EncoderSettings, vocabulary: Vocabu
     return model
 
 
-def _keep_layers(config: Any, layers: int) -> None:
+def most_tokens(model: Any) -> int:
+    """The longest sequence that the model has positions for.
+
+    RoBERTa and its kin number positions from one past the padding token's id, so the rows of their
+    position table up to that one are never used.
+    """
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    unused = 0 if padding is None else padding + 1
+    return getattr(model.config, "max_position_embeddings", _USUAL_POSITIONS) - unused
+
+
+def keep_layers(config: Any, layers: int) -> None:
+    """Changes the config to describe only the first `layers` layers."""
     config.num_hidden_layers = layers
     if getattr(config, "layer_types", None):
         config.layer_types = config.layer_types[:layers]

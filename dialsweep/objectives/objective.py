@@ -98,6 +98,8 @@ class LossSettings(Switchable):
     """Whether it reads `draw.unlabeled`."""
     predicts_tokens: ClassVar[bool] = False
     """Whether its gradient reaches every row of the embedding table."""
+    has_own_token_head: ClassVar[bool] = False
+    """Whether it predicts tokens with weights of its own, and not with the checkpoint's head."""
     masks_spans: ClassVar[bool] = False
     """Whether pretraining must mask whole spans for it, instead of single tokens."""
     reads_verbs: ClassVar[bool] = False

@@ -47,4 +47,5 @@ class Sbo(Objective):
 class SboSettings(LossSettings):
     objective = Sbo
     predicts_tokens = True
+    has_own_token_head = True
     masks_spans = True

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from dialsweep.errors import InputError
 from dialsweep.location import Location
-from dialsweep.prepare.encoders import BaseEncoder, find_encoder
+from dialsweep.prepare.encoder_checks import usable_encoder
+from dialsweep.prepare.encoders import BaseEncoder
 from dialsweep.prepare.readers import MAX_LABELS
 from dialsweep.prepare.sets import DataSettings, Sets, key_of_test
 from dialsweep.prepare.sharding import Shards, make_shards
@@ -43,12 +44,11 @@ class Preparer:
         self._storage = storage
         self._shards: dict[tuple[str, str, str | None], Shards] = {}
         self._sets: dict[str, Sets] = {}
-        self._bases: dict[tuple[str, str], BaseEncoder] = {}
         self._checked: set[tuple[str, ...]] = set()
 
     def __call__(self, recipe: Recipe, data: DataSettings, *, labeled: bool = True) -> Prepared:
         """Raises `InputError` for whatever would stop the training."""
-        base = self._base(recipe)
+        base = usable_encoder(recipe)
         name = data.model_dump_json(exclude=set(SampleSettings.model_fields))
         if name not in self._sets:
             self._sets[name] = Sets(data)
@@ -71,26 +71,6 @@ class Preparer:
         if name not in self._shards:
             self._shards[name] = make_shards(spool, base, phrases, self._storage)
         return self._shards[name]
-
-    def _base(self, recipe: Recipe) -> BaseEncoder:
-        model = recipe.model
-        name = (model.encoder, model.init)
-        if name not in self._bases:
-            self._bases[name] = find_encoder(
-                model.encoder, needs_weights=model.init == "pretrained"
-            )
-        base = self._bases[name]
-        if model.max_length > base.max_length:
-            raise InputError(
-                f"model.max_length is {model.max_length}, and {model.encoder} takes at most "
-                f"{base.max_length} tokens. Lower it."
-            )
-        if model.layers != "all" and model.layers > base.layers:
-            raise InputError(
-                f"model.layers is {model.layers}, and {model.encoder} has only {base.layers}. "
-                "Lower it, or write `all`."
-            )
-        return base
 
 
 def _check_labels(recipe: Recipe, sets: Sets, shards: dict[str, Shards]) -> None:
