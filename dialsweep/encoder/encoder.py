@@ -6,18 +6,26 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from dialsweep.batches.shards import Ints
 from dialsweep.encoder import fast, plain
 from dialsweep.encoder.dropout import Dropout
-from dialsweep.encoder.families import has_fast_path
+from dialsweep.encoder.families import FAMILIES, has_fast_path
 from dialsweep.encoder.packing import Packed, View, pack, to_device
+from dialsweep.encoder.softmax import cross_entropy
 from dialsweep.errors import InputError
 
 NO_DROPOUT = Dropout()
 
 
 class Encoder(nn.Module):
+    """Runs a transformers masked language model on the views that heads and losses ask for.
+
+    It keeps the weights in transformers' own modules, so that they load and save as usual. Its
+    outputs and gradients equal those of transformers' padded forward pass, up to rounding.
+    """
+
     def __init__(self, transformer: Any) -> None:
         super().__init__()
         self.transformer = transformer
@@ -25,6 +33,7 @@ class Encoder(nn.Module):
         self.width: int = transformer.config.hidden_size
         # Added to the current turn, in a model without segments, and to the predicate.
         self.marks = nn.Parameter(0.02 * torch.randn(2, self.table.shape[1]))
+        # After `train_only`, the rows of the embedding table that are trained in its place.
         self.rows: nn.Parameter | None = None
         self._trained_tokens = self._row_of = np.empty(0, np.int64)
 
@@ -36,15 +45,18 @@ class Encoder(nn.Module):
     def device(self) -> torch.device:
         return self.marks.device
 
-    def train_only(self, tokens: Ints) -> None:
-        """Trains the embeddings of these tokens alone, and not the masked-token head.
+    def train_only(self, tokens: Ints, *, token_head: bool = False) -> None:
+        """Trains the embeddings of these tokens alone, and the masked-token head only if asked.
 
         No other row could get a gradient, and AdamW leaves such a row as it is, but only after
         reading it: for a small encoder that costs more than the layers.
         """
-        body = set(self.transformer.base_model.parameters())
-        for parameter in set(self.transformer.parameters()) - body:
-            parameter.requires_grad_(False)
+        if not token_head:
+            body = set(self.transformer.base_model.parameters())
+            for parameter in set(self.transformer.parameters()) - body:
+                parameter.requires_grad_(False)
+        elif not self.is_fast:  # transformers' own head reads the whole table
+            return
         if self.rows is None and not self.table.requires_grad:  # `freeze` came first
             return
         self.table.requires_grad_(False)
@@ -114,7 +126,29 @@ class Encoder(nn.Module):
         vectors = torch.embedding(self._encode(packed, dropout), to_device(answers, self.device))
         return list(vectors.split(sizes))
 
-    def token_loss(self, vectors: Tensor, targets: Ints) -> Tensor:
-        """The summed cross-entropy of the model's own masked-token head."""
-        path = fast if self.is_fast else plain
-        return path.token_loss(self.transformer, vectors, to_device(targets, self.device))
+    def token_loss(self, vectors: Tensor, targets: Ints, among: Ints | None = None) -> Tensor:
+        """The summed cross-entropy of the model's own masked-token head.
+
+        The softmax is over the sorted tokens `among`, or over the whole vocabulary.
+        """
+        model = self.transformer
+        if self.is_fast:
+            for function in FAMILIES[model.config.model_type](model).token_head:
+                vectors = function(vectors)
+            decoder = model.get_output_embeddings()
+            return self.projected_loss(vectors, decoder.weight, decoder.bias, targets, among)
+        logits = plain.token_logits(model, vectors).float()
+        if among is not None:
+            logits, targets = logits[:, to_device(among, self.device)], among.searchsorted(targets)
+        return functional.cross_entropy(logits, to_device(targets, self.device), reduction="sum")
+
+    def projected_loss(
+        self, vectors: Tensor, weight: Tensor, bias: Tensor, targets: Ints, among: Ints | None
+    ) -> Tensor:
+        """As `token_loss`, for the logits `vectors @ weight.T + bias`, with a row a token."""
+        if among is not None:
+            index = to_device(among, self.device)
+            is_tied = weight is self.table
+            weight = self._look_up(among) if is_tied else weight.index_select(0, index)
+            bias, targets = bias.index_select(0, index), among.searchsorted(targets)
+        return cross_entropy(vectors, weight, bias, to_device(targets, self.device))

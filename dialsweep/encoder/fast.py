@@ -10,7 +10,6 @@ from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.families import FAMILIES
 from dialsweep.encoder.linear import linear, with_spare_rows
 from dialsweep.encoder.packing import Packed, to_device
-from dialsweep.encoder.softmax import cross_entropy
 
 
 def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout: Dropout) -> Tensor:
@@ -34,10 +33,3 @@ def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout:
         update = linear(layer.contract, layer.activation(linear(layer.expand, hidden)))
         hidden = layer.output_norm(hidden + dropout(update, parts.hidden_dropout))
     return hidden[: len(packed.reads)]
-
-
-def token_loss(model: Any, vectors: Tensor, targets: Tensor) -> Tensor:
-    for function in FAMILIES[model.config.model_type](model).token_head:
-        vectors = function(vectors)
-    decoder = model.get_output_embeddings()
-    return cross_entropy(vectors, decoder.weight, decoder.bias, targets)

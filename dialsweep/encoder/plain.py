@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.packing import Packed, to_device
@@ -21,14 +20,12 @@ def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout:
     return hidden.flatten(0, 1)[to_device(np.flatnonzero(inside)[packed.reads], words.device)]
 
 
-def token_loss(model: Any, vectors: Tensor, targets: Tensor) -> Tensor:
+def token_logits(model: Any, vectors: Tensor) -> Tensor:
     # Every family names its head differently. So the whole model runs on one token, and the
     # vectors are swapped in just before the head.
     def swap(_module: Any, _inputs: Any, output: Any) -> None:
         output.last_hidden_state = vectors[None]
 
     with model.base_model.register_forward_hook(swap):
-        logits = model(
-            input_ids=torch.zeros((1, 1), dtype=torch.long, device=vectors.device)
-        ).logits
-    return functional.cross_entropy(logits[0].float(), targets, reduction="sum")
+        any_token = torch.zeros((1, 1), dtype=torch.long, device=vectors.device)
+        return model(input_ids=any_token).logits[0]

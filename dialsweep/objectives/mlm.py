@@ -1,26 +1,22 @@
 """MLM: each masked token is predicted from its own vector, by the checkpoint's head."""
 
+from functools import partial
+
 from dialsweep.batches.batch import Batch
 from dialsweep.batches.masking import Masked, mask_tokens
 from dialsweep.encoder.packing import View
-from dialsweep.objectives.objective import (
-    FinetuneDraw,
-    LossSettings,
-    Objective,
-    PretrainDraw,
-    Trained,
-)
+from dialsweep.objectives.objective import FinetuneDraw, Objective, PretrainDraw, Trained
+from dialsweep.objectives.tokens import TokenLossSettings
 from dialsweep.settings import NonNegative, Share
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Term
 
 
-def _term(model: Trained, batch: Batch, masked: Masked) -> Term:
+def _term(model: Trained, batch: Batch, masked: Masked, settings: TokenLossSettings) -> Term:
     targets = batch.tokens[masked.positions]
     view = View(batch, masked.tokens, masked.positions)
-    return Term(
-        "token", (view,), len(targets), lambda vectors: model.encoder.token_loss(vectors, targets)
-    )
+    total = partial(model.encoder.token_loss, targets=targets, among=settings.candidates(batch))
+    return Term("token", (view,), len(targets), total)
 
 
 class Mlm(Objective):
@@ -33,13 +29,12 @@ class Mlm(Objective):
 
     def terms(self, model: Trained, draw: FinetuneDraw) -> list[Term]:
         masked = mask_tokens(draw.unlabeled, self.settings.mask_rate, draw.rng("mlm"))
-        return [_term(model, draw.unlabeled, masked)]
+        return [_term(model, draw.unlabeled, masked, self.settings)]
 
 
-class MlmSettings(LossSettings):
+class MlmSettings(TokenLossSettings):
     objective = Mlm
     reads_unlabeled = True
-    predicts_tokens = True
 
     weight: NonNegative = 0.1
     mask_rate: Share = 0.15
@@ -47,9 +42,8 @@ class MlmSettings(LossSettings):
 
 class PretrainMlm(Objective):
     def terms(self, model: Trained, draw: PretrainDraw) -> list[Term]:
-        return [_term(model, draw.text, draw.masked)]
+        return [_term(model, draw.text, draw.masked, self.settings)]
 
 
-class PretrainMlmSettings(LossSettings):
+class PretrainMlmSettings(TokenLossSettings):
     objective = PretrainMlm
-    predicts_tokens = True

@@ -97,7 +97,7 @@ class LossSettings(Switchable):
     reads_unlabeled: ClassVar[bool] = False
     """Whether it reads `draw.unlabeled`."""
     predicts_tokens: ClassVar[bool] = False
-    """Whether its gradient reaches every row of the embedding table."""
+    """Whether it predicts masked tokens."""
     has_own_token_head: ClassVar[bool] = False
     """Whether it predicts tokens with weights of its own, and not with the checkpoint's head."""
     masks_spans: ClassVar[bool] = False
@@ -114,6 +114,11 @@ class LossSettings(Switchable):
     def start_share(self, epochs: int) -> float:
         """The share of a run of that many epochs after which the loss begins to act."""
         return 0.0
+
+    @property
+    def trains_every_embedding(self) -> bool:
+        """Whether its gradient reaches the embeddings of tokens that are not in the data."""
+        return self.predicts_tokens
 
     @property
     def extra_copies(self) -> int:

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from dialsweep.encoder.packing import View, to_device
-from dialsweep.encoder.softmax import cross_entropy
-from dialsweep.objectives.objective import LossSettings, Objective, PretrainDraw, Trained
+from dialsweep.objectives.objective import Objective, PretrainDraw, Trained
+from dialsweep.objectives.tokens import TokenLossSettings
 from dialsweep.tasks.task import Term
 
 PLACES = 32  # later tokens of a span share the last place
@@ -34,18 +34,18 @@ class Sbo(Objective):
         at_end = masked.stops == (batch.offsets + batch.lengths)[rows]
         after = np.where(at_end, batch.offsets[rows], masked.stops)
         places = to_device(np.minimum(masked.positions - masked.starts, PLACES - 1), device)
-        targets = to_device(batch.tokens[masked.positions], device)
+        targets, candidates = batch.tokens[masked.positions], self.settings.candidates(batch)
 
         def total(left: Tensor, right: Tensor) -> Tensor:
             vectors = self.layers(torch.cat([left, right, self.places(places)], dim=1))
-            return cross_entropy(vectors, model.encoder.table, self.bias, targets)
+            encoder = model.encoder
+            return encoder.projected_loss(vectors, encoder.table, self.bias, targets, candidates)
 
         views = View(batch, masked.tokens, masked.starts - 1), View(batch, masked.tokens, after)
         return [Term("token", views, len(targets), total)]
 
 
-class SboSettings(LossSettings):
+class SboSettings(TokenLossSettings):
     objective = Sbo
-    predicts_tokens = True
     has_own_token_head = True
     masks_spans = True

@@ -96,11 +96,12 @@ def finetuning_trainer(
     losses = {"stl": StlSettings(), **settings.losses.enabled(), **extra_losses}
     labeled = LabeledBatches(recipe, model, inputs.train, inputs.target)
     model.encoder.freeze(settings.frozen_layers)
-    if not any(each.predicts_tokens for each in losses.values()):
+    if not any(each.trains_every_embedding for each in losses.values()):
         tokens = [np.array(inputs.vocabulary.specials), labeled.corpus.unigram[0]]
         if any(each.reads_unlabeled for each in losses.values()):
             tokens.append(inputs.unlabeled.unigram[0])
-        model.encoder.train_only(np.unique(np.concatenate(tokens)))
+        token_head = any(each.predicts_tokens for each in losses.values())
+        model.encoder.train_only(np.unique(np.concatenate(tokens)), token_head=token_head)
 
     examples = turn_examples(inputs.unlabeled, model.labels.speakers, labeled=False)
     examples = sample_dialogues(examples, recipe.data.max_unlabeled_dialogues, seed)

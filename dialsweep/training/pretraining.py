@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -87,6 +88,10 @@ def pretraining_trainer(
     model = recipe.model.model_copy(update={"dropout": None})
     encoder = Encoder(load_transformer(base, model, vocabulary)).to(best_device())
     encoder.marks.requires_grad_(False).zero_()  # they would not be stored with the transformer
+    objectives = settings.objectives.enabled()
+    if not any(each.trains_every_embedding for each in objectives.values()):
+        token_head = any(each.predicts_tokens for each in objectives.values())
+        encoder.train_only(np.union1d(vocabulary.specials, text.unigram[0]), token_head=token_head)
     framing = Framing(vocabulary, recipe.model.max_length)
     windows = window_examples(text, framing.max_length)
     sampler = Sampler(windows, settings.batch_size, settings.seed, "text")
@@ -105,7 +110,7 @@ def pretraining_trainer(
 
     steps = min(settings.epochs * sampler.steps_per_pass, settings.max_steps)
     plan = Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision)
-    return Trainer(nn.ModuleDict({"encoder": encoder}), settings.objectives.enabled(), plan)
+    return Trainer(nn.ModuleDict({"encoder": encoder}), objectives, plan)
 
 
 def pretrain(
@@ -119,7 +124,8 @@ def pretrain(
         yield from loop.resume()
         yield loop.progress()
         yield from loop.train_to(trainer.plan.steps)
-        weights = dict(trainer.model.get_submodule("encoder.transformer").named_parameters())
+        trainer.encoder.settle()
+        weights = dict(trainer.encoder.transformer.named_parameters())
         if not all(each.isfinite().all() for each in weights.values()):
             raise Diverged("the pretrained weights are not finite. Lower pretrain.lr.")
         save_tensors(stored.weights, weights, {"seconds": loop.seconds, "losses": trainer.losses()})

@@ -52,8 +52,8 @@ class Trainer:
         self.model = model
         self.plan = plan
         self.step = 0
-        self._encoder: Encoder = model.get_submodule("encoder")  # type: ignore[assignment]
-        device = self._encoder.device
+        self.encoder: Encoder = model.get_submodule("encoder")  # type: ignore[assignment]
+        device = self.encoder.device
         self.objectives: dict[str, Objective] = {
             name: settings.objective(settings, model).to(device)
             for name, settings in losses.items()
@@ -62,7 +62,7 @@ class Trainer:
         self.parameters = {n: each for n, each in owners.named_parameters() if each.requires_grad}
         # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
         linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
-        linear.discard(id(self._encoder.table))
+        linear.discard(id(self.encoder.table))
         decayed = [each for each in self.parameters.values() if id(each) in linear]
         others = [each for each in self.parameters.values() if id(each) not in linear]
         groups: list[Json] = [{"params": decayed}, {"params": others, "weight_decay": 0}]
@@ -76,7 +76,7 @@ class Trainer:
 
     def backward(self, draws: Sequence[Draw], *, dropout: bool = True) -> dict[str, Tensor]:
         """Accumulates the gradient of the weighted losses. Returns each loss, unweighted."""
-        precision = self._encoder.device, self.plan.precision
+        precision = self.encoder.device, self.plan.precision
         with autocast(*precision):
             parts = [self._terms(draw) for draw in draws]
         counts: Counter[tuple[str, str]] = Counter()
@@ -91,7 +91,7 @@ class Trainer:
             self._seed_torch(int(rng.integers(2**62)))
             with autocast(*precision):
                 views = [view for _, term in terms for view in term.views]
-                vectors = iter(self._encoder(views, Dropout(rng if dropout else None)))
+                vectors = iter(self.encoder(views, Dropout(rng if dropout else None)))
                 weighted = []
                 for name, term in terms:
                     total = term.total(*(next(vectors) for _ in term.views))
@@ -112,7 +112,7 @@ class Trainer:
 
     def _seed_torch(self, seed: int) -> None:
         """For the dropout that torch draws itself: on CUDA, and on the plain path."""
-        if self._encoder.device.type == "cuda":
+        if self.encoder.device.type == "cuda":
             torch.cuda.manual_seed(seed)
         else:
             torch.default_generator.manual_seed(seed)
@@ -134,7 +134,7 @@ class Trainer:
         for name, loss in losses.items():
             self._sums[name] = loss + self._sums.get(name, 0)
             self._steps_summed[name] += 1
-        if self._encoder.device.type == "cpu":  # a GPU would have to wait; `losses` checks there
+        if self.encoder.device.type == "cpu":  # a GPU would have to wait; `losses` checks there
             self.losses()
 
     def losses(self) -> dict[str, float]:
@@ -166,7 +166,7 @@ class Trainer:
         return state
 
     def restore(self, state: Mapping[str, Tensor], step: int) -> None:
-        device = self._encoder.device
+        device = self.encoder.device
         weights = {}
         for key, value in state.items():
             kind, name = key.split("/")

@@ -62,6 +62,8 @@ CHANGES = {
     "pretrain.objectives.pmo.distance": "raw",
     **{f"pretrain.objectives.{name}.enabled": False for name in ("mlm", "sbo", "pmo")},
     **{f"pretrain.objectives.{name}.weight": 0.5 for name in ("mlm", "sbo", "pmo")},
+    **{f"pretrain.objectives.{name}.softmax": "corpus" for name in ("mlm", "sbo")},
+    "train.losses.mlm.softmax": "corpus",
     "train.epochs": 3,
     "train.min_epoch_steps": 5,
     "train.batch_size": 12,
