@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints, Mask, Shard
 from dialsweep.batches.vocabulary import Vocabulary
-
-ADDED = -1
-"""The source of a token that is in no shard."""
+from dialsweep.standalone import locate, sequence_sources
 
 
 @dataclass(frozen=True)
@@ -42,8 +40,8 @@ class Row(NamedTuple):
         if first == UNUSABLE:
             return None
         base = int(self.shard.token_offsets[turn])
-        low, high = self.sources.searchsorted((base + first, base + stop)).tolist()
-        return slice(self.offset + low, self.offset + high) if high - low == stop - first else None
+        found = locate(self.sources, base + first, base + stop)
+        return slice(self.offset + found[0], self.offset + found[1]) if found else None
 
 
 @dataclass(frozen=True)
@@ -66,17 +64,6 @@ class Batch:
         return self.offsets.searchsorted(positions, side="right") - 1
 
 
-def _sources(shard: Shard, turn: int, earliest: int, added: int, framing: Framing) -> Ints:
-    if framing.context_turns is not None:
-        earliest = max(earliest, turn - framing.context_turns)
-    start, opener, stop = shard.token_offsets[[earliest, turn, turn + 1]].tolist()
-    start = max(start, stop - framing.max_length + added)
-    sources = np.arange(start - added, stop)
-    sources[:added] = ADDED
-    sources[added] = min(start, opener)  # a turn that is itself cut keeps its speaker token
-    return sources
-
-
 def make_batch(corpus: Corpus, examples: Examples, framing: Framing) -> Batch:
     """Each sequence is [CLS], the history and the turn, with the oldest tokens cut first.
 
@@ -89,7 +76,14 @@ def make_batch(corpus: Corpus, examples: Examples, framing: Framing) -> Batch:
         added = [vocabulary.cls]
         if predicate >= 0:
             added.append(vocabulary.speakers[1 - shard.speakers[turn]])
-        sources = _sources(shard, turn, earliest, len(added), framing)
+        sources = sequence_sources(
+            shard.token_offsets,
+            turn,
+            earliest,
+            len(added),
+            framing.max_length,
+            framing.context_turns,
+        )
         tokens, flags = shard.tokens[sources], shard.flags[sources]
         tokens[: len(added)], flags[: len(added)] = added, SPECIAL
         columns.append((tokens, flags, sources >= shard.token_offsets[turn]))

@@ -41,7 +41,9 @@ class Shards:
 @cache
 def _code(with_phrases: bool) -> str:
     phrases = ["prepare/phrases"] if with_phrases else []
-    return source_fingerprint("batches/shards.py", "prepare/tokenizing.py", *phrases)
+    return source_fingerprint(
+        "batches/shards.py", "prepare/tokenizing.py", "standalone.py", *phrases
+    )
 
 
 def make_shards(

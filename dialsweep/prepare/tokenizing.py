@@ -1,21 +1,20 @@
-"""Dialogues to the rows of a shard: tokens, and annotations aligned with them."""
+"""Turns dialogues into the rows of a shard: tokens, with the annotations aligned to them."""
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from tokenizers import Tokenizer
 
 from dialsweep.batches.shards import SCHEMA, SPECIAL, UNUSABLE, VERB, WORD_START
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Predicate, Turn
 from dialsweep.prepare.phrases import Phrases
+from dialsweep.standalone import covering, is_attached, load_tokenizer, token_offsets, trim
 
 PhraseFinder = Callable[[Sequence[str]], list[Phrases]]
 
@@ -39,30 +38,27 @@ class _Tokens:
     flags: list[int]
 
     def covering(self, start: int, end: int) -> tuple[int, int]:
-        return bisect_right(self.ends, start, 1), bisect_left(self.starts, end, 1)
+        return covering(self.starts, self.ends, start, end)
 
+    def snap(self, start: int, end: int, first: int, stop: int) -> tuple[int, int]:
+        """Moves a span's edges to those of its tokens, where no model could tell the two apart.
 
-def _trim(text: str, start: int, end: int) -> tuple[int, int]:
-    piece = text[start:end]
-    if piece.isspace():
-        return start, end
-    return end - len(piece.lstrip()), start + len(piece.rstrip())
+        That is so for characters that no token covers, such as a zero-width space, and for an
+        accent that the span leaves out although it has the letter.
+        """
+        last_end = self.ends[stop - 1]
+        is_whole = all(map(is_attached, self.text[end:last_end]))
+        return max(start, self.starts[first]), last_end if is_whole else end
 
 
 def _tokens(text: str, encoding: Any, speaker_token: int) -> _Tokens:
-    tokens = _Tokens(text, [speaker_token, *encoding.ids], [-1], [-1], [SPECIAL])
-    previous, has_han = None, bool(_HAN.search(text))
-    for (start, end), word in zip(encoding.offsets, encoding.word_ids, strict=True):
-        if text[start : start + 1].isspace():  # SentencePiece counts the space before a word
-            start, end = _trim(text, start, end)
-        opens = word != previous or (
-            has_han and start > tokens.starts[-1] and _HAN.match(text, start)
-        )
-        tokens.starts.append(start)
-        tokens.ends.append(end)
-        tokens.flags.append(WORD_START if opens else 0)
+    starts, ends = token_offsets(text, encoding.offsets)
+    flags, previous, has_han = [SPECIAL], None, bool(_HAN.search(text))
+    for (before, start), word in zip(pairwise(starts), encoding.word_ids, strict=True):
+        opens = word != previous or (has_han and start > before and _HAN.match(text, start))
+        flags.append(WORD_START if opens else 0)
         previous = word
-    return tokens
+    return _Tokens(text, [speaker_token, *encoding.ids], starts, ends, flags)
 
 
 def _unusable(start: int, end: int) -> Json:
@@ -70,13 +66,16 @@ def _unusable(start: int, end: int) -> Json:
 
 
 class ShardEncoder:
+    """Tokenises dialogues, for the shards that training reads and for a `Predictor`.
+
+    No annotation is dropped. One that cannot be tagged is stored as unusable, so that it still
+    counts as a miss in the scores, and its reason is counted in `misses`.
+    """
+
     def __init__(
         self, tokenizer: Path, vocabulary: Vocabulary, find_phrases: PhraseFinder | None = None
     ) -> None:
-        self._tokenizer = Tokenizer.from_file(str(tokenizer / "tokenizer.json"))
-        self._tokenizer.no_truncation()
-        self._tokenizer.no_padding()
-        self._tokenizer.encode_special_tokens = True  # "[MASK]" in a user's text is only text
+        self._tokenizer = load_tokenizer(tokenizer / "tokenizer.json")
         self._speaker_tokens = dict(zip(SPEAKERS, vocabulary.speakers, strict=True))
         unknown = map(self._tokenizer.token_to_id, ("[UNK]", "<unk>"))
         self._unknown = {token for token in unknown if token is not None}
@@ -171,12 +170,12 @@ class ShardEncoder:
         end: int,
         taken: set[tuple[int, int]],
     ) -> Json:
-        """Of two spans that overlap, the first is kept."""
+        """Finds a span's tokens. Of two spans that overlap, the first is kept."""
         if start == end == ABSENT:
             return self._miss(kind, NOT_IN_TEXT, start, end)
         if not 0 <= start < end <= len(tokens.text):
             return self._miss(kind, OUTSIDE, start, end)
-        start, end = _trim(tokens.text, start, end)
+        start, end = trim(tokens.text, start, end)
         first, stop = tokens.covering(start, end)
         if first >= stop:
             return self._miss(kind, OUTSIDE, start, end)
@@ -184,6 +183,7 @@ class ShardEncoder:
         if covered & taken:
             return self._miss(kind, OVERLAPPING, start, end)
         taken |= covered
+        start, end = tokens.snap(start, end, first, stop)
         if kind != "predicates" and (tokens.starts[first], tokens.ends[stop - 1]) != (start, end):
             self.misses[kind][INSIDE_TOKEN] += 1  # it is still trained on, with its whole tokens
         return {"start": start, "end": end, "first": first, "stop": stop}

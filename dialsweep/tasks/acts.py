@@ -12,7 +12,17 @@ from dialsweep.batches.shards import Corpus, Ints
 from dialsweep.dialogue import Json, Turn
 from dialsweep.encoder.packing import View, to_device
 from dialsweep.scoring import Item
-from dialsweep.tasks.task import Head, Labels, Logits, ModelSettings, Task, Term, count_labels
+from dialsweep.standalone import choose_labels, label_probabilities
+from dialsweep.tasks.task import (
+    Head,
+    Labels,
+    Logits,
+    ModelSettings,
+    Scored,
+    Task,
+    Term,
+    count_labels,
+)
 
 
 class TurnHead(Head):
@@ -72,14 +82,37 @@ class TurnHead(Head):
     def gold(self, row: Row) -> list[Item]:
         return [Item(self.name, act) for act in row.shard.acts[row.turn].as_py()]
 
+    def scored(self, batch: Batch, logits: Logits) -> list[Scored]:
+        return [
+            [
+                (Item(self.name, self.labels[index]), float(row[index]))
+                for index in choose_labels(row, self.single, self.threshold)
+            ]
+            for row in label_probabilities(logits, self.single)
+        ]
+
     def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:
-        if self.single:
-            return [[Item(self.name, self.labels[index])] for index in logits.argmax(axis=1)]
-        chosen = self.probabilities(torch.from_numpy(logits)).numpy() > self.threshold
-        return [[Item(self.name, self.labels[i]) for i in np.flatnonzero(row)] for row in chosen]
+        return [[item for item, _ in row] for row in self.scored(batch, logits)]
 
     def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
         return replace(turn, acts=tuple(item.label for item in items))
+
+    def add_confidence(self, turn: Json, row: Row, confidence: Scored) -> None:
+        turn["confidence"] = {item.label: value for item, value in confidence}
+
+    def describe(self) -> Json:
+        rule = {"single": self.single, "threshold": self.threshold}
+        return {"kind": "acts", "labels": self.labels, **rule}
+
+    def sequence_vector(self, vectors: Tensor, current: Tensor) -> Tensor:
+        """The [1, width] vector that the labels of one sequence are read from."""
+        if self._pooling == "cls":
+            return vectors[:1]
+        weights = current[None].to(vectors.dtype)
+        return weights @ vectors / weights.sum()
+
+    def sequence_logits(self, vectors: Tensor, current: Tensor) -> Tensor:
+        return self.linear(self.sequence_vector(vectors, current))[0]
 
 
 def act_counts(*corpora: Corpus) -> dict[str, int]:

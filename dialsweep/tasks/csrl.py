@@ -7,17 +7,14 @@ after [CLS].
 
 from dataclasses import replace
 
-import numpy as np
-
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.examples import Examples, predicate_examples
 from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints
 from dialsweep.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Turn
 from dialsweep.scoring import Breakdown, Item
+from dialsweep.standalone import OTHER_SPEAKER, role_positions, tagged_speaker
 from dialsweep.tasks.tagging import SpanHead
-from dialsweep.tasks.task import Head, Labels, ModelSettings, Task, count_labels
-
-_OTHER_SPEAKER = 1  # its position in the sequence
+from dialsweep.tasks.task import Head, Labels, ModelSettings, Scored, Task, count_labels
 
 
 def _argument(item: Item) -> Argument:
@@ -32,9 +29,7 @@ class RoleHead(SpanHead):
     name = "role"
 
     def reads(self, batch: Batch) -> Ints:
-        wanted = batch.ordinary | batch.current
-        wanted[batch.offsets + _OTHER_SPEAKER] = True
-        return np.flatnonzero(wanted)
+        return role_positions(batch.ordinary, batch.current, batch.offsets)
 
     def spans(self, row: Row) -> list[Json]:
         return row.shard.predicates[row.predicate]["arguments"].as_py()
@@ -49,21 +44,27 @@ class RoleHead(SpanHead):
             return super().locate(row, span)
         if span["start"] == row.shard.speakers[row.turn]:
             return row.locate(row.turn, 0, 1)
-        return slice(row.offset + _OTHER_SPEAKER, row.offset + _OTHER_SPEAKER + 1)
+        return slice(row.offset + OTHER_SPEAKER, row.offset + OTHER_SPEAKER + 1)
 
     def place(self, row: Row, first: int, last: int) -> tuple[int, int, int]:
-        own = int(row.shard.speakers[row.turn])
-        if first == _OTHER_SPEAKER:
-            return ABSENT, 1 - own, 1 - own
-        if row.shard.flags[row.sources[first]] & SPECIAL:
-            return ABSENT, own, own
-        return super().place(row, first, last)
+        shard = row.shard
+        ordinary = first != OTHER_SPEAKER and not shard.flags[row.sources[first]] & SPECIAL
+        speaker = tagged_speaker(first, ordinary, int(shard.speakers[row.turn]))
+        return super().place(row, first, last) if speaker is None else (ABSENT, speaker, speaker)
 
     def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
         predicates = list(turn.predicates)
         index = row.predicate - row.shard.predicate_offsets[row.turn]
         predicates[index] = replace(predicates[index], arguments=tuple(map(_argument, items)))
         return replace(turn, predicates=tuple(predicates))
+
+    def add_confidence(self, turn: Json, row: Row, confidence: Scored) -> None:
+        predicate = turn["predicates"][row.predicate - row.shard.predicate_offsets[row.turn]]
+        for argument, (_, value) in zip(predicate["arguments"], confidence, strict=True):
+            argument["confidence"] = value
+
+    def describe(self) -> Json:
+        return {"kind": "roles", "labels": self.labels}
 
     def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
         predicate = row.shard.predicates[row.predicate].as_py()

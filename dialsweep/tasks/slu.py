@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Corpus, Ints
 from dialsweep.dialogue import Json, Slot, Turn
 from dialsweep.scoring import Breakdown, Item
+from dialsweep.standalone import slot_positions
 from dialsweep.tasks.acts import Acts, TurnHead, act_counts
 from dialsweep.tasks.tagging import SpanHead
-from dialsweep.tasks.task import Head, Labels, ModelSettings, count_labels
+from dialsweep.tasks.task import Head, Labels, ModelSettings, Scored, count_labels
 
 
 class SlotHead(SpanHead):
@@ -19,7 +18,7 @@ class SlotHead(SpanHead):
     name = "slot"
 
     def reads(self, batch: Batch) -> Ints:
-        return np.flatnonzero(batch.current & batch.ordinary)
+        return slot_positions(batch.ordinary, batch.current)
 
     def spans(self, row: Row) -> list[Json]:
         return row.shard.slots[row.turn].as_py()
@@ -30,6 +29,13 @@ class SlotHead(SpanHead):
     def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
         slots = tuple(Slot(item.label, item.start, item.end) for item in items)
         return replace(turn, acts=turn.acts or (), slots=slots)
+
+    def add_confidence(self, turn: Json, row: Row, confidence: Scored) -> None:
+        for slot, (_, value) in zip(turn.get("slots", ()), confidence, strict=True):
+            slot["confidence"] = value
+
+    def describe(self) -> Json:
+        return {"kind": "slots", "labels": self.labels}
 
 
 def _slot_counts(*corpora: Corpus) -> dict[str, int]:

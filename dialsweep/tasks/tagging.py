@@ -1,55 +1,32 @@
 """BIO tagging of spans. Tag 0 is O; label i has B at 2i + 1 and I at 2i + 2."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterable
 
 import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, Row
-from dialsweep.batches.shards import Ints, Mask
-from dialsweep.dialogue import Dialogue, Json
+from dialsweep.batches.shards import UNUSABLE, Ints
+from dialsweep.dialogue import ABSENT, Dialogue, Json
 from dialsweep.encoder.packing import View, to_device
 from dialsweep.scoring import Item
-from dialsweep.tasks.task import Head, Logits, Term
+from dialsweep.standalone import best_tags, covering, decode_spans, spans_of
+from dialsweep.tasks.task import Head, Logits, Scored, Term
+
+__all__ = ["SpanHead", "best_tags", "spans_of"]
 
 
-def _viterbi(logits: Logits) -> list[int]:
-    inside = np.arange(2, logits.shape[1], 2)
-    best = logits[0].astype(float)
-    best[inside] = -np.inf
-    trail = []
-    for scores in logits[1:]:
-        previous = np.full(len(best), best.argmax())
-        previous[inside] = inside - (best[inside - 1] >= best[inside])
-        best = best[previous] + scores
-        trail.append(previous)
-    tags = [int(best.argmax())]
-    for previous in reversed(trail):
-        tags.append(int(previous[tags[-1]]))
-    return tags[::-1]
-
-
-def best_tags(logits: Logits, opens: Mask) -> Ints:
-    """The best valid tags. `opens` marks the tokens that no span can run on into."""
-    tags = logits.argmax(axis=1)
-    before = np.where(opens, 0, np.roll(tags, 1))
-    invalid = (tags > 0) & (tags % 2 == 0) & (before != tags) & (before != tags - 1)
-    for start, stop in pairwise([*np.flatnonzero(opens).tolist(), len(tags)]):
-        if invalid[start:stop].any():
-            tags[start:stop] = _viterbi(logits[start:stop])
-    return tags
-
-
-def spans_of(tags: Ints) -> Iterator[tuple[int, int, int]]:
-    """(label, first token, last token) of each span in valid tags."""
-    for first in np.flatnonzero(tags % 2 == 1).tolist():
-        last = first
-        while last + 1 < len(tags) and tags[last + 1] == tags[first] + 1:
-            last += 1
-        yield int(tags[first]) // 2, first, last
+def _as_stored(row: Row, item: Item) -> Json:
+    """An item as a shard would hold it, with the tokens that its characters touch."""
+    first, stop = 0, 1  # a speaker
+    if item.turn != ABSENT:
+        shard, turn = row.shard, row.first_turn + item.turn
+        own = slice(*shard.token_offsets[turn : turn + 2])
+        starts, ends = shard.starts[own].tolist(), shard.ends[own].tolist()
+        first, stop = covering(starts, ends, item.start, item.end)
+    return item._asdict() | {"first": first if first < stop else UNUSABLE, "stop": stop}
 
 
 class SpanHead(Head):
@@ -68,9 +45,11 @@ class SpanHead(Head):
         """The row's gold spans, as the shard holds them."""
 
     @abstractmethod
-    def group(self, row: Row, turn: int, start: int) -> str: ...
+    def group(self, row: Row, turn: int, start: int) -> str:
+        """The part of the score that a span at this place counts towards."""
 
     def locate(self, row: Row, span: Json) -> slice | None:
+        """A stored span's positions in the batch, or None if it cannot be tagged there."""
         if span["turn"] < 0:
             return None
         return row.locate(row.first_turn + span["turn"], span["first"], span["stop"])
@@ -84,17 +63,37 @@ class SpanHead(Head):
     def logits(self, batch: Batch, vectors: Tensor) -> Tensor:
         return self.linear(vectors).float()
 
-    def targets(self, batch: Batch) -> Ints:
+    def sequence_logits(self, vectors: Tensor, current: Tensor) -> Tensor:
+        return self.linear(vectors)
+
+    def _tags(self, batch: Batch, spans: Iterable[Iterable[Json]]) -> Ints:
         tags = np.zeros(len(batch.tokens), np.int64)
-        for row in batch.rows:
-            for span in self.spans(row):
-                if span["label"] in self._index and (place := self.locate(row, span)):
+        for row, own in zip(batch.rows, spans, strict=True):
+            for span in own:
+                place = self.locate(row, span)
+                if span["label"] in self._index and place and not tags[place].any():
                     tags[place] = 2 * self._index[span["label"]] + 2
                     tags[place.start] -= 1
         return tags[self.reads(batch)]
 
+    def targets(self, batch: Batch) -> Ints:
+        return self._tags(batch, map(self.spans, batch.rows))
+
     def term(self, batch: Batch, tokens: Ints) -> Term:
-        targets = to_device(self.targets(batch), self.linear.weight.device)
+        return self._term(batch, tokens, self.targets(batch))
+
+    def term_against(self, batch: Batch, tokens: Ints, spans: list[list[Item]]) -> Term:
+        """The loss against given spans, one list for each row, as `decode` gives them.
+
+        They may come from a model with another tokenizer. A span that is cut off, that overlaps
+        an earlier one or whose label is unknown is skipped.
+        """
+        rows = zip(batch.rows, spans, strict=True)
+        aligned = ([_as_stored(row, item) for item in items] for row, items in rows)
+        return self._term(batch, tokens, self._tags(batch, aligned))
+
+    def _term(self, batch: Batch, tokens: Ints, tags: Ints) -> Term:
+        targets = to_device(tags, self.linear.weight.device)
 
         def total(vectors: Tensor) -> Tensor:
             return functional.cross_entropy(self.logits(batch, vectors), targets, reduction="sum")
@@ -114,13 +113,15 @@ class SpanHead(Head):
             return f"{item.label}=?"
         return f"{item.label}={dialogue.turns[item.turn].text[item.start : item.end]}"
 
-    def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:
-        reads, ordinary = self.reads(batch), batch.ordinary
-        tags = best_tags(logits, ~(ordinary[reads] & ordinary[reads - 1]))
-        items: list[list[Item]] = [[] for _ in batch.rows]
-        owners = batch.row_of(reads)
-        for label, first, last in spans_of(tags):
+    def scored(self, batch: Batch, logits: Logits) -> list[Scored]:
+        found: list[Scored] = [[] for _ in batch.rows]
+        owners = batch.row_of(np.arange(len(batch.tokens)))
+        spans = decode_spans(logits, self.reads(batch), batch.ordinary)
+        for label, first, last, probability in spans:
             row = batch.rows[owners[first]]
-            place = self.place(row, reads[first] - row.offset, reads[last] - row.offset)
-            items[owners[first]].append(self._item(row, self.labels[label], *place))
-        return items
+            place = self.place(row, first - row.offset, last - row.offset)
+            found[owners[first]].append((self._item(row, self.labels[label], *place), probability))
+        return found
+
+    def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:
+        return [[item for item, _ in row] for row in self.scored(batch, logits)]

@@ -19,9 +19,11 @@ from dialsweep.dialogue import Dialogue, Json, Turn
 from dialsweep.encoder.loading import EncoderSettings
 from dialsweep.encoder.packing import View
 from dialsweep.scoring import Breakdown, Item
-from dialsweep.settings import Count, Natural, Share
+from dialsweep.settings import Count, Natural, Positive, Share
 
 Logits = NDArray[np.float32]
+Scored = list[tuple[Item, float]]
+"""One row's predicted items, each with the model's own probability of it."""
 
 
 class ModelSettings(EncoderSettings):
@@ -33,6 +35,8 @@ class ModelSettings(EncoderSettings):
     labels: Literal["multi", "single"] = "multi"
     threshold: Literal["dev"] | Share = 0.5
     precision: Literal["auto", "fp32", "bf16"] = "auto"
+    reject: bool | Annotated[Positive, Field(le=0.5)] = False
+    """Marks turns as out of scope. A number limits the share that is wrongly marked on dev."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,24 @@ class Head(nn.Module, ABC):
     def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
         """How a report shows an item that was missed or wrongly added."""
         return item.label
+
+    def scored(self, batch: Batch, logits: Logits) -> list[Scored] | None:
+        """What `decode` gives, with probabilities. A head that has none predicts no confidence."""
+        return None
+
+    def add_confidence(self, turn: Json, row: Row, confidence: Scored) -> None:
+        """Writes the confidence of the row's items into its turn, as `predict` prints it."""
+
+    def describe(self) -> Json | None:
+        """What the ONNX folder's `predict.py` needs in order to decode this head's logits.
+
+        None says that it cannot, which is so for any head that decodes in a way of its own.
+        """
+        return None
+
+    def sequence_logits(self, vectors: Tensor, current: Tensor) -> Tensor:
+        """The head's part of the ONNX graph, from one sequence's [tokens, width] vectors."""
+        raise NotImplementedError
 
 
 class Task(ABC):

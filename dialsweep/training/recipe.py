@@ -179,3 +179,11 @@ class Recipe(Settings):
         for loss in (*self.train.losses.enabled().values(), *objectives.values()):
             loss.check(self.task, self.model)
         return self
+
+    @model_validator(mode="after")
+    def _rejection_suits_the_task(self) -> Self:
+        if self.model.reject and not TASKS[self.task].has_turn_labels:
+            raise ValueError(
+                f"model.reject works on turn labels, and task {self.task} has none. Remove it."
+            )
+        return self

@@ -93,3 +93,22 @@ def test_offsets_count_the_characters_of_the_users_own_text(config, _models, wor
     dialogue = Dialogue("d", (Turn("system", "😀 hello"), Turn("user", text, (), tuple(slots))))
     corpus = Corpus([ShardEncoder(base.tokenizer, base.vocabulary)([dialogue])])
     assert perfect_tally(model, corpus).rows[:, 2:].sum(axis=0).tolist() == [len(slots), 0, 0]
+
+
+@pytest.mark.parametrize("task", ["slu", "csrl"])
+def test_the_loss_against_given_spans_is_the_gold_loss_when_they_are_gold(config, task):
+    recipe, ready = prepared(with_spans(config, task))
+    model, corpus = build_model(recipe, ready.inputs()), ready.inputs().train
+    batch = make_batch(corpus, model.examples(corpus, labeled=True)[:8], model.framing)
+    head, gold = model.heads[-1], [model.heads[-1].gold(row) for row in batch.rows]
+
+    def loss(term):
+        return term.total(*model.encoder(term.views)).item()
+
+    unusable = [[*items, items[-1]._replace(label="unknown"), items[-1]] for items in gold]
+    assert loss(head.term_against(batch, batch.tokens, unusable)) == loss(
+        head.term(batch, batch.tokens)
+    )
+    assert loss(head.term_against(batch, batch.tokens, [[]] * 8)) != loss(
+        head.term(batch, batch.tokens)
+    )
