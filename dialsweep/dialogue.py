@@ -1,7 +1,8 @@
 """A dialogue, as every reader yields it. All offsets count characters; ends are exclusive."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
 
 Speaker = Literal["user", "system"]
 SPEAKERS: tuple[Speaker, Speaker] = ("user", "system")
@@ -11,8 +12,33 @@ ABSENT = -1
 """The start and end of an annotated value that does not occur in its text."""
 
 
+class TableRow(NamedTuple):
+    """A row of a user's table, with every cell as text."""
+
+    number: int
+    """The row's position among all the rows of its source."""
+    header: tuple[str, ...]
+    cells: tuple[str, ...]
+
+
+class Given(NamedTuple):
+    """Where a turn or a dialogue came from, and what else the user's file said about it.
+
+    The readers attach it, warnings cite its place, and `predict` hands the rest back. It takes no
+    part in equality or in `to_json`, so it changes no fingerprint and no shard.
+    """
+
+    place: str = ""
+    extra: Mapping[str, Any] = {}
+    """The keys or columns that were not read, as JSON values. Filled only on request."""
+    row: TableRow | None = None
+    """The turn's row, if it came from a table. Filled only on request."""
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
+    """A labelled span of a turn's text."""
+
     label: str
     start: int
     end: int
@@ -39,6 +65,8 @@ class Argument:
 
 @dataclass(frozen=True, slots=True)
 class Predicate:
+    """A span of a turn's text whose semantic roles are labelled, or are to be predicted."""
+
     start: int
     end: int
     arguments: tuple[Argument, ...] | None = None
@@ -59,12 +87,19 @@ class Predicate:
 
 @dataclass(frozen=True, slots=True)
 class Turn:
+    """One speaker's utterance, with its labels."""
+
     speaker: Speaker
     text: str
     acts: tuple[str, ...] | None = None
     """None is unlabelled; an empty tuple says that no act applies."""
     slots: tuple[Slot, ...] = ()
     predicates: tuple[Predicate, ...] = ()
+    given: Given = field(default=Given(), compare=False, repr=False)
+
+    @property
+    def is_labeled(self) -> bool:
+        return self.acts is not None or any(each.arguments is not None for each in self.predicates)
 
     def to_json(self) -> Json:
         fields: Json = {"speaker": self.speaker, "text": self.text}
@@ -89,8 +124,11 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Dialogue:
+    """The turns of one conversation, in order. A single utterance is a dialogue of one turn."""
+
     id: str
     turns: tuple[Turn, ...]
+    given: Given = field(default=Given(), compare=False, repr=False)
 
     def to_json(self) -> Json:
         return {"id": self.id, "turns": [turn.to_json() for turn in self.turns]}
@@ -100,5 +138,19 @@ class Dialogue:
         """The inverse of `to_json`. It checks nothing: users' files go through the readers."""
         return cls(fields["id"], tuple(map(Turn.from_json, fields["turns"])))
 
-    def without_labels(self) -> "Dialogue":
-        return Dialogue(self.id, tuple(Turn(turn.speaker, turn.text) for turn in self.turns))
+    def without_labels(self, *, keep_predicates: bool = False) -> "Dialogue":
+        """The text alone. Predicates that are kept have their spans and no arguments."""
+
+        def bare(turn: Turn) -> Turn:
+            spans = (Predicate(each.start, each.end) for each in turn.predicates if keep_predicates)
+            return Turn(turn.speaker, turn.text, predicates=tuple(spans), given=turn.given)
+
+        return replace(self, turns=tuple(map(bare, self.turns)))
+
+    def place(self, turn: int | None = None) -> str:
+        """Says where the dialogue, or the turn with this index, stands in the user's file."""
+        place, name = self.given.place, f"dialogue {self.id!r}"
+        if turn is not None:
+            place = self.turns[turn].given.place or place
+            name += f", turn {turn + 1} of {len(self.turns)}"
+        return f"{place} ({name})" if place else name

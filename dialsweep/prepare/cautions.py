@@ -78,7 +78,7 @@ def _repeats(sets: Sets) -> Iterator[str]:
                 f"data.{second}: {_dialogues_are(ids)} also in data.{first}, which flatters "
                 f"the scores: {_some(ids)}."
             )
-    if ids := sets.left_out:
+    if ids := [each.id for each in sets.left_out]:
         yield (
             f"data.unlabeled: {_dialogues_are(ids)} also in dev or test, and left out: "
             f"{_some(ids)}."

@@ -1,5 +1,6 @@
-"""The `data` block, and the sets that it names."""
+"""The `data` block of a config, and the sets of dialogues that it names."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import chain
@@ -10,12 +11,17 @@ from pydantic import BeforeValidator, Field
 from dialsweep.dialogue import Dialogue
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers import ReadOptions, read_dialogues
-from dialsweep.prepare.spool import Spool, text_key
+from dialsweep.prepare.spool import Spool, plain_text, text_key
 from dialsweep.progress import counting
 from dialsweep.settings import listed
 from dialsweep.training.recipe import SampleSettings
 
+SET_KEYS = ("train", "target", "unlabeled", "dev", "test")
+"""The keys under `data` that name sets."""
+
 HELD_OUT_SHARE = 0.1
+SAMPLE_SHARE = 0.2
+SAMPLE_TURNS = 1000
 
 
 def _named(given: Any) -> Any:
@@ -26,7 +32,11 @@ Sources = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
 
 
 class DataSettings(SampleSettings, ReadOptions):
+    """`data`: the sources of each set, and how their files are read."""
+
     train: Sources
+    target: Sources | None = None
+    """Labelled turns of the new domain, to train on."""
     unlabeled: Sources | None = None
     dev: Sources | None = None
     test: Annotated[dict[str, Sources], BeforeValidator(_named)] = Field(default_factory=dict)
@@ -37,13 +47,22 @@ def key_of_test(name: str) -> str:
 
 
 class Sets:
-    """Reads every set. No dev or test dialogue reaches the unlabelled set or pretraining."""
+    """Reads every set of a config, once.
 
-    def __init__(self, data: DataSettings) -> None:
+    The `Preparer` makes one for all the trials that share their data. It guarantees that no dev or
+    test dialogue reaches the unlabelled set or pretraining, and that no dialogue of the sample
+    reaches anything that is trained on.
+    """
+
+    def __init__(self, data: DataSettings, *, sample: bool = False) -> None:
         self._data = data
-        self.left_out: list[str] = []
-        """The ids of unlabelled dialogues that are also in dev or test."""
         self.train = Spool(self._read("train", data.train))
+        self.target = Spool(self._read("target", data.target)) if data.target else None
+        if self.target and not self.target.labeled:
+            raise InputError(
+                f"data.target: {', '.join(data.target or ())} has no labels yet. Fill in the acts "
+                "of some turns, with - for a turn that has no act. A `guess` is never read."
+            )
         if data.dev:
             self.dev = Spool(self._read("dev", data.dev))
         else:
@@ -53,12 +72,17 @@ class Sets:
             for name, sources in data.test.items()
         }
         self._reserved = set(self.dev.ids).union(*(each.ids for each in self.tests.values()))
-        self.unlabeled = Spool(self._unlabeled(data.unlabeled)) if data.unlabeled else None
-        if self.unlabeled and not self.unlabeled.ids:
-            raise InputError(
-                "data.unlabeled: all its dialogues are in the dev or test set, which training "
-                "must not read. Give other dialogues, or remove the key."
-            )
+        self.left_out: list[Dialogue] = []
+        """The unlabelled dialogues that are also in dev or test, without their turns."""
+        raw = self._read_unlabeled(data.unlabeled) if data.unlabeled else None
+        self.sample: Spool | None = None
+        """Unlabelled dialogues on which `choose_by: unlabeled` compares models."""
+        if sample:
+            raw, self.sample = self._draw_sample(raw)
+        self.unlabeled_with_predicates = raw
+        """The dialogues of `unlabeled` with their predicates' spans, for a teacher to label."""
+        has_predicates = raw and raw.counts["predicates"]
+        self.unlabeled = Spool(map(Dialogue.without_labels, raw)) if raw and has_predicates else raw
 
     def _read(self, key: str, sources: list[str], *, labels: bool = True) -> Iterator[Dialogue]:
         dialogues = (read_dialogues(source, self._data, labels=labels) for source in sources)
@@ -67,24 +91,72 @@ class Sets:
         except InputError as error:
             raise InputError(f"data.{key}: {error}") from None
 
-    def _unlabeled(self, sources: list[str]) -> Iterator[Dialogue]:
-        for dialogue in self._read("unlabeled", sources, labels=False):
-            if text_key(dialogue) in self._reserved:
-                self.left_out.append(dialogue.id)
-            else:
-                yield dialogue.without_labels()
+    def _read_unlabeled(self, sources: list[str]) -> Spool:
+        def allowed() -> Iterator[Dialogue]:
+            for dialogue in self._read("unlabeled", sources, labels=False):
+                if text_key(dialogue) in self._reserved:
+                    self.left_out.append(Dialogue(dialogue.id, (), dialogue.given))
+                else:
+                    yield dialogue
+
+        spool = Spool(allowed())
+        if not spool.ids:
+            raise InputError(
+                "data.unlabeled: all its dialogues are in the dev or test set, which training "
+                "must not read. Give other dialogues, or remove the key."
+            )
+        return spool
+
+    def _draw_sample(self, raw: Spool | None) -> tuple[Spool, Spool]:
+        """Returns the rest and the sample. A hash of the text decides, so order and seed do not."""
+        if raw is None:
+            raise InputError(
+                "`choose_by: unlabeled` compares models on dialogues of the new domain. "
+                "Give them as data.unlabeled, or choose by `dev`."
+            )
+        room = min(SAMPLE_TURNS, int(SAMPLE_SHARE * raw.counts["turns"]))
+        chosen = set()
+        for key, turns in sorted(self._untrained_turns(raw).items()):
+            if turns <= room:
+                chosen.add(key)
+                room -= turns
+        if not chosen:
+            raise InputError(
+                "data.unlabeled has too few dialogues that are not in data.train or data.target "
+                "for `choose_by: unlabeled` to set a fifth aside. Give more, or choose by `dev`."
+            )
+        return raw.hold_out(chosen)
+
+    def _untrained_turns(self, raw: Spool) -> Counter[bytes]:
+        """Counts the turns, by `text_key`, of the dialogues that no labelled set has."""
+        trained = set(self.train.ids).union(self.target.ids if self.target else ())
+        # A table from `suggest` holds only some turns of each dialogue, under the same id.
+        in_target = {
+            (each.id, plain_text(turn.text)) for each in self.target or () for turn in each.turns
+        }
+        turns: Counter[bytes] = Counter()
+        for each in raw:
+            turns[key := text_key(each)] += len(each.turns)
+            if any((each.id, plain_text(turn.text)) in in_target for turn in each.turns):
+                trained.add(key)
+        return Counter({key: count for key, count in turns.items() if key not in trained})
 
     @property
     def named(self) -> dict[str, Spool]:
-        """By their keys under `data`."""
-        unlabeled = {"unlabeled": self.unlabeled} if self.unlabeled else {}
+        """The sets by their keys under `data`."""
+        sets = {"train": self.train, "target": self.target, "unlabeled": self.unlabeled}
         tests = {key_of_test(name): spool for name, spool in self.tests.items()}
-        return {"train": self.train, **unlabeled, "dev": self.dev, **tests}
+        return {key: spool for key, spool in sets.items() if spool} | {"dev": self.dev} | tests
 
     @cached_property
     def text(self) -> Spool:
-        """What pretraining reads."""
-        allowed = (each for each in self.train if text_key(each) not in self._reserved)
+        """The dialogues that pretraining reads.
+
+        The target set counts only where there is no unlabelled set, so that labelling more turns
+        does not outdate a stored pretraining.
+        """
+        labeled = chain(self.train, () if self.unlabeled else self.target or ())
+        allowed = (each for each in labeled if text_key(each) not in self._reserved)
         text = Spool(chain(map(Dialogue.without_labels, allowed), self.unlabeled or ()))
         if not text.ids:
             raise InputError(

@@ -1,4 +1,4 @@
-"""A set of dialogues, read once into a scratch file and known by its content."""
+"""Stores a set of dialogues in a scratch file, so that it can be read again and again."""
 
 import atexit
 import fcntl
@@ -9,6 +9,7 @@ import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -16,26 +17,42 @@ from shutil import rmtree
 
 import pyarrow as pa
 
-from dialsweep.dialogue import Dialogue
+from dialsweep.dialogue import Dialogue, Given
 
 BATCH = 500  # dialogues
 _PREFIX, _OWNER = "dialsweep-dialogues-", "owner"
 _SCHEMA = pa.schema([("dialogue", pa.large_string())])
 
 
+def plain_text(text: str) -> str:
+    """The form in which texts are compared: letter case and spacing make no difference."""
+    return " ".join(text.casefold().split())
+
+
 def text_key(dialogue: Dialogue) -> bytes:
-    """Equal for dialogues with the same words, whatever their ids and labels."""
-    turns = [(turn.speaker, " ".join(turn.text.casefold().split())) for turn in dialogue.turns]
+    """A hash that is equal for dialogues with the same words, whatever their ids and labels."""
+    turns = [(turn.speaker, plain_text(turn.text)) for turn in dialogue.turns]
     return hashlib.sha256(json.dumps(turns).encode()).digest()[:12]
 
 
 def parse(lines: pa.Array) -> list[Dialogue]:
+    """The dialogues in one batch of a spool's file, without their places."""
     return [Dialogue.from_json(json.loads(line)) for line in lines.to_pylist()]
+
+
+def _with_places(line: str) -> Dialogue:
+    fields = json.loads(line)
+    own, *of_turns = map(Given, fields["places"])
+    turns = zip(Dialogue.from_json(fields).turns, of_turns, strict=True)
+    return Dialogue(fields["id"], tuple(replace(turn, given=given) for turn, given in turns), own)
 
 
 @cache
 def _scratch() -> Path:
-    """This process's own folder. Those of killed processes hold users' text, and are deleted."""
+    """Makes this process's scratch folder.
+
+    Folders that killed processes left behind hold users' text, so they are deleted first.
+    """
     for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_OWNER}"):
         with suppress(OSError), lock.open("a") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -49,16 +66,26 @@ def _scratch() -> Path:
 
 
 class Spool:
+    """A set of dialogues, kept in a scratch file rather than in memory.
+
+    `Sets` makes one for each set. The source is read only once, so it may be a pipe, and the spool
+    can then be iterated any number of times. Its `fingerprint` depends on the turns and their
+    labels alone: ids, places and the file's format do not change it.
+    """
+
     def __init__(self, dialogues: Iterable[Dialogue]) -> None:
         folder = tempfile.mkdtemp(dir=_scratch())
         weakref.finalize(self, rmtree, folder, ignore_errors=True)
         self.file = Path(folder, "dialogues.arrow")
         self.ids: dict[bytes, str] = {}
-        """By `text_key`."""
+        """The id of the first dialogue with each `text_key`."""
         self.labeled: set[bytes] = set()
+        """The `text_key` of each dialogue that has a label."""
         self.counts: Counter[str] = Counter()
         self.not_single: str | None = None
-        """The first labelled turn that does not have exactly one act."""
+        """Describes the first labelled turn that does not have exactly one act."""
+        self.several_acts: str | None = None
+        """Describes the first turn that has more than one act."""
         self._digest = hashlib.sha256()
         lines = map(self._take, dialogues)
         with pa.ipc.new_stream(str(self.file), _SCHEMA) as writer:
@@ -69,10 +96,7 @@ class Spool:
     def _take(self, dialogue: Dialogue) -> str:
         key, turns = text_key(dialogue), dialogue.turns
         self.ids.setdefault(key, dialogue.id)
-        labeled = [
-            turn.acts is not None or any(each.arguments is not None for each in turn.predicates)
-            for turn in turns
-        ]
+        labeled = [turn.is_labeled for turn in turns]
         if any(labeled):
             self.labeled.add(key)
         self.counts.update(
@@ -81,17 +105,26 @@ class Spool:
             unlabeled_dialogues=not any(labeled),
             unlabeled_turns=labeled.count(False),
             orphan_slots=sum(len(turn.slots) for turn in turns if turn.acts is None),
+            slots=sum(len(turn.slots) for turn in turns),
+            predicates=sum(len(turn.predicates) for turn in turns),
         )
         for number, turn in enumerate(turns, 1):
-            if not self.not_single and turn.acts is not None and len(turn.acts) != 1:
-                self.not_single = f"turn {number} of dialogue {dialogue.id!r} has {list(turn.acts)}"
+            if not self.several_acts and turn.acts is not None and len(turn.acts) != 1:
+                found = f"turn {number} of dialogue {dialogue.id!r} has {list(turn.acts)}"
+                found += f" ({turn.given.place})" if turn.given.place else ""
+                self.not_single = self.not_single or found
+                self.several_acts = found if turn.acts else None
         content = json.dumps([turn.to_json() for turn in turns])
         self._digest.update(content.encode())
-        return f'{{"id": {json.dumps(dialogue.id)}, "turns": {content}}}'
+        places = json.dumps([each.given.place for each in (dialogue, *turns)])
+        return f'{{"id": {json.dumps(dialogue.id)}, "turns": {content}, "places": {places}}}'
 
     def split(self, share: float) -> tuple["Spool", "Spool"]:
-        """The rest, and a share of the labelled dialogues. Only their text decides which."""
-        held = set(sorted(self.labeled)[: max(1, round(share * len(self.labeled)))])
+        """Holds out a share of the labelled dialogues, chosen by their text alone."""
+        return self.hold_out(set(sorted(self.labeled)[: max(1, round(share * len(self.labeled)))]))
+
+    def hold_out(self, held: set[bytes]) -> tuple["Spool", "Spool"]:
+        """Returns the other dialogues, and then those whose `text_key` is in `held`."""
         return (
             Spool(each for each in self if text_key(each) not in held),
             Spool(each for each in self if text_key(each) in held),
@@ -100,4 +133,4 @@ class Spool:
     def __iter__(self) -> Iterator[Dialogue]:
         with pa.OSFile(str(self.file)) as file:
             for batch in pa.ipc.open_stream(file):
-                yield from parse(batch["dialogue"])
+                yield from map(_with_places, batch["dialogue"].to_pylist())

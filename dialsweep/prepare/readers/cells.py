@@ -25,11 +25,13 @@ def cell_text(cell: object, name: str, place: str) -> str:
     return str(cell)
 
 
-def cell_acts(cell: object, place: str) -> tuple[str, ...] | None:
+def cell_acts(cell: object, separator: str, place: str) -> tuple[str, ...] | None:
     if isinstance(cell, list):
-        return checked_acts(cell, place)
+        return checked_acts(cell, separator, place)
     text = cell_text(cell, "acts", place).strip()
-    return checked_acts(_printed_list(text, place) if text.startswith("[") else text, place)
+    return checked_acts(
+        _printed_list(text, place) if text.startswith("[") else text, separator, place
+    )
 
 
 def _printed_list(text: str, place: str) -> object:

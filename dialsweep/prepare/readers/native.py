@@ -104,7 +104,11 @@ def _turn(fields: Fields, options: ReadOptions, place: str, labels: bool) -> Tur
     return Turn(
         checked_speaker(required(fields, place, columns.speaker, "speaker"), speakers, place),
         checked_text(required(fields, place, columns.text, "text"), "the text", place),
-        checked_acts(annotation(fields, place, columns.acts, "acts"), place) if labels else None,
+        checked_acts(
+            annotation(fields, place, columns.acts, "acts"), options.label_separator, place
+        )
+        if labels
+        else None,
         parse_slots(fields, place) if labels else (),
         parse_predicates(fields, speakers, place, labels=labels),
     )

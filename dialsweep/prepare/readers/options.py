@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from dialsweep.dialogue import SPEAKERS, Speaker
 from dialsweep.settings import Settings, listed
@@ -52,5 +52,6 @@ class Columns(Settings):
 class ReadOptions(Settings):
     speakers: Speakers = Speakers()
     columns: Columns = Columns()
+    label_separator: Annotated[str, Field(min_length=1)] = "|"
     sheet: str | None = None
     """Needed only where several sheets of a workbook hold dialogues."""

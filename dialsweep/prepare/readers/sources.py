@@ -42,7 +42,7 @@ def read_dialogues(source: str, options: ReadOptions, *, labels: bool = True) ->
 
 
 def _dialogues(source: str, options: ReadOptions, labels: bool) -> Iterator[Dialogue]:
-    table = Table(options.speakers, labels)
+    table = Table(options.speakers, options.label_separator, labels)
     if corpora.is_name(source):
         yield from corpora.read(source, labels=labels)
     elif source == "-":

@@ -31,8 +31,8 @@ class _Gathered:
 class Table:
     """The rows of all the files of one source."""
 
-    def __init__(self, speakers: Speakers, labels: bool) -> None:
-        self._speakers, self._labels = speakers, labels
+    def __init__(self, speakers: Speakers, separator: str, labels: bool) -> None:
+        self._speakers, self._separator, self._labels = speakers, separator, labels
         self._dialogues: dict[str, _Gathered] = {}
         # The same few cells come again and again, and each is parsed once.
         self._sides: dict[str, Speaker] = {}
@@ -81,9 +81,9 @@ class Table:
 
     def _acts(self, row: Row) -> Acts:
         if not isinstance(row.acts, str):
-            return cell_acts(row.acts, row.place)
+            return cell_acts(row.acts, self._separator, row.place)
         if row.acts not in self._act_cells:
-            self._act_cells[row.acts] = cell_acts(row.acts, row.place), row.place
+            self._act_cells[row.acts] = cell_acts(row.acts, self._separator, row.place), row.place
         return self._act_cells[row.acts][0]
 
     def _check_joins(self) -> None:

@@ -67,16 +67,16 @@ def distinct(acts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(acts)))
 
 
-def checked_acts(value: object, place: str) -> tuple[str, ...] | None:
-    """Reads a list of acts, or acts joined by `|`. Nothing at all is an unlabelled turn."""
+def checked_acts(value: object, separator: str, place: str) -> tuple[str, ...] | None:
+    """Reads a list of acts, or acts joined by `separator`. Nothing at all is an unlabelled turn."""
     if value is None:
         return None
     if isinstance(value, list | tuple):
         acts = [checked_name(act, "an act", place) for act in value if act != ""]
-    elif isinstance(value, str) and not value.replace("|", "").strip():
+    elif isinstance(value, str) and not value.replace(separator, "").strip():
         return None
     else:
-        acts = [act.strip() for act in checked_name(value, "acts", place).split("|")]
+        acts = [act.strip() for act in checked_name(value, "acts", place).split(separator)]
     if not any(acts) and value:
         return None
     return distinct(act.lower() for act in acts if act not in ("", NO_ACT))

@@ -4,7 +4,7 @@ import csv
 import zipfile
 from collections.abc import Callable, Iterator
 
-from dialsweep.dialogue import Dialogue, Predicate, Turn
+from dialsweep.dialogue import Dialogue, Given
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.corpora import (
     banking77,
@@ -51,18 +51,11 @@ def read(source: str, *, labels: bool) -> Iterator[Dialogue]:
     corpus, _, part = source.partition(":")
     corpus = corpus.lower()
     try:
-        dialogues = READERS[corpus](part.strip())
-        yield from dialogues if labels else map(_unlabelled, dialogues)
+        for each in READERS[corpus](part.strip()):
+            dialogue = Dialogue(each.id, each.turns, Given(source))
+            yield dialogue if labels else dialogue.without_labels(keep_predicates=True)
     except _DAMAGE as error:
         raise InputError(
             f"{source}: its files under {data_folder() / corpus} cannot be read "
             f"({type(error).__name__}: {error}). Delete them to have them downloaded again."
         ) from None
-
-
-def _unlabelled(dialogue: Dialogue) -> Dialogue:
-    turns = (
-        Turn(t.speaker, t.text, predicates=tuple(Predicate(p.start, p.end) for p in t.predicates))
-        for t in dialogue.turns
-    )
-    return Dialogue(dialogue.id, tuple(turns))
