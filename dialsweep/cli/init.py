@@ -1,7 +1,7 @@
 """The `init` command and its flags."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,26 +9,62 @@ from dialsweep.cli.options import Sets, overrides_of
 from dialsweep.errors import InputError
 
 
+def _set(about: str) -> Any:
+    return typer.Option(metavar="FILE", help=about)
+
+
+def _column(holds: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"The column with {holds}.")
+
+
 def init(
     name: Annotated[
         str | None,
         typer.Argument(metavar="[NAME]", help="A shipped space. Without it, lists them."),
     ] = None,
-    data: Annotated[str | None, typer.Option(help="Your labelled dialogues.")] = None,
-    unlabeled: Annotated[str | None, typer.Option(help="Raw dialogues of the new domain.")] = None,
+    *,
+    data: Annotated[str | None, _set("Your labelled dialogues.")] = None,
+    unlabeled: Annotated[str | None, _set("Raw dialogues of the new domain.")] = None,
     target: Annotated[
-        str | None, typer.Option(help="Labelled dialogues of the new domain, for dev and test.")
+        str | None, _set("Labelled dialogues of the new domain, to split into dev and test.")
+    ] = None,
+    dev: Annotated[str | None, _set("Labelled dialogues to choose by.")] = None,
+    test: Annotated[str | None, _set("Labelled dialogues for the final scores.")] = None,
+    few: Annotated[str | None, _set("A few labelled turns of the new domain, to train on.")] = None,
+    hours: Annotated[
+        float | None,
+        typer.Option(help="Sizes the sweep for this time on this machine.", show_default="0.5"),
     ] = None,
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("space.yaml"),
     assignments: Sets = None,
+    text_column: Annotated[str | None, _column("the text")] = None,
+    label_column: Annotated[str | None, _column("the labels")] = None,
+    slots_column: Annotated[str | None, _column("a slot tag for each word")] = None,
+    id_column: Annotated[str | None, _column("the dialogue's id")] = None,
+    speaker_column: Annotated[str | None, _column("the speaker")] = None,
+    label_separator: Annotated[
+        str | None,
+        typer.Option(help="What stands between the labels of one turn."),
+    ] = None,
 ) -> None:
     """Lists the shipped spaces, or writes a commented space to edit."""
     from dialsweep.cli import starting
 
+    flags = {
+        "data.columns.text": text_column,
+        "data.columns.acts": label_column,
+        "data.columns.slots": slots_column,
+        "data.columns.dialogue_id": id_column,
+        "data.columns.speaker": speaker_column,
+        "data.label_separator": label_separator,
+    }
+    overrides = overrides_of(assignments) | {k: v for k, v in flags.items() if v is not None}
     if data and not name:
-        starting.write_own_space(data, unlabeled, target, out, overrides_of(assignments))
-    elif data or unlabeled or target or assignments:
-        raise InputError("--unlabeled, --target and --set go with --data, and a NAME goes alone.")
+        starting.write_own_space(
+            data, unlabeled, target, out, overrides, dev=dev, test=test, few=few, hours=hours
+        )
+    elif any((data, unlabeled, target, dev, test, few, overrides, hours is not None)):
+        raise InputError("A NAME takes only --out, and the other flags go with --data.")
     elif name:
         starting.copy_space(name, out)
     else:

@@ -1,5 +1,6 @@
-"""`dialsweep init`."""
+"""What `dialsweep init` does: it lists or copies the shipped spaces, or writes a new one."""
 
+import math
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,10 +8,15 @@ from typing import TYPE_CHECKING
 from dialsweep.dialogue import Json
 from dialsweep.errors import InputError, suggest
 from dialsweep.files import write_file
+from dialsweep.progress import warn
 from dialsweep.shipped import QUICKSTART, shipped_spaces
 
 if TYPE_CHECKING:
     from dialsweep.prepare.spool import Spool
+
+DEFAULT_HOURS = 0.5
+ENOUGH_TARGET_TURNS = 400
+"""With half of these as the dev set, trials that are three points apart can be told apart."""
 
 
 def list_spaces() -> None:
@@ -27,9 +33,9 @@ def _refuse_existing(files: list[Path]) -> None:
             raise InputError(f"{file} exists. Move it, or give --out another name.")
 
 
-def _closing_lines(out: Path) -> None:
-    name = shlex.quote(str(out))
-    print(f"Wrote {out}.\nNext: dialsweep check {name}\nThen: dialsweep run {name}")
+def _closing_lines(out: Path, hours: float | None = None) -> None:
+    name, limit = shlex.quote(str(out)), f" --hours {hours:g}" if hours else ""
+    print(f"Wrote {out}.\nNext: dialsweep check {name}\nThen: dialsweep run {name}{limit}")
 
 
 def copy_space(name: str, out: Path) -> None:
@@ -44,56 +50,70 @@ def copy_space(name: str, out: Path) -> None:
     _closing_lines(out)
 
 
-def _halves(target: "Spool", name: str) -> list["Spool"]:
+def _halves(target: "Spool", name: str) -> dict[str, "Spool"]:
     if len(target.labeled) < 2:
         raise InputError(
             f"--target: {name} has {len(target.labeled)} labelled dialogues, too few for a dev and "
-            "a test set. Label more, or give it as --unlabeled."
+            "a test set. Give it as --few to train on it, or label more."
         )
-    return list(target.split(0.5))
+    if (turns := target.counts["turns"] - target.counts["unlabeled_turns"]) < ENOUGH_TARGET_TURNS:
+        warn(
+            f"--target: {name} has {turns} labelled turns. Half of them make a dev set that is too "
+            f"small to tell trials apart, and none is trained on. Aim for {ENOUGH_TARGET_TURNS}, "
+            f"or train on these with --few {shlex.quote(name)} in place of --target."
+        )
+    return dict(zip(("dev", "test"), target.split(0.5), strict=True))
 
 
 def write_own_space(
-    data: str, unlabeled: str | None, target: str | None, out: Path, overrides: Json
+    data: str,
+    unlabeled: str | None,
+    target: str | None,
+    out: Path,
+    overrides: Json,
+    *,
+    dev: str | None = None,
+    test: str | None = None,
+    few: str | None = None,
+    hours: float | None = None,
 ) -> None:
-    """Nothing is written unless all of it can be."""
-    import torch
-
+    """Writes a space for the user's own dialogues. Nothing is written unless all of it can be."""
     from dialsweep import api
     from dialsweep.config import trees
-    from dialsweep.config.starter import commented, starter_space
-    from dialsweep.prepare.readers import read_dialogues, write_dialogues
-    from dialsweep.prepare.spool import Spool, text_key
+    from dialsweep.config.starter import machine
+    from dialsweep.config.starter.comments import commented
+    from dialsweep.config.starter.reading import read_set, read_sets
+    from dialsweep.config.starter.sizing import plan_for
+    from dialsweep.config.starter.summary import summary
+    from dialsweep.config.starter.tree import starter_tree
+    from dialsweep.prepare.readers import write_dialogues
+    from dialsweep.sweep.machine import usable_cores
 
-    halves = {key: out.with_suffix(f".{key}.jsonl") for key in ("dev", "test") if target}
-    _refuse_existing([out, *halves.values()])
-    sources = {"train": data} | ({"unlabeled": unlabeled} if unlabeled else {})
-    reading = {key: value for key, value in overrides.items() if key.startswith("data.")}
+    hours = DEFAULT_HOURS if hours is None else hours
+    if not 0 < hours < math.inf:
+        raise InputError(f"--hours is {hours:g}. Give a time above 0.")
+    if target and (dev or test):
+        raise InputError("--target makes the dev and the test set, so it cannot go with them.")
+    files = {key: out.with_suffix(f".{key}.jsonl") for key in ("dev", "test") if target}
+    _refuse_existing([out, *files.values()])
+    given = {"train": data, "target": few, "unlabeled": unlabeled, "dev": dev, "test": test}
+    sources = {key: source for key, source in given.items() if source}
+    reading = {key: value for key, value in overrides.items() if key.startswith(("data", "task"))}
     options = api.open_space({"task": "acts", "data": sources}, reading).default.data
-    train = Spool(read_dialogues(data, options))
-    if not train.labeled:
-        raise InputError(
-            f"--data: {data} has no labels. If its column is not named `acts`, add "
-            "--set data.columns.acts=NAME."
-        )
-    targets = _halves(Spool(read_dialogues(target, options)), target) if target else []
-    reserved = {key for each in targets for key in each.ids}
-    raw = read_dialogues(unlabeled, options, labels=False) if unlabeled else ()
-    repeated = sum(text_key(dialogue) in reserved for dialogue in raw)
+    sets = read_sets(options)
+    if target:
+        sets |= _halves(read_set("--target", [target], options), target)
+        sources |= {key: str(file) for key, file in files.items()}
 
-    sources |= {key: str(file) for key, file in halves.items()}
-    tree = starter_space(sources, [train, *targets], torch.cuda.is_available())
-    space = api.open_space(tree, overrides)
-    for (key, file), half in zip(halves.items(), targets, strict=True):
+    chosen = trees.with_values({}, trees.absolute_paths(overrides, Path.cwd()))
+    plan = plan_for(sets, chosen, machine.measure(usable_cores()), hours)
+    space = api.open_space(starter_tree(plan, sources, chosen), overrides)
+    for key, file in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_dialogues(file, half)
-        print(f"Wrote {file}, the {key} set: {half.counts['dialogues']:,} dialogues of {target}.")
+        write_dialogues(file, sets[key])
+        count = sets[key].counts["dialogues"]
+        print(f"Wrote {file}, the {key} set: {count:,} dialogues of {target}.")
     lines = commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
-    if repeated:
-        print(
-            f"{repeated:,} dialogues of {unlabeled} are in dev or test, and will be left out of it."
-        )
-    if not target:
-        print("Without --target, scores come from a tenth of --data, and describe that domain.")
-    _closing_lines(out)
+    print(*summary(plan, space, sets, hours), sep="\n")
+    _closing_lines(out, hours)

@@ -2,9 +2,28 @@ import pytest
 
 from dialsweep.api import open_space
 from dialsweep.cli import starting
+from dialsweep.cli.commands import app
+from dialsweep.config.starter import machine
 from dialsweep.errors import InputError
 from dialsweep.shipped import shipped_spaces
 from tests.support import read_lines, write_lines
+
+
+@pytest.fixture(autouse=True)
+def _the_same_machine(monkeypatch):
+    monkeypatch.setattr(machine, "measure", lambda _: machine.Machine(2, 0, 130e9, 6e8))
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    """Runs the command, and gives the space that it wrote."""
+
+    def run(*arguments):
+        app(["init", *map(str, arguments)], standalone_mode=False)
+        return open_space("space.yaml")
+
+    monkeypatch.chdir(tmp_path)
+    return run
 
 
 def test_init_lists_and_copies_the_shipped_spaces(tmp_path, capsys):
@@ -44,7 +63,7 @@ def test_the_task_and_the_encoder_follow_the_data(tmp_path, task):
     starting.write_own_space(file, None, None, tmp_path / "space.yaml", {})
     made = open_space(tmp_path / "space.yaml").default
     assert (made.task, made.model.labels) == (task, "single")
-    assert made.model.encoder.endswith("chinese")
+    assert ("chinese" if task == "slu" else "multilingual") in made.model.encoder
 
 
 def test_nothing_is_written_for_unusable_files(config, tmp_path):
@@ -55,3 +74,53 @@ def test_nothing_is_written_for_unusable_files(config, tmp_path):
     with pytest.raises(InputError, match="has no labels"):
         starting.write_own_space(data["unlabeled"], None, data["dev"], out, {})
     assert not out.parent.exists()
+
+
+def test_given_sets_are_named_as_they_are_and_the_time_is_passed_on(config, init, capsys):
+    data = config["data"]
+    space = init(
+        "--data", data["train"], "--dev", data["dev"], "--test", data["test"], "--hours", 2
+    )
+    made = space.default
+    assert (made.data.dev, made.data.test) == ([data["dev"]], {"test": [data["test"]]})
+    assert made.choose_by == "dev"
+    assert "dialsweep run space.yaml --hours 2" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("has_dev", [False, True])
+def test_raw_dialogues_choose_only_where_there_is_no_dev_set(config, init, has_dev):
+    data = config["data"]
+    dev = ("--set", f"data.dev={data['dev']}") * has_dev
+    space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *dev)
+    assert space.default.choose_by == ("dev" if has_dev else "unlabeled")
+    assert list(space.default.distill.students) == ["same", "small"]
+
+
+def test_a_small_target_points_to_few(config, init, capsys):
+    init("--data", config["data"]["train"], "--target", config["data"]["dev"])
+    assert "--few" in capsys.readouterr().err
+
+
+def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
+    data = config["data"]
+    own = ("--set", f"model.encoder={encoder}", "--set", "sweep.confirm.seeds=2", "--hours", 0.03)
+    space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *own)
+    models = [space.config(each) for each in (space.defaults, *space.starting_points())]
+    models += map(space.default.with_values, space.default.distill.students.values())
+    assert {each.model.encoder for each in models} == {str(encoder)}
+    assert space.default.train.lr == 6e-4
+    assert space.sweep.confirms
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--hours", "0"), "Give a time above 0"),
+        (("--hours", "nan"), "Give a time above 0"),
+        (("--target", "a.csv", "--dev", "b.csv"), "makes the dev and the test set"),
+        (("kvret",), "takes only --out"),
+    ],
+)
+def test_flags_that_make_no_sense_are_refused(config, init, flags, message):
+    with pytest.raises(InputError, match=message):
+        init("--data", config["data"]["train"], *flags)

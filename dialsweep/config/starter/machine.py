@@ -1,0 +1,74 @@
+"""Measures, in about a second, how fast this machine does what training is made of."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from statistics import median
+
+import torch
+from torch.nn import functional
+
+from dialsweep.encoder.linear import product
+from dialsweep.training.hardware import best_device, compute_type, torch_resources
+
+_WIDTH = 384
+_PROBE_SECONDS = 0.1
+_BF16_GAIN = 1.5  # below this, the casts take what the faster products give
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The hardware that a sweep is sized for. The rates are those of one core, or of one GPU."""
+
+    cores: int
+    gpus: int
+    flops: float
+    """Floating-point operations a second in a matrix product, in the faster precision."""
+    numbers: float
+    """How many numbers a second pass through an activation and a layer norm."""
+    prefers_bf16: bool = False
+    """Whether this is a CPU whose products are much faster in bf16 than in fp32."""
+
+
+def _seconds(work: Callable[[], object], device: torch.device) -> float:
+    """The median time of `work`. On a CPU it is the thread's own, which other programs leave be."""
+    clock = time.thread_time if device.type == "cpu" else time.perf_counter
+    times: list[float] = []
+    while len(times) < 3 or sum(times[1:]) < _PROBE_SECONDS:
+        started = clock()
+        work()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        times.append(clock() - started)
+    return median(times[1:])  # the first call compiles its kernel
+
+
+def _rates(device: torch.device, dtype: torch.dtype, threads: int) -> tuple[float, float]:
+    """Every core works at once, as in a sweep, since two may share one core's arithmetic."""
+    rows = 512 if device.type == "cpu" else 16_384
+    inputs = torch.randn(rows, _WIDTH, device=device).to(dtype)
+    weight = torch.randn(4 * _WIDTH, _WIDTH, device=device).to(dtype)
+    hidden = torch.randn(rows, _WIDTH, device=device)
+
+    def on_all_cores(work: Callable[[], object]) -> float:
+        with ThreadPoolExecutor(threads) as pool:
+            return median(pool.map(_seconds, [work] * threads, [device] * threads))
+
+    products = on_all_cores(lambda: product(inputs, weight))
+    passes = on_all_cores(lambda: functional.layer_norm(functional.gelu(hidden), (_WIDTH,)))
+    return 2 * rows * weight.numel() / products, hidden.numel() / passes
+
+
+def measure(cores: int) -> Machine:
+    device = best_device()
+    with torch_resources(1):
+        if device.type == "cuda":
+            rates = _rates(device, compute_type(device, "auto"), 1)
+            return Machine(cores, torch.cuda.device_count(), *rates)
+        flops, numbers = _rates(device, torch.float32, cores)
+        if compute_type(device, "bf16") == torch.bfloat16:
+            faster, _ = _rates(device, torch.bfloat16, cores)
+            if faster > _BF16_GAIN * flops:
+                return Machine(cores, 0, faster, numbers, prefers_bf16=True)
+    return Machine(cores, 0, flops, numbers)

@@ -1,0 +1,124 @@
+"""Our best guess at a config, and the few others that are worth trying before any search."""
+
+import math
+from dataclasses import dataclass, replace
+
+from dialsweep.config.starter.encoders import Encoder, Lineup
+from dialsweep.config.starter.facts import Facts
+
+BATCH_SIZE = 16
+MIN_EPOCH_STEPS = 50
+_LEAST_PRETRAINING_TOKENS = 50_000  # less text than this teaches an encoder nothing new
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One fine-tuning run, in the few terms in which the runs of a starter space differ."""
+
+    encoder: Encoder
+    epochs: int
+    epoch_steps: int
+    lr: float
+    context: int | None
+    """How many earlier turns it reads. None stands for all."""
+    frozen_layers: int = 0
+    mtl: float | None = None
+    """The mask rate of MTL, if that loss is on."""
+    dal: float | None = None
+    """The student's mask rate in DAL, if that loss is on."""
+    is_pretrained: bool = False
+    is_student: bool = False
+
+    @property
+    def steps(self) -> int:
+        return self.epochs * self.epoch_steps
+
+    @property
+    def dal_start(self) -> float:
+        """The epochs before DAL acts. Pretraining gives its teacher enough of a start."""
+        return 0 if self.is_pretrained else min(1, round(self.epochs / 3, 1))
+
+
+def rounded(lr: float) -> float:
+    return float(f"{lr:.1g}")
+
+
+def pass_steps(facts: Facts) -> int:
+    return math.ceil(facts.train.examples / BATCH_SIZE)
+
+
+def needed_steps(facts: Facts) -> int:
+    """The steps that it takes to learn the labels. A softmax learns faster than sigmoids do."""
+    by_labels = facts.labels * (30 if facts.is_single and facts.has_turn_labels else 50)
+    return max(300, min(by_labels, 12 * pass_steps(facts)))
+
+
+def wanted_steps(facts: Facts) -> int:
+    """The steps of a run when time is no object: a large set is also read a few times."""
+    return max(needed_steps(facts), (3 if facts.has_context else 4) * pass_steps(facts))
+
+
+def _run_of(encoder: Encoder, facts: Facts, steps: float, epoch_steps: int) -> Candidate:
+    context = int(facts.has_context) if facts.has_turn_labels else None
+    epochs = max(1, round(steps * encoder.pace / epoch_steps))
+    return Candidate(encoder, epochs, epoch_steps, rounded(encoder.lr), context)
+
+
+def defaults(lineup: Lineup, facts: Facts, steps: float) -> Candidate:
+    """Our best guess. With fewer steps than one pass takes, it trains on a sample of the set."""
+    epoch_steps = max(pass_steps(facts), MIN_EPOCH_STEPS)
+    if (own_steps := steps * lineup.main.pace) < 0.8 * epoch_steps:
+        epoch_steps = math.ceil(own_steps)
+    run = _run_of(lineup.main, facts, steps, epoch_steps)
+    # Masks teach a model to do without the old domain's words. A lone utterance has few to spare.
+    return replace(run, mtl=0.2 if facts.has_context and facts.has_turn_labels else None)
+
+
+def uses_dal(facts: Facts) -> bool:
+    return facts.has_turn_labels and facts.unlabeled.examples > 0
+
+
+def _pretrained(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
+    """Strong pretraining and then heavy masks, which gave the best BERT-tiny that we know of."""
+    encoder = lineup.partner or lineup.main
+    tokens = facts.train.tokens + facts.unlabeled.tokens
+    if not (encoder.is_masked_lm and facts.unlabeled.tokens) or tokens < _LEAST_PRETRAINING_TOKENS:
+        return []
+    run = _run_of(encoder, facts, best.steps / best.encoder.pace, best.epoch_steps)
+    losses = {"mtl": 0.4, "dal": 0.45} if uses_dal(facts) else {}
+    return [replace(run, is_pretrained=True, mtl=losses.get("mtl"), dal=losses.get("dal"))]
+
+
+def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
+    """The first trials after the defaults, with the most promising first.
+
+    They differ in kind and not by degree, since a blend gains most from runs that err differently.
+    """
+    slower = replace(best, lr=rounded(best.lr / 2))
+    frozen = replace(best, frozen_layers=best.encoder.layers // 2, lr=rounded(best.lr * 1.5))
+    with_dal = [replace(best, mtl=0.3, dal=0.3)] if uses_dal(facts) else []
+    pretrained = _pretrained(lineup, facts, best)
+    if best.mtl is None:
+        return [slower, frozen, *pretrained, replace(best, mtl=0.1), *with_dal]
+    return [
+        *pretrained,
+        *with_dal,
+        replace(frozen, mtl=0.35),
+        replace(slower, mtl=None),
+        replace(best, context=0, mtl=0.35),
+        replace(slower, context=3),
+    ]
+
+
+def students(lineup: Lineup, facts: Facts, trials: list[Candidate]) -> dict[str, Candidate]:
+    """They learn from the teacher alone, without MTL or DAL. `trials` starts with the defaults."""
+    if not facts.unlabeled.examples:
+        return {}
+    best = trials[0]
+    same = replace(best, mtl=None, is_student=True)
+    if lineup.small is None:
+        return {"same": same}
+    small = _run_of(lineup.small, facts, 1.5 * best.steps, best.epoch_steps)
+    reuses = any(each.is_pretrained and each.encoder == lineup.small for each in trials)
+    lr = rounded(1.5 * small.lr) if lineup.small.pace > 1 else small.lr
+    return {"same": same, "small": replace(small, lr=lr, is_pretrained=reuses, is_student=True)}

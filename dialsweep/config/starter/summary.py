@@ -1,0 +1,54 @@
+"""Tells the user what `init` chose, and what the sweep will and will not be able to say."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from dialsweep.config.space import Space
+from dialsweep.config.starter.sizing import Plan
+from dialsweep.prepare.spool import Spool, text_key
+
+_SIZED_BLOCKS = ("model", "pretrain", "train", "distill", "sweep")
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
+    reserved = {key for name in sets.keys() & {"dev", "test"} for key in sets[name].ids}
+    raw = sets.get("unlabeled", ()) if reserved else ()
+    if repeated := sum(text_key(dialogue) in reserved for dialogue in raw):
+        name = ", ".join(space.default.data.unlabeled or ())
+        yield f"{repeated:,} dialogues of {name} are in dev or test, and will be left out of it."
+    if space.default.choose_by == "unlabeled":
+        yield "There is no dev set, so the sweep chooses without labels from the new domain."
+        if "test" not in sets:
+            yield "Without --test, it cannot say how well the model does there."
+    elif "dev" not in sets:
+        yield "Without --target or --dev, runs are compared on a tenth of --data."
+
+
+def _about_the_time(plan: Plan, space: Space, hours: float) -> Iterator[str]:
+    machine, config, minutes = plan.costs.machine, space.default, math.ceil(plan.seconds / 60)
+    hardware = _count(machine.gpus, "GPU") if machine.gpus else _count(machine.cores, "core")
+    work = [f"{_count(space.sweep.trials, 'trial')}, starting with {config.model.encoder}"]
+    if space.sweep.confirms:
+        work.append("a confirmation on fresh seeds")
+    if config.distill.enabled:
+        work.append(_count(len(config.distill.students), "student"))
+    yield f"The space has {', then '.join(work)}."
+    is_changed = any(key.partition(".")[0] in _SIZED_BLOCKS for key in space.origin.overridden)
+    caveat = ", apart from what --set changes" if is_changed else ""
+    yield f"It should take about {_count(minutes, 'minute')} on {hardware}{caveat}."
+    if plan.seconds > 3600 * hours:
+        yield f"That is the shortest sweep there is for this data, and --hours {hours:g} is less."
+    elif not space.sweep.confirms:
+        yield (
+            "There is no time to train the winner again on fresh seeds, so the sweep will not say "
+            "whether it beats the defaults. More --hours adds that."
+        )
+
+
+def summary(plan: Plan, space: Space, sets: Mapping[str, Spool], hours: float) -> Iterator[str]:
+    yield from _about_the_sets(space, sets)
+    yield from _about_the_time(plan, space, hours)

@@ -1,0 +1,173 @@
+"""Spells a sized plan as the tree of a space."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from dialsweep.config import trees
+from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
+from dialsweep.config.starter import costs, portfolio
+from dialsweep.config.starter.encoders import BASE
+from dialsweep.config.starter.portfolio import Candidate, rounded
+from dialsweep.config.starter.sizing import Plan
+from dialsweep.dialogue import Json
+from dialsweep.tasks import TASKS
+
+
+def _switch(*, on: bool) -> Json:
+    return {"choice": [False, True], "default": on}
+
+
+def _rates(lr: float) -> Json:
+    return {"loguniform": [rounded(lr / 3), rounded(lr * 2)], "default": lr}
+
+
+def _partner(plan: Plan) -> Candidate | None:
+    """The run of the space's second encoder, if it has one."""
+    run = plan.pretrained
+    return run if run and run.encoder != plan.defaults.encoder else None
+
+
+def _for_each_encoder(plan: Plan, value: Callable[[Candidate], Any]) -> Any:
+    partner, main = _partner(plan), value(plan.defaults)
+    if partner is None or value(partner) == main:
+        return main
+    return {BY_ENCODER: {partner.encoder.name: value(partner), OTHER_ENCODERS: main}}
+
+
+def _model(plan: Plan) -> Json:
+    facts, main, partner = plan.costs.facts, plan.defaults.encoder, _partner(plan)
+    model: Json = {"encoder": main.name}
+    if partner:
+        model["encoder"] = {"choice": [main.name, partner.encoder.name], "default": main.name}
+    if main.is_cut:
+        model["layers"] = main.layers
+    if (max_length := min(facts.max_length, main.max_length)) != 128:
+        model["max_length"] = max_length
+    if plan.costs.machine.prefers_bf16:
+        model["precision"] = "bf16"
+    model |= TASKS[facts.task].starter_settings(single=facts.is_single)
+    if "pooling" in model and not main.is_masked_lm:
+        model["pooling"] = "turn_mean"  # a sentence encoder was trained to be read that way
+    if "context_turns" in model and not facts.has_context:
+        model["context_turns"] = 0
+    return model | {"dropout": {"choice": [0.1, 0.2], "default": 0.1}}
+
+
+def _pretraining(plan: Plan, run: Candidate) -> Json:
+    return {
+        "epochs": costs.PRETRAINING_EPOCHS,
+        "max_steps": plan.pretraining_steps,
+        "batch_size": costs.PRETRAINING_BATCH,
+        "lr": rounded(3 * run.lr),
+        "mask_rate": costs.PRETRAINING_MASK_RATE,
+    }
+
+
+def _losses(plan: Plan) -> Json:
+    best = plan.defaults
+    mask_rate = {"uniform": [0.05, 0.4], "default": best.mtl or 0.15}
+    losses = {"mtl": {"enabled": _switch(on=bool(best.mtl)), "mask_rate": mask_rate}}
+    if portfolio.uses_dal(plan.costs.facts):
+        losses["dal"] = {
+            "enabled": _switch(on=False),
+            "student_mask_rate": {"uniform": [0.1, 0.5], "default": 0.3},
+            "start_after": _for_each_encoder(plan, lambda run: run.dal_start),
+        }
+    return losses
+
+
+def _train(plan: Plan) -> Json:
+    facts, best = plan.costs.facts, plan.defaults
+    rates = {each.encoder.name: _rates(each.lr) for each in (best, _partner(plan)) if each}
+    train: Json = {
+        "epochs": _for_each_encoder(plan, lambda run: run.epochs),
+        "min_epoch_steps": min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS),
+        "evaluations": plan.evaluations,
+        "warmup": 0.1,
+        "lr": {BY_ENCODER: rates | {OTHER_ENCODERS: _rates(BASE.lr)}},
+    }
+    if half := best.encoder.layers // 2:
+        own = {"choice": [0, half], "default": 0}
+        train["frozen_layers"] = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
+    if len(heads := TASKS[facts.task].head_names()) > 1:
+        train["head_weights"] = {heads[0]: {"loguniform": [0.3, 3], "default": 1}}
+    if facts.has_target:
+        train["target_share"] = {"uniform": [0.1, 0.5], "default": 0.25}
+    return train | {"losses": _losses(plan)}
+
+
+def _searched_values(run: Candidate) -> Json:
+    values = {
+        "model.encoder": run.encoder.name,
+        "model.context_turns": run.context,
+        "pretrain.enabled": run.is_pretrained,
+        "train.lr": run.lr,
+        "train.frozen_layers": run.frozen_layers,
+        "train.losses.mtl.enabled": bool(run.mtl),
+        "train.losses.mtl.mask_rate": run.mtl,
+        "train.losses.dal.enabled": bool(run.dal),
+        "train.losses.dal.student_mask_rate": run.dal,
+    }
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _starting_point(run: Candidate, best: Candidate) -> Json:
+    """The keys in which a run differs from the defaults. A loss's rate implies that it is on."""
+    usual = _searched_values(best)
+    changed = {k: value for k, value in _searched_values(run).items() if usual.get(k) != value}
+    return {k: v for k, v in changed.items() if not (k.startswith("train.losses.") and v is True)}
+
+
+def _student(plan: Plan, run: Candidate) -> Json:
+    """It sets all that decides its cost, so it takes the same time whichever trial wins."""
+    best, values = plan.defaults, dict[str, Any]()
+    if run.encoder != best.encoder or _partner(plan):
+        values |= {"model.encoder": run.encoder.name, "train.epochs": run.epochs}
+        values |= {"train.lr": run.lr, "train.frozen_layers": 0}
+    if run.encoder.is_cut or best.encoder.is_cut:
+        values["model.layers"] = run.encoder.layers
+    if is_distribution(_model(plan).get("context_turns")):
+        values["model.context_turns"] = run.context
+    if run.is_pretrained and plan.pretrained:  # the same keys, so that the encoder is shared
+        values["pretrain"] = {"enabled": True} | _pretraining(plan, plan.pretrained)
+    elif plan.pretrained and "model.encoder" in values:
+        values["pretrain"] = False
+    return values | {"train.losses": {}}
+
+
+def _sweep(plan: Plan, chosen: Json) -> Json:
+    """A block that the user has set a key in is not switched off."""
+    sweep: Json = {"trials": plan.trials}
+    if entries := [_starting_point(each, plan.defaults) for each in plan.listed[1:]]:
+        sweep["start_with"] = entries
+    if not plan.stops_early and not trees.get(chosen, "sweep.stopping"):
+        sweep["stopping"] = False
+    if not plan.confirm and not trees.get(chosen, "sweep.confirm"):
+        return sweep | {"confirm": False}
+    finalists, seeds = plan.confirm or (1, 3)
+    return sweep | {"confirm": {"finalists": finalists, "seeds": seeds}}
+
+
+def starter_tree(plan: Plan, data: Json, chosen: Json) -> Json:
+    """`data` names the sets. `chosen` holds the keys that the user set, which the caller adds."""
+    facts, best = plan.costs.facts, plan.defaults
+    tree: Json = {"task": facts.task, "metric": "f1"}
+    has_dev = "dev" in data or trees.get(chosen, "data.dev")
+    if facts.unlabeled.examples and not has_dev and facts.has_turn_labels:
+        tree["choose_by"] = "unlabeled"
+    if (share := best.epoch_steps / portfolio.pass_steps(facts)) < 1:
+        data = data | {"max_train_dialogues": math.ceil(share * facts.train.dialogues)}
+    if (share := plan.unlabeled_share) < 1:
+        data = data | {"max_unlabeled_dialogues": math.ceil(share * facts.unlabeled.dialogues)}
+    tree |= {"data": data, "model": _model(plan)}
+    if run := plan.pretrained:
+        enabled = _switch(on=False)
+        if _partner(plan):
+            enabled = {BY_ENCODER: {run.encoder.name: True, OTHER_ENCODERS: False}}
+        tree["pretrain"] = {"enabled": enabled} | _pretraining(plan, run)
+    tree["train"] = _train(plan)
+    if students := plan.students:
+        listed = {name: _student(plan, each) for name, each in students.items()}
+        tree["distill"] = {"teachers": plan.teachers, "students": listed}
+    return tree | {"sweep": _sweep(plan, chosen)}

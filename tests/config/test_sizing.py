@@ -1,0 +1,152 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dialsweep.api import open_space
+from dialsweep.config.starter import encoders
+from dialsweep.config.starter.comments import commented
+from dialsweep.config.starter.costs import Costs
+from dialsweep.config.starter.facts import Facts, SetSize, describe
+from dialsweep.config.starter.machine import Machine, measure
+from dialsweep.config.starter.sizing import size_sweep
+from dialsweep.config.starter.tree import starter_tree
+from dialsweep.config.yaml_file import parse_yaml
+from dialsweep.dialogue import Dialogue, Turn
+from dialsweep.prepare.spool import Spool
+
+LAPTOP = Machine(cores=2, gpus=0, flops=130e9, numbers=6e8)
+SERVER = Machine(cores=32, gpus=0, flops=400e9, numbers=9e8, prefers_bf16=True)
+GPU = Machine(cores=8, gpus=1, flops=100e12, numbers=1e11)
+
+
+def size(examples, turns_each=10):
+    previous, whole = (10, 55) if turns_each > 1 else (0, 11)
+    return SetSize(-(-examples // turns_each), 10 * examples, examples, 11, previous, whole)
+
+
+SHIFT = Facts("acts", "english", 12, False, 128, size(3500), size(2500), size(0), size(9000), False)
+INTENTS = Facts(
+    "acts", "english", 77, True, 128, size(2310, 1), size(900, 1), size(0), size(0), False
+)
+
+
+def sized(facts, hours, machine=LAPTOP):
+    plan = size_sweep(Costs(facts, machine), encoders.lineups_for(facts), hours)
+    data = {"train": "/train.csv", "dev": "/dev.csv"}
+    data |= {"unlabeled": "/raw.csv"} if facts.unlabeled.examples else {}
+    return plan, open_space(starter_tree(plan, data, {}))
+
+
+def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
+    plan, space = sized(SHIFT, 0.5)
+    assert space.default.model.encoder == encoders.MINI_6.name
+    assert space.default.train.losses.mtl.enabled
+    assert 4 <= space.sweep.trials <= 7
+    assert not space.sweep.confirms
+    assert not space.sweep.stopping.enabled
+    assert 0.75 * 1800 < plan.seconds < 1800
+
+    # Whichever trial wins, the students are the same, and the small one shares its pretraining.
+    pretrained = space.config(space.starting_points()[0])
+    assert (pretrained.model.encoder, pretrained.pretrain.enabled) == (encoders.TINY.name, True)
+    for winner in (space.default, pretrained):
+        same, small = map(winner.with_values, winner.distill.students.values())
+        assert (same.model.encoder, same.pretrain.enabled) == (encoders.MINI_6.name, False)
+        assert (same.train.lr, same.train.losses.enabled()) == (2e-4, {})
+        assert (small.model.encoder, small.pretrain) == (encoders.TINY.name, pretrained.pretrain)
+
+
+def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encoders():
+    _, space = sized(SHIFT, 2)
+    assert space.sweep.confirms
+    assert space.sweep.trials > 1 + len(space.starting_points())
+    _, space = sized(SHIFT, 1, GPU)
+    assert space.dimensions["model.encoder"].values == (encoders.MPNET.name, encoders.BASE.name)
+    assert space.default.train.lr == 4e-5
+    assert sized(SHIFT, 0.04)[1].default.model.encoder == encoders.TINY.name
+
+
+def test_many_labels_get_many_epochs_and_single_utterances_no_context():
+    _, space = sized(INTENTS, 0.5)
+    assert space.default.train.epochs == 12
+    assert sized(replace(INTENTS, labels=5), 0.5)[1].default.train.epochs == 4
+    assert "model.context_turns" not in space.dimensions
+    assert space.default.model.context_turns == 0
+    assert not space.default.distill.enabled
+    assert not any("dal" in key or "pretrain" in key for key in space.dimensions)
+
+
+def test_sets_too_large_for_the_time_are_sampled():
+    plan, space = sized(replace(SHIFT, train=size(10**6), unlabeled=size(10**6)), 0.5)
+    assert space.default.model.encoder == encoders.MINI_6.name
+    assert 500 < space.default.data.max_train_dialogues < 3000
+    assert 500 < space.default.data.max_unlabeled_dialogues < 5000
+    assert plan.seconds < 1800
+
+
+@pytest.mark.slow
+@settings(max_examples=25)
+@given(
+    task=st.sampled_from(["acts", "slu", "csrl"]),
+    language=st.sampled_from(["english", "chinese", "other"]),
+    labels=st.integers(1, 200),
+    examples=st.sampled_from([3, 300, 4000, 200_000]),
+    raw=st.sampled_from([0, 20, 20_000]),
+    turns_each=st.sampled_from([1, 10]),
+    has_target=st.booleans(),
+    machine=st.sampled_from([replace(LAPTOP, cores=1), LAPTOP, SERVER, GPU]),
+    hours=st.sampled_from([0.1, 0.5, 3, 48]),
+)
+def test_every_plan_fits_its_time_and_its_file_holds_the_runs_that_were_sized(
+    *, task, language, labels, examples, raw, turns_each, has_target, machine, hours
+):
+    train, dev, unlabeled = (size(each, turns_each) for each in (examples, 300, raw))
+    facts = Facts(task, language, labels, False, 128, train, dev, dev, unlabeled, has_target)
+    plan, space = sized(facts, hours, machine)
+    assert plan.seconds <= 3600 * hours
+    written = open_space(parse_yaml("\n".join(commented(space.tree)), "space.yaml")[0])
+    assert written.tree == space.tree
+    points = [space.defaults, *space.starting_points()]
+    for run, config in zip(plan.listed, map(space.config, points), strict=True):
+        assert (config.model.encoder, config.train.epochs) == (run.encoder.name, run.epochs)
+        assert (config.train.lr, config.train.frozen_layers) == (run.lr, run.frozen_layers)
+        assert config.pretrain.enabled == run.is_pretrained
+        assert set(config.train.losses.enabled()) == {k for k in ("mtl", "dal") if getattr(run, k)}
+    for name, run in plan.students.items():
+        student = config.with_values(config.distill.students[name])
+        assert (student.model.encoder, student.train.epochs) == (run.encoder.name, run.epochs)
+        assert student.model.layers == (run.encoder.layers if run.encoder.is_cut else "all")
+
+
+def spool(*texts):
+    return Spool([Dialogue("d", tuple(Turn("user", text, ("a",)) for text in texts))])
+
+
+@pytest.mark.parametrize(
+    ("train", "raw", "language"),
+    [
+        ("I lost my card, can you block it?", "What time is the café open?", "english"),
+        ("Ik wil graag een tafel voor twee", "Is er nog plek of niet", "other"),
+        ("两张电影票", "明天的 IMAX 电影还有没有座位", "chinese"),
+        ("チケットを二枚ください", "明日の天気は", "other"),
+        ("I lost my card, can you block it?", "Ich habe meine Karte verloren", "other"),
+    ],
+)
+def test_the_language_is_that_of_both_domains(train, raw, language):
+    assert describe({"train": spool(train), "unlabeled": spool(raw)}).language == language
+
+
+def test_lengths_count_the_context_and_long_turns_raise_the_limit():
+    turns = spool("two seats", "which day ?")
+    facts = describe({"train": turns, "dev": turns})
+    assert facts.train == SetSize(dialogues=1, tokens=7, examples=2, own=4.5, previous=1.5, whole=6)
+    assert facts.max_length == 128
+    assert describe({"train": spool("word " * 200)}).max_length == 256
+
+
+def test_the_machines_rates_are_those_of_a_computer():
+    machine = measure(1)
+    assert 1e8 < machine.flops < 1e16
+    assert machine.numbers < machine.flops
