@@ -8,13 +8,7 @@ from pathlib import Path
 from tests.support import CORPUS, read_lines, write_lines
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-# The one edit that a reader in a hurry would make, to the space that `init` wrote.
-SHORTER = {
-    "trials: 12": "trials: 2",
-    "seeds: 3": "seeds: 2",
-    "steps: 50": "steps: 8",
-    "steps: 300": "steps: 3",
-}
+PAGE = PAGE.replace("dialsweep init ", "dialsweep init --hours 0.03 ")  # a reader in a hurry
 
 
 def write_table(file, dialogues):
@@ -38,18 +32,13 @@ def test_the_pages_commands_lead_from_a_csv_to_predictions(tmp_path):
     ]
     write_lines(tmp_path / "logs.jsonl", logs)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    blocks, space = (
-        re.findall(r"```(sh|python)\n(.*?)```", PAGE, re.DOTALL),
-        tmp_path / "space.yaml",
-    )
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", PAGE, re.DOTALL)
     for language, code in blocks:
         command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
-        for long, short in SHORTER.items():
-            space.write_text(space.read_text().replace(long, short))
     assert len(blocks) == 5
     assert "'inform'" in done.stdout
     labelled = read_lines(tmp_path / "labelled.jsonl")
