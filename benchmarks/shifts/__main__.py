@@ -1,0 +1,65 @@
+"""Runs the cells that are not done yet, and prints the table: python -m benchmarks.shifts"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.shifts.cell import SCORED_SETS, Cell
+from benchmarks.shifts.data import DATA, SHIFTS
+from benchmarks.shifts.linear import run_linear
+from benchmarks.shifts.ours import run_defaults, run_sweep
+from benchmarks.shifts.processes import CommandFailed
+from benchmarks.shifts.rivals import RIVALS, run_rival
+from benchmarks.shifts.table import table
+from dialsweep.dialogue import Json
+from dialsweep.errors import DialsweepError
+from dialsweep.files import cache_folder
+
+METHODS: dict[str, Callable[[Cell], Json]] = {
+    "linear": run_linear,
+    **dict.fromkeys(RIVALS, run_rival),
+    "defaults": run_defaults,
+    "dialsweep": run_sweep,
+    "no-labels": partial(run_sweep, with_dev=False),
+}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m benchmarks.shifts", description=__doc__)
+    parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA))
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--hours", type=float, default=0.5, help="for each cell")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--on", choices=SCORED_SETS, default="dev", help="the set to score")
+    parser.add_argument("--out", type=Path, default=cache_folder() / "shifts", help="keeps cells")
+    parser.add_argument("--dialogues", type=int, help="cuts every set down, for a quick try")
+    parser.add_argument("--table", action="store_true", help="runs nothing")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    given = _parser().parse_args(arguments)
+    cells = [
+        Cell(given.out.absolute(), data, method, given.hours, seed, given.dialogues)
+        for method in given.methods
+        for data in given.data
+        for seed in given.seeds
+        if method != "no-labels" or data in SHIFTS  # the others have no new domain
+    ]
+    failures = 0
+    for cell in cells:
+        if not given.table and not cell.result:
+            print(f"Running {cell.folder}", file=sys.stderr)
+            try:
+                cell.finish(METHODS[cell.method](cell))
+            except (CommandFailed, DialsweepError) as error:  # the other cells need not wait
+                print(error, file=sys.stderr)
+                failures += 1
+    print(table(cells, given.on))
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,105 @@
+"""dialsweep's own cells. They type the commands that a user would, and name no corpus.
+
+The test set is given to none of them. Only the finished models see its text.
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+import dialsweep
+from benchmarks.shifts.cell import SCORED_SETS, Cell
+from benchmarks.shifts.predictions import Predictions
+from benchmarks.shifts.processes import run_logged
+from dialsweep.api import open_folder
+from dialsweep.dialogue import Json
+
+COMMAND = [sys.executable, "-m", "dialsweep"]
+OUT_OF_TIME = 3
+"""The exit status of a sweep that its time limit stopped."""
+
+
+def environment(cell: Cell) -> dict[str, str]:
+    """Each cell has its own cache, so that none is handed an encoder that another pretrained."""
+    return os.environ | {"DIALSWEEP_CACHE": str(cell.folder / "cache"), "WANDB_MODE": "disabled"}
+
+
+def _dialsweep(cell: Cell, *arguments: object, expected: Collection[int] = (0,)) -> None:
+    run_logged([*COMMAND, *arguments], cell.folder / "log.txt", environment(cell), expected)
+
+
+def init_arguments(cell: Cell, *, with_dev: bool = True) -> list[object]:
+    """The arguments of the `init` that writes `space.yaml` in the cell's folder."""
+    flags = {"--data": "train", "--unlabeled": "unlabeled"} | ({"--dev": "dev"} if with_dev else {})
+    sets = [f"{flag}={cell.files[key]}" for flag, key in flags.items() if key in cell.files]
+    out = cell.folder / "space.yaml"
+    return ["init", *sets, "--hours", cell.hours, f"--set=seed={cell.seed}", "--out", out]
+
+
+def _space(cell: Cell, *, with_dev: bool = True) -> Path:
+    if not (space := cell.folder / "space.yaml").exists():
+        _dialsweep(cell, *init_arguments(cell, with_dev=with_dev))
+    return space
+
+
+def predict(cell: Cell, model: Path) -> dict[str, Predictions]:
+    """What an exported model says about the labelled turns of dev and test."""
+    predictor, predictions = dialsweep.load(model), {}
+    for key in SCORED_SETS:
+        dialogues = predictor.predict(cell.files[key], probabilities=True)
+        turns = [dialogues[each.dialogue]["turns"][each.turn] for each in cell.examples[key]]
+        labels = sorted(turns[0]["probabilities"])
+        predictions[key] = Predictions(
+            labels,
+            np.array([[turn["probabilities"][label] for label in labels] for turn in turns]),
+            np.array([[label in turn["acts"] for label in labels] for turn in turns]),
+        )
+    return predictions
+
+
+def _run(cell: Cell, space: Path, sweep: Path) -> None:
+    """Starts the sweep, or resumes it with the time that it has left."""
+    status = dialsweep.status(sweep) if open_folder(sweep).find() else {"seconds": 0, "state": None}
+    hours = cell.hours - status["seconds"] / 3600
+    if status["state"] != "finished" and hours > 0:
+        _dialsweep(cell, "run", space, "--out", sweep, "--hours", hours, expected=(0, OUT_OF_TIME))
+
+
+def _curves(sweep: Path) -> Json:
+    """Every job of the sweep, with what it tried, what it cost and each of its evaluations."""
+    fields = {"state", "phase", "stage", "params", "seed", "seconds", "evaluations"}
+    entries = open_folder(sweep).read().entries
+    return {name: each.model_dump(mode="json", include=fields) for name, each in entries.items()}
+
+
+def run_sweep(cell: Cell, *, with_dev: bool = True) -> Json:
+    """Without dev, the sweep has no label of the new domain, and must choose its model blind."""
+    sweep = cell.folder / "sweep"
+    _run(cell, _space(cell, with_dev=with_dev), sweep)
+    status = dialsweep.status(sweep)
+    (cell.folder / "curves.json").write_text(json.dumps(_curves(sweep)))
+    offered = [each["name"] for each in status["models"]]
+    for name in offered:
+        dialsweep.export(sweep, cell.folder / "models" / name, model=name)
+        cell.store(name, predict(cell, cell.folder / "models" / name))
+    cell.store("export", {key: cell.predictions(status["exported"], key) for key in SCORED_SETS})
+    return {
+        "models": ["export", *offered],
+        "seconds": status["seconds"],
+        "ran_out_of_time": status["state"] != "finished",
+        "status": status,
+    }
+
+
+def run_defaults(cell: Cell) -> Json:
+    """Trains the default values of the space that `init` writes, with no search and no students."""
+    space, started = _space(cell), time.monotonic()
+    _dialsweep(cell, "train", space, "--set=distill=false", "--out", cell.folder / "trained")
+    seconds = time.monotonic() - started
+    cell.store("defaults", predict(cell, cell.folder / "trained"))
+    return {"models": ["defaults"], "seconds": seconds}

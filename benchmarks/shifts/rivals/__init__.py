@@ -1,0 +1,150 @@
+"""Runs SetFit and AutoIntent, each in an environment of its own and within a cell's time.
+
+Neither has a time limit, and both take one text for each example. So each is tried with more and
+more training until its time is used, both with and without the previous turn in the text. The try
+that is best on dev stands for the rival. Only training counts against its time.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.shifts.cell import SCORED_SETS, Cell
+from benchmarks.shifts.predictions import (
+    Example,
+    decide_on_dev,
+    has_single_labels,
+    labels_of,
+    targets,
+)
+from benchmarks.shifts.processes import run_logged
+from dialsweep.dialogue import Json
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class Rival:
+    requirement: str
+    first_efforts: tuple[int, ...]
+    """An effort is an amount of training, in a unit that the rival's script defines."""
+    most_effort: int
+
+
+RIVALS = {
+    "setfit": Rival("setfit==1.2.0", (20,), 50_000),
+    "autointent": Rival("autointent[sentence-transformers,transformers]==0.4.0", (0, 1), 30),
+}
+
+
+def efforts(rival: Rival, seconds: float, cost: Callable[[int], float]) -> Iterator[int]:
+    """The efforts to try in that time. `cost` gives the seconds that an earlier one took.
+
+    Each is four times the last, except that the final one takes all the time that is left.
+    """
+    for effort in rival.first_efforts:
+        yield effort
+        seconds -= cost(effort)
+        if seconds <= 0:
+            return
+    while (most := min(int(effort * seconds / cost(effort)), rival.most_effort)) > effort:
+        effort = 4 * effort if most >= 16 * effort else most
+        yield effort
+        seconds -= cost(effort)
+
+
+def _environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+
+
+def _python(name: str, root: Path) -> Path:
+    """The interpreter of the rival's environment, which is made on first use with our torch."""
+    folder, requirement = root / "environments" / name, RIVALS[name].requirement
+    python, installed, log = folder / "bin/python", folder / "installed", folder / "install.log"
+    if not installed.exists() or installed.read_text() != requirement:
+        torch = f"torch=={version('torch').partition('+')[0]}"
+        run_logged([sys.executable, "-m", "venv", folder], log, _environment())
+        run_logged([python, "-m", "pip", "install", torch, requirement], log, _environment())
+        installed.write_text(requirement)
+    return python
+
+
+def _forms(train: list[Example]) -> dict[str, Callable[[Example], str]]:
+    """The ways to write an example as one text."""
+    names_speaker = len({each.speaker for each in train}) > 1
+
+    def alone(each: Example) -> str:
+        return f"{each.speaker}: {each.text}" if names_speaker else each.text
+
+    forms = {"turn": alone}
+    if any(each.previous for each in train):
+        forms["context"] = lambda each: f"{each.previous} [SEP] {alone(each)}"
+    return forms
+
+
+def _task(cell: Cell, write: Callable[[Example], str]) -> Json:
+    """What a rival's script reads. It is not given the labels of the test set."""
+    train = cell.examples["train"]
+    return {
+        "encoder": ENCODER,
+        "seed": cell.seed,
+        "single": has_single_labels(train),
+        "texts": {key: list(map(write, each)) for key, each in cell.examples.items()},
+        "targets": {
+            key: targets(cell.examples[key], labels_of(train)).astype(int).tolist()
+            for key in ("train", "dev")
+        },
+    }
+
+
+def _attempt(cell: Cell, task: Json, name: str, effort: int) -> Json:
+    """Runs the rival's script, unless it has been run, and stores the predictions of its models."""
+    given, answer = cell.folder / "task.json", cell.folder / f"{name}.npz"
+    if not answer.exists():
+        cell.folder.mkdir(parents=True, exist_ok=True)
+        given.write_text(json.dumps(task))
+        script = Path(__file__).with_name(f"with_{cell.method}.py")
+        unfinished = cell.folder / "unfinished.npz"
+        command = [_python(cell.method, cell.root), script, given, effort, unfinished]
+        run_logged(command, cell.folder / "log.txt", _environment())
+        unfinished.rename(answer)
+    with np.load(answer) as stored:
+        scores = {}
+        for output in (key.removesuffix(".dev") for key in stored if key.endswith(".dev")):
+            probabilities = {key: stored[f"{output}.{key}"] for key in SCORED_SETS}
+            decided = decide_on_dev(cell.examples["train"], cell.examples["dev"], probabilities)
+            cell.store(f"{name}-{output}", decided)
+            scores[f"{name}-{output}"] = decided["dev"].f1(cell.examples["dev"])
+        return {"seconds": float(stored["seconds"]), "dev": scores}
+
+
+def _attempts(cell: Cell, form: str, task: Json, seconds: float) -> list[Json]:
+    done: dict[int, Json] = {}
+    for effort in efforts(RIVALS[cell.method], seconds, lambda each: done[each]["seconds"]):
+        done[effort] = _attempt(cell, task, f"{form}-{effort}", effort)
+    return list(done.values())
+
+
+def run_rival(cell: Cell) -> Json:
+    forms = _forms(cell.examples["train"])
+    attempts = [
+        attempt
+        for form, write in forms.items()
+        for attempt in _attempts(cell, form, _task(cell, write), 3600 * cell.hours / len(forms))
+    ]
+    scores = {name: score for each in attempts for name, score in each["dev"].items()}
+    best = max(scores, key=scores.__getitem__)
+    cell.store(cell.method, {key: cell.predictions(best, key) for key in SCORED_SETS})
+    return {
+        "models": [cell.method],
+        "seconds": sum(each["seconds"] for each in attempts),
+        "requirement": RIVALS[cell.method].requirement,
+        "best": best,
+        "attempts": attempts,
+    }

@@ -1,0 +1,76 @@
+"""The yardstick scores every method as dialsweep scores itself, and keeps what it has run."""
+
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+import dialsweep
+from benchmarks.shifts.__main__ import METHODS, main
+from benchmarks.shifts.cell import Cell
+from benchmarks.shifts.ours import predict
+from benchmarks.shifts.predictions import Example, Predictions, decide_on_dev
+from benchmarks.shifts.rivals import RIVALS, efforts
+
+
+def examples(*acts):
+    return [Example(number, 0, "user", "", "", tuple(each)) for number, each in enumerate(acts)]
+
+
+@pytest.fixture
+def root(config, tmp_path):
+    """A folder of cells in which the quick start's dialogues stand in for GSim."""
+    (folder := tmp_path / "cells/gsim/data").mkdir(parents=True)
+    for file in config["data"].values():
+        shutil.copy(file, folder)
+    return tmp_path / "cells"
+
+
+def test_a_label_that_the_model_does_not_know_counts_as_a_miss():
+    said = Predictions.decide(["a", "b"], np.array([[0.9, 0.6], [0.1, 0.2]]), 0.5)
+    assert said.f1(examples("a", "c")) == 2 * 1 / (2 + 2)
+
+
+def test_the_threshold_is_chosen_on_dev_alone():
+    probabilities = {"dev": np.array([[0.3, 0.1], [0.1, 0.1]]), "test": np.array([[0.2, 0.35]])}
+    decided = decide_on_dev(examples("ab", ""), examples("a", ""), probabilities)
+    assert decided["test"].chosen.tolist() == [[False, True]]
+
+
+def test_single_labels_are_decided_by_the_likeliest():
+    decided = decide_on_dev(examples("a", "b"), examples("b"), {"dev": np.array([[0.1, 0.2]])})
+    assert decided["dev"].chosen.tolist() == [[False, True]]
+
+
+def test_stored_predictions_score_what_dialsweep_evaluate_does(config, root, tmp_path):
+    model = dialsweep.train(config, tmp_path / "out")["model"]
+    cell = Cell(root, "gsim", "defaults", 0.5)
+    cell.store("defaults", predict(cell, model))
+    for key in ("dev", "test"):
+        expected = dialsweep.load(model).evaluate(cell.files[key])["f1"]
+        assert 0 < cell.score("defaults", key) == pytest.approx(expected)
+
+
+def test_a_cell_runs_once_and_is_scored_on_dev_unless_asked(root, monkeypatch, capsys):
+    arguments = ["--out", str(root), "--data", "gsim", "--methods", "linear"]
+    assert main(arguments) == 0
+    monkeypatch.setitem(METHODS, "linear", lambda _: pytest.fail("the cell ran again"))
+    assert main([*arguments, "--on", "test"]) == 0
+    lines, cell = capsys.readouterr().out.splitlines(), Cell(root, "gsim", "linear", 0.5)
+    for key, (header, _, row) in {"dev": lines[:3], "test": lines[3:]}.items():
+        assert header.startswith(f"| F1 on {key} | GSim |")
+        assert row.startswith(f"| Linear | {100 * cell.score('linear', key):.1f} | – |")
+    assert cell.score("linear", "dev") > 0.5
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rival_uses_most_of_its_time_and_no_more(seed):
+    draw = random.Random(seed)
+    fixed, step = draw.uniform(0, 10), draw.uniform(0.2, 1)
+
+    def cost(effort):
+        return fixed + step * effort
+
+    spent = sum(map(cost, efforts(RIVALS["setfit"], 1800, cost)))
+    assert 1800 / 2 < spent <= 1800
