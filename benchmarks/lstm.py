@@ -1,9 +1,9 @@
 """The LSTM that the act-tagging paper compares with, on GSim: python -m benchmarks.lstm
 
-It follows the hierarchical tagger of Paul, Goel and Hakkani-Tür (2019). A bidirectional LSTM reads
-each turn, and a second LSTM reads the earlier turns' vectors. The acts are predicted from both,
-and from the speaker. Two things differ: the word vectors start at random, and the acts of earlier
-turns are not an input, since no other model here is given them.
+It stands in for the tagger of Paul et al. (2019), whose scores that paper quotes without describing
+it, so the design and the sizes here are our choice. A bidirectional LSTM reads each turn, and a
+second LSTM reads the earlier turns' vectors. The acts are predicted from both, and from the
+speaker. The word vectors start at random.
 """
 
 import argparse
