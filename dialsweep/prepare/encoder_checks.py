@@ -22,9 +22,15 @@ def usable_encoder(recipe: Recipe) -> BaseEncoder:
             f"model.layers is {model.layers}, and {model.encoder} has only {base.layers}. "
             "Lower it, or write `all`."
         )
+    layers = base.layers if model.layers == "all" else model.layers
+    if recipe.train.frozen_layers > layers:
+        raise InputError(
+            f"train.frozen_layers is {recipe.train.frozen_layers}, and the encoder has only "
+            f"{layers} layers. Set it to {layers} or less."
+        )
     if model.init == "pretrained":
         place = f"model.encoder: {model.encoder}"
-        base.gaps.refuse(place, None if model.layers == "all" else model.layers)
+        base.gaps.refuse(place, layers)
         if base.ordinary_tokens > 1.01 * base.embedded_tokens:
             raise InputError(
                 f"{place} has a tokenizer of {base.ordinary_tokens:,} tokens, and embeddings for "

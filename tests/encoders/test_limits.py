@@ -45,3 +45,9 @@ def test_a_roberta_trains_at_its_limit_and_is_refused_past_it(config, tmp_path):
         dialsweep.train(config, tmp_path / "out", overrides=overrides | {"model.max_length": 18})
     done = dialsweep.train(config, tmp_path / "out", overrides=overrides | {"model.max_length": 17})
     assert done["scores"]
+
+
+def test_freezing_more_layers_than_are_kept_is_refused_before_training(model):
+    assert model.warnings({"train.frozen_layers": 2}) == []
+    with pytest.raises(InputError, match="frozen_layers is 2, and the encoder has only 1"):
+        model.warnings({"train.frozen_layers": 2, "model.layers": 1})
