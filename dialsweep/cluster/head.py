@@ -79,7 +79,7 @@ def _sweep(request: Request, folder: SweepFolder, display: Display) -> None:
     from dialsweep.sweep.opening import stored_home
     from dialsweep.sweep.running import run_sweep
 
-    space = stored_space(request.space or {}, folder.path, str(folder.path))
+    space = stored_space(request.space or {}, folder.path, str(folder.path), import_plugins=True)
     home = stored_home(space.sweep.storage, folder)
     known = folder.find() or (home and read_record(home, warn))
     if request.sweep_id and request.sweep_id != (known and known.id):

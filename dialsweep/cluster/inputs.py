@@ -1,15 +1,16 @@
-"""Copies a space's data and local encoders into the sweep's folder, to be sent to the head."""
+"""Copies a space's data, plug-ins and local encoders into the sweep's folder, for the head."""
 
 import json
 import re
 import shutil
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 from dialsweep.config import trees
 from dialsweep.config.space import Space
 from dialsweep.dialogue import Json
-from dialsweep.files import fingerprint, new_folder
+from dialsweep.files import fingerprint, new_folder, write_file
+from dialsweep.plugins import is_file
 from dialsweep.prepare.encoders import find_encoder
 from dialsweep.prepare.readers import ReadOptions, read_dialogues
 from dialsweep.prepare.spool import Spool
@@ -34,8 +35,16 @@ class _Packer:
                 out.writelines(json.dumps(each.to_json()) + "\n" for each in spool)
         return str(next(file.parent.glob("*.jsonl")))
 
-    def encoder(self, name: Any) -> Any:
-        if not (isinstance(name, str) and name.startswith("/")):
+    def plugin(self, name: str) -> str:
+        if not is_file(name):
+            return name  # a module must be installed on the head
+        source = Path(name).read_bytes()
+        copy = self._folder / INPUTS / fingerprint(source.hex()) / Path(name).name
+        write_file(copy, source)
+        return str(copy)
+
+    def encoder(self, name: str) -> str:
+        if not name.startswith("/"):
             return name  # the head fetches it from the hub
         base = find_encoder(name, needs_weights=False)
         copy = self._folder / INPUTS / fingerprint(base.fingerprint)
@@ -45,19 +54,18 @@ class _Packer:
                     shutil.copyfile(file, partial / file.name)
         return str(copy)
 
-    def values(self, space: Space) -> Json:
+    def sets(self, space: Space) -> Json:
         data = space.default.data
 
         def packed(sources: list[str] | None, *, labels: bool = True) -> list[str] | None:
             return sources and [self.dialogues(each, data, labels=labels) for each in sources]
 
-        encoder = trees.get(space.tree, "model.encoder") or space.default.model.encoder
         return {
             "data.train": packed(data.train),
+            "data.target": packed(data.target),
             "data.unlabeled": packed(data.unlabeled, labels=False),
             "data.dev": packed(data.dev),
             "data.test": {name: packed(sources) for name, sources in data.test.items()},
-            "model.encoder": trees.each_text(encoder, self.encoder),
         }
 
 
@@ -66,11 +74,13 @@ def pack_inputs(space: Space, folder: Path) -> Json:
     packer = _Packer(folder)
     if space.rows:  # every row gets its own, so the base's are never read
         rows = {
-            name: dict(trees.leaves(space.sweep.rows[name] or {})) | packer.values(row)
+            name: dict(trees.leaves(space.sweep.rows[name] or {})) | packer.sets(row)
             for name, row in space.rows.items()
         }
         tree = trees.with_values(space.tree, {"sweep.rows": rows})
     else:
-        tree = trees.with_values(space.tree, packer.values(space))
-    tree = trees.relative_paths(tree, folder)
+        tree = trees.with_values(space.tree, packer.sets(space))
+    if plugins := space.default.plugins:
+        tree["plugins"] = list(map(packer.plugin, plugins))
+    tree = trees.relative_paths(trees.each_encoder(tree, cache(packer.encoder)), folder)
     return trees.with_values(tree, {"sweep.storage": space.sweep.storage})

@@ -58,11 +58,11 @@ def _names(key: str) -> list[str]:
     return key.split(".", 3 if is_override else -1)
 
 
-def each_text(value: Any, change: Callable[[str], str]) -> Any:
+def _each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: each_text(each, change) for key, each in value.items()}
+        return {key: _each_text(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return [each_text(each, change) for each in value]
+        return [_each_text(each, change) for each in value]
     return change(value) if isinstance(value, str) else value
 
 
@@ -78,7 +78,9 @@ def _changed(tree: Json, changes: Mapping[str, Callable[[str], str]]) -> Json:
         if isinstance(value, list):
             return [overrides(key, each) for each in value]
         return (
-            visit("", value) if isinstance(value, dict) else each_text(value, changes.get(key, str))
+            visit("", value)
+            if isinstance(value, dict)
+            else _each_text(value, changes.get(key, str))
         )
 
     def visit(key: str, value: Any) -> Any:
@@ -89,7 +91,7 @@ def _changed(tree: Json, changes: Mapping[str, Callable[[str], str]]) -> Json:
         if start in _NAMED_OVERRIDES and rest:
             return visit(".".join(rest[1:]), value)
         if start in changes:
-            return each_text(value, changes[start])
+            return _each_text(value, changes[start])
         if not isinstance(value, dict):
             return value
         if start in _NAMED_OVERRIDES:

@@ -9,6 +9,7 @@ import pytest
 import dialsweep
 from dialsweep import plugins
 from dialsweep.api import open_space
+from dialsweep.cluster.inputs import pack_inputs
 from dialsweep.config import trees
 from dialsweep.config.stored import stored_space
 from dialsweep.errors import InputError
@@ -70,6 +71,28 @@ def test_a_worker_needs_only_the_source_and_an_edit_changes_the_version(example,
     shutil.rmtree(example)
     plugins.install_plugins(json.loads(sent))
     assert Recipe.model_validate(recipe).train.losses.focal.version == version
+
+
+def test_what_is_sent_to_a_cluster_holds_the_plugin_the_target_and_every_encoder(
+    example, encoder, tmp_path
+):
+    own = str(shutil.copytree(encoder, example / "encoder"))
+    overrides = {
+        "data.target": str(example / "test.jsonl"),
+        "model.encoder": {"choice": ["hub/name", own]},
+        "train.lr": {"by_encoder": {own: 0.01, "other": 0.02}},
+        "distill.students.small": {"model.encoder": own},
+    }
+    tree = pack_inputs(open_space(example / "space.yaml", overrides), tmp_path / "sweep")
+    shutil.rmtree(example)
+    head = (tmp_path / "sweep").rename(tmp_path / "head")
+    space = stored_space(tree, head, str(head), import_plugins=True)
+    assert "focal" in Losses.registered
+    small = space.default.with_values(space.default.distill.students["small"])
+    assert space.config({"model.encoder": small.model.encoder}).train.lr == 0.01
+    for path in (*small.plugins, *small.data.target, small.model.encoder):
+        assert Path(path).is_relative_to(head)
+        assert Path(path).exists()
 
 
 def test_a_module_is_a_plugin_even_if_its_package_imports_it(load_keys, tmp_path, monkeypatch):
