@@ -111,7 +111,8 @@ class Plan:
             yield [own, *[finalist] * finalists] * seeds
             yield [each + costs.reading(best, facts.test) for each in (own, finalist)] * seeds
         if students := self.students.values():
-            yield [self.unlabeled_share * costs.reading(best, facts.unlabeled)] * self.teachers
+            labelling = self.unlabeled_share * costs.reading(best, facts.unlabeled)
+            yield [labelling + costs.reading(best, facts.dev)] * self.teachers
             yield map(self._run, students)
         yield [costs.reading(each, facts.test) for each in (best, *students)]
 
