@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dialsweep.batches.shards import Ints
 from dialsweep.encoder import fast, plain
@@ -17,6 +18,8 @@ from dialsweep.encoder.softmax import cross_entropy
 from dialsweep.errors import InputError
 
 NO_DROPOUT = Dropout()
+# cuDNN's attention is left out. It makes a new plan for each shape, and most batches have new ones.
+_ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Encoder(nn.Module):
@@ -115,7 +118,8 @@ class Encoder(nn.Module):
             words = words + to_device(marked.astype(np.float32), self.device) @ self.marks
         segments = to_device(packed.current * int(has_segments), self.device)
         path = fast if self.is_fast else plain
-        return path.encode(self.transformer, words, segments, packed, dropout)
+        with sdpa_kernel(_ATTENTION_KERNELS):
+            return path.encode(self.transformer, words, segments, packed, dropout)
 
     def forward(self, views: Sequence[View], dropout: Dropout = NO_DROPOUT) -> list[Tensor]:
         """For each view, the [reads, width] vectors that it asks for, all from one pass."""

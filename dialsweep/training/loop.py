@@ -27,7 +27,11 @@ class Notice:
 
 
 class Loop:
-    """`notes` is the stage's own state, saved and restored with the trainer's."""
+    """Drives a trainer for pretraining or fine-tuning, so that a killed run can be resumed.
+
+    It writes a checkpoint about once a minute, and whenever its caller asks. `notes` holds the
+    caller's own state, which is saved and restored together with the trainer's.
+    """
 
     def __init__(self, trainer: Trainer, checkpoint: Location | None, started: float) -> None:
         self.trainer = trainer
@@ -38,7 +42,7 @@ class Loop:
 
     @property
     def seconds(self) -> float:
-        """Spent on this run so far, before any resume too."""
+        """The time that this run has taken so far, including the time before any resume."""
         return time.monotonic() - self._started
 
     def progress(self) -> Progress:

@@ -15,11 +15,14 @@ from dialsweep.errors import Diverged
 from dialsweep.objectives.objective import Draw, LossSettings, Objective
 from dialsweep.tasks.task import Term
 from dialsweep.training.hardware import autocast, compute_type
+from dialsweep.training.prefetching import Prefetcher
 from dialsweep.training.recipe import Schedule
 from dialsweep.training.tensors import load_weights
 
 MAX_GRADIENT_NORM = 1.0
 WEIGHT_DECAY = 0.01
+PREFETCHING_DEVICES = ("cuda",)
+_SCALER_KEYS = ("scale", "_growth_tracker")
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,13 @@ class Plan:
 
 
 class Trainer:
+    """Takes the optimiser's steps for one model and its losses, in pretraining and fine-tuning.
+
+    A `Loop` calls `advance` once a step. The batches, masks and dropout of a step depend only on
+    the seed and the step's number, so on a CPU a trainer restored from `state` goes on exactly as
+    an unbroken one would.
+    """
+
     def __init__(self, model: nn.Module, losses: Mapping[str, LossSettings], plan: Plan) -> None:
         self.model = model
         self.plan = plan
@@ -71,6 +81,10 @@ class Trainer:
         )
         is_fp16 = compute_type(device, plan.precision) == torch.float16
         self._scaler = torch.amp.GradScaler(device.type, enabled=is_fp16)
+        self._draws = plan.draws
+        if device.type in PREFETCHING_DEVICES:
+            unlabeled = any(each.reads_unlabeled for each in losses.values())
+            self._draws = Prefetcher(plan.draws, plan.steps, unlabeled=unlabeled)
         self._sums: dict[str, Tensor] = {}
         self._steps_summed: Counter[str] = Counter()
 
@@ -117,14 +131,22 @@ class Trainer:
         else:
             torch.default_generator.manual_seed(seed)
 
+    def _clip_gradients(self) -> None:
+        parameters = [each for each in self.parameters.values() if each.grad is not None]
+        norm = nn.utils.get_total_norm([each.grad for each in parameters], foreach=True)
+        # Multiplying by 1 would cost a CPU a pass over memory. A GPU would have to wait to know.
+        if norm.is_cuda or not norm + 1e-6 <= MAX_GRADIENT_NORM:
+            nn.utils.clip_grads_with_norm_(parameters, MAX_GRADIENT_NORM, norm, foreach=True)
+
     def advance(self) -> None:
+        """Takes one step."""
         plan = self.plan
         for group in self._optimizer.param_groups:
             group["lr"] = plan.lr_at(self.step)
-        losses = self.backward(plan.draws(self.step))
+        losses = self.backward(self._draws(self.step))
         if losses:
             self._scaler.unscale_(self._optimizer)
-            nn.utils.clip_grad_norm_(self.parameters.values(), MAX_GRADIENT_NORM, foreach=True)
+            self._clip_gradients()
             self._scaler.step(self._optimizer)
             self._scaler.update()
             self._optimizer.zero_grad()
@@ -163,15 +185,19 @@ class Trainer:
         for name, total in self._sums.items():
             state[f"sum/{name}"] = total
             state[f"summed/{name}"] = torch.tensor(self._steps_summed[name])
+        if scaler := self._scaler.state_dict():  # only fp16 has one
+            state |= {f"scaler/{key}": torch.tensor(scaler[key]) for key in _SCALER_KEYS}
         return state
 
     def restore(self, state: Mapping[str, Tensor], step: int) -> None:
         device = self.encoder.device
-        weights = {}
+        weights, scaler = {}, self._scaler.state_dict()
         for key, value in state.items():
             kind, name = key.split("/")
             if kind == "weight":
                 weights[name] = value
+            elif kind == "scaler":
+                scaler[name] = value.item()
             elif kind == "sum":
                 self._sums[name] = value.to(device)
             elif kind == "summed":
@@ -179,4 +205,5 @@ class Trainer:
             else:
                 self._optimizer.state[self.parameters[name]][kind] = value.to(device, copy=True)
         load_weights(self.parameters, weights)
+        self._scaler.load_state_dict(scaler)
         self.step = step

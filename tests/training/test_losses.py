@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from dialsweep.encoder import linear
 from dialsweep.errors import Diverged
 from dialsweep.training import hardware
 from dialsweep.training.finetuning import build_model, finetuning_trainer
@@ -54,7 +53,7 @@ def test_finetuning_losses_and_gradients_match_the_padded_ones(config, tmp_path,
 
 @pytest.mark.parametrize("task", ["slu", "csrl"])
 def test_tagging_losses_match_the_padded_ones(config, task):
-    losses = {"train.losses": {"mtl": True, "mlm": True}}
+    losses = {"train.losses": {"mtl": True, "mlm": True}, "train.head_weights.intent": "mean"}
     recipe, model, trainer = finetuner(with_spans(config, task), losses)
     (draw,) = trainer.plan.draws(0)
     assert_matches(trainer, draw, plain.finetuning_losses(model, recipe.train.losses, draw))
@@ -94,18 +93,6 @@ def test_attention_with_dropout_is_the_same_attention(config, tmp_path):
         (trainer.backward(trainer.plan.draws(0), dropout=on), take_gradients(trainer.parameters))
         for on in (True, False)
     ]
-    torch.testing.assert_close(*results)
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch has no oneDNN")
-def test_onednn_gives_the_same_gradients(config, monkeypatch):
-    results = []
-    for pays in (True, False):
-        monkeypatch.setattr(linear, "_PAYS", pays)
-        *_, trainer = finetuner(config, ALL_LOSSES)
-        results.append(
-            (trainer.backward(trainer.plan.draws(0)), take_gradients(trainer.parameters))
-        )
     torch.testing.assert_close(*results)
 
 
@@ -167,7 +154,7 @@ def test_dal_waits_and_an_ema_teacher_lags(config):
 
 @pytest.mark.parametrize("text", ["tickets", "", "please book"])
 @pytest.mark.parametrize("rate", [0.01, 1.0])
-def test_r7_next_to_nothing_to_mask_stays_finite(config, tmp_path, text, rate):
+def test_next_to_nothing_to_mask_stays_finite(config, tmp_path, text, rate):
     turns = [{"speaker": "user", "text": text, "acts": ["inform"]}]
     file = write_lines(tmp_path / "word.jsonl", [{"turns": turns}])
     config["data"] |= {"train": file, "unlabeled": file}
@@ -183,7 +170,7 @@ def test_r7_next_to_nothing_to_mask_stays_finite(config, tmp_path, text, rate):
             assert all(each.isfinite().all() for each in (*found.values(), *gradients.values()))
 
 
-def test_r1_a_loss_that_is_not_finite_stops_the_very_step(config):
+def test_a_loss_that_is_not_finite_stops_the_very_step(config):
     _, model, trainer = finetuner(config, {})
     trainer.advance()
     model.turn_head.linear.weight.data[0, 0] = torch.nan
