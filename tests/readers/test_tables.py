@@ -95,8 +95,8 @@ def test_a_very_long_cell_is_read(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Title\ndialog_id;speaker;text;acts\n", "line 2: no column.*{dialogue_id: dialog_id}"),
-        ("dialogue_id,speaker,text,act\n", "no column 'acts'.*{acts: act}"),
+        ("Title\ndialogue_id;speaker;txet;acts\n", "line 2: no column.*{text: txet}"),
+        ("dialogue_id,speaker,text,atcs\n", "no column 'acts'.*{acts: atcs}"),
         ("dialogue_id,speaker,text,Text,acts\n", "2 columns are named 'text'"),
         (CLEAN + "a,bot,hi,", "line 6: unknown speaker 'bot'"),
         (CLEAN + ",user,hi,", "line 6: dialogue_id is blank"),

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers.native import Record
+from dialsweep.prepare.readers.keys import Record
 from dialsweep.prepare.readers.streams import format_suffix, id_stem, open_bytes
 
 BATCH_ROWS = 2048

@@ -5,23 +5,57 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers.header import Row, grid_rows, likeness
-from dialsweep.prepare.readers.limits import MAX_LINE_CHARACTERS, MAX_TITLE_ROWS
+from dialsweep.prepare.readers.header import find_table, likeness
+from dialsweep.prepare.readers.limits import MAX_LINE_CHARACTERS, SAMPLE_ROWS
 from dialsweep.prepare.readers.options import Columns
-from dialsweep.prepare.readers.streams import lines, open_text
+from dialsweep.prepare.readers.quotes import quote_advice, without_swallowed_rows
+from dialsweep.prepare.readers.reading import Reading
+from dialsweep.prepare.readers.rows import Row, cell_rows
+from dialsweep.prepare.readers.streams import id_stem, lines, open_text
 
 SEPARATORS = ",\t;|"
+_ONE_COLUMN = "\x1f"  # no text holds it, so a table of one column needs no quotes around commas
 
 
-def read_rows(path: Path, columns: Columns, labels: bool) -> Iterator[Row]:
+class Header(NamedTuple):
+    """The line that is most like a header, and the separator that makes it so."""
+
+    likeness: tuple[bool, int, int]
+    line: str
+    separator: str
+
+
+def find_header(top: list[str], columns: Columns) -> Header:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_CHARACTERS))
+    best = Header((False, 0, 0), "", ",")
+    for line in top:
+        for separator in SEPARATORS:
+            if separator in line or separator == ",":
+                found = Header(likeness(_cells(line, separator), columns), line, separator)
+                best = max(best, found, key=_rank)
+    return best
+
+
+def _rank(header: Header) -> tuple[bool, int, bool]:
+    is_whole, known, filled = header.likeness
+    return is_whole, known, filled > 1 if not known else False
+
+
+def read_rows(path: Path, reading: Reading) -> Iterator[Row]:
     with open_text(path) as text:
         rest = lines(text, str(path))
-        top = list(islice(rest, 4 * MAX_TITLE_ROWS))
-        separator, padded = _dialect(top, columns)
-        yield from grid_rows(_grid(chain(top, rest), separator, padded, path), columns, labels)
+        top = list(islice(rest, SAMPLE_ROWS))
+        (_, known, _), header, separator = find_header(top, reading.options.columns)
+        if known and separator not in header:
+            separator = _ONE_COLUMN
+        grid = _grid(chain(top, rest), header, separator, reading.options.tsv_quotes, path)
+        if table := find_table(grid, reading):
+            layout, body = table
+            checked = without_swallowed_rows(body, layout, separator, reading)
+            yield from cell_rows(layout, checked, reading, id_stem(path), typed=False)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -30,20 +64,17 @@ def _cells(line: str, separator: str) -> list[str]:
     return []
 
 
-def _dialect(top: list[str], columns: Columns) -> tuple[str, bool]:
-    """The separator, and whether the header has a space after each, as hand-typed files do."""
-    header, separator = max(
-        ((line, separator) for line in top for separator in SEPARATORS),
-        key=lambda pair: likeness(_cells(*pair), columns),
-        default=("", ","),
-    )
-    return separator, all(name.startswith(" ") for name in header.split(separator)[1:])
-
-
 def _grid(
-    text: Iterable[str], separator: str, padded: bool, path: Path
+    text: Iterable[str], header: str, separator: str, tsv_quotes: bool, path: Path
 ) -> Iterator[tuple[list[str], str]]:
-    reader = csv.reader(text, delimiter=separator, skipinitialspace=padded, strict=True)
+    # A file that was typed by hand has a space after each separator, in its header too.
+    names = header.split(separator)[1:]
+    padded = bool(names) and all(name.startswith(" ") for name in names)
+    is_tsv = separator == "\t" or (separator == _ONE_COLUMN and ".tsv" in path.suffixes)
+    quoting = csv.QUOTE_NONE if is_tsv and not tsv_quotes else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        text, delimiter=separator, skipinitialspace=padded, quoting=quoting, strict=True
+    )
     line = 1
     try:
         for cells in reader:
@@ -52,6 +83,5 @@ def _grid(
     except csv.Error as error:
         raise InputError(
             f"{path}, line {line}: a quote in this row is not closed where its cell ends "
-            f"({error}). Put the whole text in double quotes, and write each quote inside it "
-            'twice: """Up"" please".'
+            f"({error}). {quote_advice(is_tsv)}"
         ) from None

@@ -8,13 +8,16 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from dialsweep.errors import InputError, suggest
-from dialsweep.prepare.readers.header import Row, grid_rows, likeness
-from dialsweep.prepare.readers.limits import MAX_TITLE_ROWS
-from dialsweep.prepare.readers.options import Columns, ReadOptions
-from dialsweep.prepare.readers.streams import open_bytes
+from dialsweep.prepare.readers.header import find_table, likeness
+from dialsweep.prepare.readers.limits import SAMPLE_ROWS
+from dialsweep.prepare.readers.options import Columns
+from dialsweep.prepare.readers.reading import Reading
+from dialsweep.prepare.readers.rows import Row, cell_rows
+from dialsweep.prepare.readers.streams import id_stem, open_bytes
 
 
-def read_rows(path: Path, options: ReadOptions, labels: bool) -> Iterator[Row]:
+def read_rows(path: Path, reading: Reading) -> Iterator[Row]:
+    options = reading.options
     try:
         with open_bytes(path) as stream:
             book = CalamineWorkbook.from_filelike(stream)
@@ -27,18 +30,33 @@ def read_rows(path: Path, options: ReadOptions, labels: bool) -> Iterator[Row]:
             f"{path} cannot be read as a workbook ({error}). "
             "Save it again as .xlsx without a password, or as CSV UTF-8."
         ) from None
-    if sheets:
-        yield from grid_rows(_grid(_chosen(sheets, options, path), path), options.columns, labels)
+    if sheets and (table := find_table(_grid(_chosen(sheets, reading, path), path), reading)):
+        yield from cell_rows(*table, reading, id_stem(path), typed=True)
 
 
 def _likeness(sheet: CalamineSheet, columns: Columns) -> tuple[bool, int, int]:
-    return max(likeness(row, columns) for row in islice(sheet.iter_rows(), 4 * MAX_TITLE_ROWS))
+    return max(likeness(row, columns) for row in islice(sheet.iter_rows(), SAMPLE_ROWS))
 
 
-def _chosen(sheets: list[CalamineSheet], options: ReadOptions, path: Path) -> CalamineSheet:
-    names = [sheet.name for sheet in sheets if _likeness(sheet, options.columns)[0]]
+def _chosen(sheets: list[CalamineSheet], reading: Reading, path: Path) -> CalamineSheet:
+    """Takes the only sheet with a table, and warns of others that may hold turns too."""
+    options = reading.options
+    ranks = {sheet.name: _likeness(sheet, options.columns) for sheet in sheets}
+    best = max(sheets, key=lambda sheet: ranks[sheet.name])
+    is_whole, known, _ = ranks[best.name]
+    names = [
+        name for name, rank in ranks.items() if (rank[0] if is_whole else rank[1] == known > 0)
+    ]
     if len(names) < 2:
-        return max(sheets, key=lambda sheet: _likeness(sheet, options.columns))
+        for sheet in sheets:
+            is_alike = ranks[sheet.name][1] > 1 or sheet.width == best.width
+            if sheet is not best and is_alike and sheet.height > 1:
+                reading.warn(
+                    f"{path}, sheet {sheet.name!r}",
+                    f"its {sheet.height:,} rows are not read. To say that only {best.name!r} holds "
+                    f"turns, add `sheet: {best.name}` under `data:`.",
+                )
+        return best
     if options.sheet:
         raise InputError(f"{path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}")
     raise InputError(
@@ -60,5 +78,10 @@ def _grid(sheet: CalamineSheet, path: Path) -> Iterator[tuple[list[Any], str]]:
             for column in merged.get(index, ()):
                 if 0 <= column < len(above):
                     cells[column] = above[column]
-            yield cells, f"{path}, sheet {sheet.name!r}, row {index + 1}"
+            yield list(map(_whole, cells)), f"{path}, sheet {sheet.name!r}, row {index + 1}"
             above = cells
+
+
+def _whole(cell: Any) -> Any:
+    """A workbook stores 17 as 17.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell

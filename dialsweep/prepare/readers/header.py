@@ -1,118 +1,111 @@
-"""Finds a table's header, and with it the cells of each row that make a turn."""
+"""Finds the header among the first rows of a CSV file or a sheet, and checks the rows under it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
-from functools import lru_cache
-from itertools import islice
-from typing import NamedTuple
+from itertools import chain, islice
 
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers.limits import MAX_TITLE_ROWS
-from dialsweep.prepare.readers.native import TURN_LISTS, Record
+from dialsweep.prepare.readers.cells import is_blank
+from dialsweep.prepare.readers.columns import (
+    TURN_KEYS,
+    Cells,
+    Layout,
+    find_layout,
+    named_columns,
+    recognized,
+)
+from dialsweep.prepare.readers.limits import MAX_TITLE_ROWS, SAMPLE_ROWS
 from dialsweep.prepare.readers.options import Columns, plain_name
+from dialsweep.prepare.readers.reading import Reading
+from dialsweep.prepare.readers.rows import check_labels_are_found
 from dialsweep.prepare.readers.values import shown
 
-NEEDED = ("dialogue_id", "speaker", "text")
+Grid = Iterable[tuple[Cells, str]]
+"""Rows of cells, each with its place."""
 
-Cells = Sequence[object]
-
-
-class Row(NamedTuple):
-    """After the place, the fields are those of `Columns`."""
-
-    place: str
-    dialogue_id: object
-    speaker: object
-    text: object
-    acts: object = None
-    turn: object = None
+_MOST_COLUMNS_RANKED = 1000
 
 
-def is_blank(cell: object) -> bool:
-    return cell is None or (isinstance(cell, str) and not cell.strip())
-
-
-def _matches(header: Cells, columns: Columns) -> dict[str, list[int]]:
-    """One config serves several files, so a column may go by its mapped name or its own."""
-    names = [plain_name(str(cell)) for cell in header]
-    mapped = {key: plain_name(name) for key, name in columns}
-    matches = {}
-    for key, name in mapped.items():
-        if name not in names and plain_name(key) not in mapped.values():
-            name = plain_name(key)
-        if name in names:
-            matches[key] = [index for index, each in enumerate(names) if each == name]
-    return matches
-
-
-def is_header(cells: Cells, columns: Columns) -> bool:
-    return _matches(cells, columns).keys() >= set(NEEDED)
+def _filled(cells: Cells) -> int:
+    return sum(not is_blank(cell) for cell in cells)
 
 
 def likeness(cells: Cells, columns: Columns) -> tuple[bool, int, int]:
-    """Ranks rows that might be the header, so that an error can show the right one."""
-    filled = sum(not is_blank(cell) for cell in cells)
-    return is_header(cells, columns), len(_matches(cells, columns)), min(filled, len(NEEDED))
+    """Ranks a row as a header: is it beyond doubt, how many columns are known, is it wide."""
+    is_whole = named_columns(cells, columns).keys() >= set(TURN_KEYS)
+    keys = recognized(cells[:_MOST_COLUMNS_RANKED], columns)
+    return is_whole, len(keys) if "text" in keys or len(keys) > 1 else 0, min(_filled(cells), 2)
 
 
-def _positions(header: Cells, columns: Columns, place: str, needed: list[str]) -> dict[str, int]:
-    matches = _matches(header, columns)
-    if missing := [key for key in needed if key not in matches]:
-        raise _missing(missing, header, columns, place)
-    for first, *others in matches.values():
-        if others:
-            raise InputError(
-                f"{place}: {len(others) + 1} columns are named {shown(header[first])}. "
-                "Rename all but one."
-            )
-    return {key: indices[0] for key, indices in matches.items()}
-
-
-def _missing(keys: list[str], header: Cells, columns: Columns, place: str) -> InputError:
-    names = [str(cell).strip() for cell in header if not is_blank(cell)]
-    mapping = columns.model_dump(exclude_defaults=True)
-    for key in keys:
-        nearest = get_close_matches(getattr(columns, key), names, n=1)
-        mapping[key] = nearest[0] if nearest else "YOUR_COLUMN"
-    return InputError(
-        f"{place}: no column {' or '.join(repr(getattr(columns, key)) for key in keys)} among "
-        f"{', '.join(map(shown, names[:40]))}. A table has a header, and one turn a row. "
-        "Under `data:`, give your own names for the columns:\n"
-        f"  columns: {{{', '.join(f'{key}: {name}' for key, name in mapping.items())}}}"
-    )
-
-
-def _needed(columns: Columns, labels: bool) -> list[str]:
-    if not labels:
-        return [*NEEDED]
-    return [*NEEDED, "acts", "turn"] if columns.turn != "turn" else [*NEEDED, "acts"]
-
-
-def grid_rows(grid: Iterable[tuple[Cells, str]], columns: Columns, labels: bool) -> Iterator[Row]:
-    """Takes rows of cells, each with its place. A title and blank rows may come first."""
+def find_table(grid: Grid, reading: Reading) -> tuple[Layout, Grid] | None:
+    """Returns the layout and the rows under the header. A title and blank rows may come first."""
+    columns = reading.options.columns
     filled = ((cells, place) for cells, place in grid if not all(map(is_blank, cells)))
     top = []
     for cells, place in islice(filled, MAX_TITLE_ROWS + 1):
         top.append((cells, place))
-        if is_header(cells, columns):
+        if likeness(cells, columns)[0]:
             break
     if not top:
-        return
-    header, place = max(top, key=lambda row: likeness(row[0], columns))
-    positions = _positions(header, columns, place, _needed(columns, labels))
-    least = max(positions[key] for key in NEEDED) + 1
-    for cells, place in _body(filled, header, least):
-        yield Row(place, **{key: cells[at] for key, at in positions.items() if at < len(cells)})
+        return None
+    at = _header_index([cells for cells, _ in top], columns)
+    (header, place), rest = top[at], chain(top[at + 1 :], filled)
+    sample = list(islice(rest, SAMPLE_ROWS))
+    values = [cells for cells, _ in sample if not _repeats(cells, header)]
+    layout = find_layout(header, values, reading, place)
+    check_labels_are_found(layout, reading, place)
+    _check_title(top[:at], values, layout, reading, place)
+    return layout, _body(chain(sample, rest), header, least_cells(layout))
 
 
-def _body(
-    rows: Iterable[tuple[Cells, str]], header: Cells, least: int
-) -> Iterator[tuple[Cells, str]]:
+def _header_index(top: Sequence[Cells], columns: Columns) -> int:
+    """One usual name proves little, since a row of data may say `question` too."""
+    at = max(range(len(top)), key=lambda at: likeness(top[at], columns))
+    if likeness(top[at], columns)[:2] == (False, 1):
+        return next(index for index, row in enumerate(top) if _filled(row) >= _filled(top[at]))
+    return at
+
+
+def least_cells(layout: Layout) -> int:
+    """A row may leave out the cells after these."""
+    return max(at for key, at in layout.positions.items() if key in TURN_KEYS) + 1
+
+
+def _check_title(
+    above: Sequence[tuple[Cells, str]],
+    sample: Sequence[Cells],
+    layout: Layout,
+    reading: Reading,
+    header_place: str,
+) -> None:
+    """Sorting a sheet together with its header leaves turns above the header."""
+    key = "speaker" if "speaker" in layout.positions else "acts"
+    at = layout.positions.get(key, len(layout.header))
+    known = [row[at] for row in sample if at < len(row) and not is_blank(row[at])]
+    wide = [each for each in above if _filled(each[0]) >= max(2, _filled(layout.header) - 1)]
+    for cells, place in wide:
+        if at < len(cells) and cells[at] in known:
+            raise InputError(
+                f"{place}: this row looks like a turn, and stands above the header "
+                f"({header_place}). Move the header to the top."
+            )
+    if len(wide) > 3:
+        problem = f"{len(above)} rows above the header ({header_place}) are skipped as a title."
+        reading.warn(above[0][1], problem)
+
+
+def _repeats(cells: Cells, header: Cells) -> bool:
+    """Joined exports repeat the header, after a byte-order mark."""
+    if cells[1:] != header[1:]:
+        return False
+    return len(header) > 2 or plain_name(str(cells[0])) == plain_name(str(header[0]))
+
+
+def _body(rows: Grid, header: Cells, least: int) -> Iterator[tuple[Cells, str]]:
     """Cells past the header's come from an unquoted separator, unless every row ends in blanks."""
     first: tuple[Cells, str] | None = None
     width = len(header)
     for cells, place in rows:
-        if cells[1:] == header[1:]:  # joined exports repeat it, after a byte-order mark
+        if _repeats(cells, header):
             continue
         if len(cells) < least or not all(map(is_blank, cells[width:])):
             raise _wrong_width(cells, place, width)
@@ -128,32 +121,3 @@ def _wrong_width(cells: Cells, place: str, width: int) -> InputError:
         "Put double quotes around a text that holds the separator or a line break, and remove "
         "rows that are not turns."
     )
-
-
-def holds_a_turn(record: Record, columns: Columns) -> bool:
-    """Tells a table's row from a whole dialogue, also where either is badly formed."""
-    fields = record.fields
-    if "text" in _matches(list(fields), columns):
-        return not any(isinstance(fields.get(key), list) for key in TURN_LISTS)
-    return not any(
-        key in TURN_LISTS or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
-        for key, value in fields.items()
-    )
-
-
-def record_rows(records: Iterable[Record], columns: Columns, labels: bool) -> Iterator[Row]:
-    """Takes one object a turn. An object may leave out `acts`, so long as some have it."""
-
-    @lru_cache(maxsize=64)
-    def names_in(header: tuple[str, ...]) -> dict[str, str]:
-        positions = _positions(header, columns, place, [*NEEDED])
-        return {key: header[at] for key, at in positions.items()}
-
-    seen: set[str] = set()
-    for fields, place, _ in records:
-        if not all(map(is_blank, fields.values())):
-            names = names_in(tuple(fields))
-            seen.update(names)
-            yield Row(place, **{key: fields[name] for key, name in names.items()})
-    if seen and (missing := [key for key in _needed(columns, labels) if key not in seen]):
-        raise _missing(missing, list(fields), columns, place)

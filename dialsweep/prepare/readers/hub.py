@@ -6,7 +6,7 @@ from typing import Any
 
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.arrow import BATCH_ROWS, batch_records
-from dialsweep.prepare.readers.native import Record
+from dialsweep.prepare.readers.keys import Record
 from dialsweep.prepare.readers.streams import id_stem
 
 
@@ -27,7 +27,7 @@ def folder_records(path: Path) -> Iterator[Record]:
             splits = ", ".join(str(path / split) for split in saved)
             raise InputError(f"{path} holds several splits. Name one of them: {splits}.")
         [saved] = saved.values()
-    return _records(saved, str(path), id_stem(path))
+    return dataset_records(saved, str(path), id_stem(path))
 
 
 def hub_records(source: str) -> Iterator[Record]:
@@ -47,8 +47,8 @@ def hub_records(source: str) -> Iterator[Record]:
             f"{source} cannot be loaded: {error}\n"
             "Check the name and the network. A private set needs `hf auth login`."
         ) from None
-    return _records(loaded, source, split)
+    return dataset_records(loaded, source, split)
 
 
-def _records(dataset: Any, name: str, stem: str) -> Iterator[Record]:
+def dataset_records(dataset: Any, name: str, stem: str) -> Iterator[Record]:
     return batch_records(dataset.with_format("arrow").iter(BATCH_ROWS), name, stem)

@@ -3,16 +3,20 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers.keys import checked_object
+from dialsweep.errors import InputError, suggest
+from dialsweep.prepare.readers.chat import TURN_LISTS, is_bare_log
+from dialsweep.prepare.readers.columns import has_usual_name
+from dialsweep.prepare.readers.keys import Fields, Record, checked_object
 from dialsweep.prepare.readers.limits import MAX_DOCUMENT_CHARACTERS
-from dialsweep.prepare.readers.native import Record
-from dialsweep.prepare.readers.streams import STANDARD_INPUT, check_utf8, id_stem, lines, open_text
+from dialsweep.prepare.readers.streams import STANDARD_INPUT, id_stem, lines, open_text, whole_text
 
 _ONE_A_LINE = "JSON Lines has one whole dialogue on each line"
+_AS_LINES = f"Save it as .jsonl, which has no such limit: {_ONE_A_LINE}."
+_WRAPPERS = ("data", "examples", "dialogues", "dialogs", "rows", "items", "records")
 
 
 def line_records(path: Path | None) -> Iterator[Record]:
@@ -24,27 +28,71 @@ def line_records(path: Path | None) -> Iterator[Record]:
             # Files that were joined with `cat` keep their byte-order marks.
             if line := line.lstrip("\ufeff").rstrip():
                 place = f"{name}, line {number}"
-                fields = checked_object(_parsed(line, name, number, advice), "the line", place)
+                fields = _fields(_parsed(line, name, number, advice), "the line", place)
                 yield Record(fields, place, f"{stem}:{number}")
 
 
-def document_records(path: Path) -> Iterator[Record]:
-    """A list of dialogues, a single one, or JSON Lines under the name of a JSON file."""
+def document_records(path: Path, part: str | None = None) -> Iterator[Record]:
+    """A list of dialogues or rows, a single one, or JSON Lines under the name of a JSON file.
+
+    `part` chooses a list from a document that holds several, as in `data.json#train`.
+    """
     if holds_lines(path):
-        yield from line_records(path)
-        return
-    with open_text(path) as text:
-        content = text.read(MAX_DOCUMENT_CHARACTERS + 1)
-    if len(content) > MAX_DOCUMENT_CHARACTERS:
-        raise InputError(
-            f"{path} is one JSON document of more than {MAX_DOCUMENT_CHARACTERS:,} characters. "
-            f"Save it as .jsonl, which has no such limit: {_ONE_A_LINE}."
-        )
-    check_utf8(content, str(path), 1)
-    document = _parsed(content, str(path), 1, "Correct it there.")
-    for number, each in enumerate(document if isinstance(document, list) else [document], 1):
-        place = f"{path}, item {number}"
-        yield Record(checked_object(each, "the item", place), place, f"{id_stem(path)}:{number}")
+        records = line_records(path)
+        top = list(islice(records, 2))
+        if len(top) != 1 or not (part or _parts(top[0].fields)):
+            yield from chain(top, records)
+            return
+        document: Any = top[0].fields
+    else:
+        content = whole_text(path, MAX_DOCUMENT_CHARACTERS, _AS_LINES)
+        document = _parsed(content, str(path), 1, "Correct it there.")
+    name, stem = (f"{path}#{part}", part) if part else (str(path), id_stem(path))
+    for number, each in enumerate(_items(document, path, part), 1):
+        place = f"{name}, item {number}"
+        yield Record(_fields(each, "the item", place), place, f"{stem}:{number}")
+
+
+def _items(document: Any, path: Path, part: str | None) -> list[Any]:
+    parts = _parts(document) if isinstance(document, dict) else {}
+    if part:
+        if part not in parts:
+            raise InputError(f"{path} has no list {part!r}. {suggest(part, parts) * bool(parts)}")
+        return parts[part]
+    if len(parts) > 1:
+        sources = ", ".join(f"{path}#{name}" for name in list(parts)[:20])
+        raise InputError(f"{path} holds several lists. Name one of them: {sources}.")
+    if wrapped := [items for name, items in parts.items() if name in _WRAPPERS]:
+        return wrapped[0]
+    return document if isinstance(document, list) and not is_bare_log(document) else [document]
+
+
+def _parts(document: Fields) -> dict[str, list[Any]]:
+    """The lists of examples in a document that is not itself a dialogue or a row."""
+    if isinstance(rasa := document.get("rasa_nlu_data"), dict):
+        document = {"examples": rasa.get("common_examples")}
+    if any(key in document for key in (*TURN_LISTS, "text", "annotations")):
+        return {}
+    if any(
+        isinstance(value, str) and has_usual_name(key, "text") for key, value in document.items()
+    ):
+        return {}
+    return {
+        name: items
+        for name, items in document.items()
+        if isinstance(items, list) and items and isinstance(items[0], dict | list)
+    }
+
+
+def _fields(item: object, name: str, place: str) -> Fields:
+    """An item is an object, a list of messages, a text, or a text with its label."""
+    if isinstance(item, str):
+        return {"text": item}
+    if isinstance(item, list) and is_bare_log(item):
+        return {"messages": item}
+    if isinstance(item, list) and len(item) == 2 and isinstance(item[0], str):
+        return {"text": item[0], "acts": item[1]}
+    return checked_object(item, name, place)
 
 
 def holds_lines(path: Path) -> bool:

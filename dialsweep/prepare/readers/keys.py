@@ -3,13 +3,21 @@
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.options import plain_name
 from dialsweep.prepare.readers.values import shown
 
 Fields = Mapping[str, Any]
+
+
+class Record(NamedTuple):
+    """One object of a file: a whole dialogue, or one row of a table."""
+
+    fields: Fields
+    place: str
+    default_id: str
 
 
 def checked_object(value: object, name: str, place: str) -> Fields:

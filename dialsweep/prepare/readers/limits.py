@@ -6,6 +6,15 @@ MAX_LINE_CHARACTERS = 16_000_000
 MAX_DOCUMENT_CHARACTERS = 128_000_000
 """A JSON file that is a single document, and so cannot be streamed."""
 
+MAX_YAML_CHARACTERS = 16_000_000
+"""A YAML file, which takes far longer to parse than JSON does."""
+
+MAX_YAML_DEPTH = 50
+"""The levels of lists and blocks in a YAML file."""
+
+MAX_WORDS = 10_000
+"""The words of one utterance in a CoNLL file."""
+
 MAX_TURNS = 10_000
 """The turns of one dialogue."""
 
@@ -14,6 +23,9 @@ MAX_LABELS = 10_000
 
 MAX_TITLE_ROWS = 50
 """The rows above a table's header."""
+
+SAMPLE_ROWS = 200
+"""The first rows or lines of a file, by which its format and its columns are recognised."""
 
 MAX_OFFSET = 2**31 - 1
 """Shards store offsets in 32 bits."""

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -18,11 +18,16 @@ def plain_name(name: str) -> str:
 
 
 _Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+_Column = Annotated[str | Literal[False], Field(union_mode="left_to_right")]
 
 
 class Speakers(Settings):
+    """`data.speakers`: the names that stand for the user and for the system."""
+
     user: _Names = ("user", "customer", "human")
     system: _Names = ("system", "agent", "assistant")
+    others: Speaker | None = None
+    """The side of every name that is not listed. Without it, such a name is refused."""
 
     @model_validator(mode="after")
     def _one_side_each(self) -> Self:
@@ -42,16 +47,29 @@ class Speakers(Settings):
 
 
 class Columns(Settings):
-    dialogue_id: str = "dialogue_id"
-    speaker: str = "speaker"
+    """`data.columns`: the user's names for columns and JSON keys. `false` says there is none."""
+
+    dialogue_id: _Column = "dialogue_id"
+    speaker: _Column = "speaker"
     text: str = "text"
-    acts: str = "acts"
-    turn: str = "turn"
+    acts: _Column = "acts"
+    turn: _Column = "turn"
+    slots: _Column | None = None
+
+    def name(self, key: str) -> str:
+        """The user's name for a key, or else the key itself."""
+        return getattr(self, key) or key
 
 
 class ReadOptions(Settings):
+    """The keys under `data` that say how files are read. An exported model keeps them."""
+
     speakers: Speakers = Speakers()
     columns: Columns = Columns()
     label_separator: Annotated[str, Field(min_length=1)] = "|"
+    inline_slots: bool = False
+    """Whether `[value](slot)` in a text marks a slot."""
+    tsv_quotes: bool = True
+    """False makes a quote in a tab-separated file an ordinary character."""
     sheet: str | None = None
     """Needed only where several sheets of a workbook hold dialogues."""

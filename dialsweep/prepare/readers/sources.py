@@ -1,17 +1,20 @@
 """Finds what a source names, and hands it to the reader of its format."""
 
 import glob
+import os
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from dialsweep.dialogue import Dialogue
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers import corpora, delimited, json_files
-from dialsweep.prepare.readers.header import holds_a_turn, record_rows
-from dialsweep.prepare.readers.native import Record, parse_records
+from dialsweep.prepare.readers import conll, corpora, delimited, frames, json_files, text_files
+from dialsweep.prepare.readers.keys import Record
 from dialsweep.prepare.readers.options import ReadOptions
+from dialsweep.prepare.readers.reading import Notes, Reading
+from dialsweep.prepare.readers.records import record_dialogues
+from dialsweep.prepare.readers.rows import Row
 from dialsweep.prepare.readers.streams import STANDARD_INPUT, format_suffix
 from dialsweep.prepare.readers.table import Table
 
@@ -21,8 +24,11 @@ _FORMATS = {
     **dict.fromkeys((".csv", ".tsv"), "delimited"),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
     **dict.fromkeys((".parquet", ".pq", ".arrow", ".feather"), "arrow"),
+    **dict.fromkeys((".conll", ".bio", ".iob", ".iob2"), "conll"),
+    **dict.fromkeys((".yml", ".yaml"), "rasa"),
 }
-_ANY_TEXT = ("", ".txt", ".log")
+_ANY_TEXT = ("", ".txt", ".log", ".train", ".dev", ".test")
+_MOST_UNKNOWN_SPEAKERS = 1000
 
 
 def is_path(source: str) -> bool:
@@ -30,81 +36,120 @@ def is_path(source: str) -> bool:
     return not (source == "-" or source.startswith("hf:") or corpora.is_name(source))
 
 
-def read_dialogues(source: str, options: ReadOptions, *, labels: bool = True) -> Iterator[Dialogue]:
-    """Without `labels`, no act, slot or argument is read. Predicates keep their spans."""
-    dialogues = _dialogues(source, options, labels)
-    first = next(dialogues, None)
-    if first is None:
-        name = STANDARD_INPUT if source == "-" else source
+def read_dialogues(
+    source: str | Any,
+    options: ReadOptions,
+    *,
+    labels: bool = True,
+    keep_given: bool = False,
+    notes: Notes | None = None,
+) -> Iterator[Dialogue]:
+    """Yields the dialogues of a path, a pattern, a corpus, a hub set or a data frame.
+
+    Without `labels`, no act, slot or argument is read, and predicates keep only their spans.
+    With `keep_given`, each turn's and dialogue's `given` holds all that was not read. Whatever is
+    wrong with the source raises `InputError`, with its place.
+    """
+    reading = Reading(options, labels=labels, keep_given=keep_given, notes=notes)
+    name = source if isinstance(source, str) else frames.frame_name(source)
+    is_empty = True
+    try:
+        for dialogue in _dialogues(source, reading):
+            if not reading.unknown_speakers:
+                is_empty = False
+                yield dialogue
+            elif name == "-" or len(reading.unknown_speakers) > _MOST_UNKNOWN_SPEAKERS:
+                break  # otherwise reading goes on, so that the error can name them all
+    except InputError:
+        reading.check_speakers()
+        raise
+    reading.check_speakers()
+    if is_empty:
+        name = STANDARD_INPUT if name == "-" else name
         raise InputError(f"{name} holds no dialogues. Check that it is the file you meant.")
-    yield first
-    yield from dialogues
 
 
-def _dialogues(source: str, options: ReadOptions, labels: bool) -> Iterator[Dialogue]:
-    table = Table(options.speakers, options.label_separator, labels)
-    if corpora.is_name(source):
-        yield from corpora.read(source, labels=labels)
+def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
+    table = Table(reading)
+    if not isinstance(source, str):
+        yield from record_dialogues(frames.frame_records(source), table, reading)
+    elif corpora.is_name(source):
+        yield from corpora.read(source, labels=reading.labels)
     elif source == "-":
-        yield from _from_records(json_files.line_records(None), table, options, labels)
+        yield from record_dialogues(json_files.line_records(None), table, reading)
     elif source.startswith("hf:"):
         from dialsweep.prepare.readers import hub
 
-        yield from _from_records(hub.hub_records(source), table, options, labels)
+        yield from record_dialogues(hub.hub_records(source), table, reading)
     else:
-        for path in _paths(source):
-            yield from _from_path(path, table, options, labels)
+        file, part = _file_and_part(source)
+        for path in _paths(file):
+            kind = _format(path, reading.options)
+            if (rows := _rows(path, kind, reading)) is not None:
+                yield from table.add_file(rows)
+            else:
+                yield from record_dialogues(_records(path, kind, part), table, reading)
     yield from table.dialogues()
 
 
-def _from_path(path: Path, table: Table, options: ReadOptions, labels: bool) -> Iterator[Dialogue]:
-    """Yields the dialogues that come whole. Rows of single turns go to `table`."""
-    match kind := _format(path):
+def _file_and_part(source: str) -> tuple[str, str | None]:
+    """`data.json#train` names one list in a JSON document."""
+    file, mark, part = source.rpartition("#")
+    is_part = mark and format_suffix(Path(file)) == ".json" and not os.path.exists(source)  # noqa: PTH110
+    return (file, part) if is_part else (source, None)
+
+
+def _rows(path: Path, kind: str, reading: Reading) -> Iterator[Row] | None:
+    """The rows of a format that holds single turns, or None for one that holds objects."""
+    match kind:
         case "delimited":
-            table.add_file(delimited.read_rows(path, options.columns, labels))
+            return delimited.read_rows(path, reading)
+        case "conll":
+            return conll.read_rows(path, reading)
+        case "seq":
+            return conll.folder_rows(path if path.is_dir() else path.parent, reading)
+        case "plain":
+            return text_files.plain_rows(path, reading)
         case "workbook":
             from dialsweep.prepare.readers import excel
 
-            table.add_file(excel.read_rows(path, options, labels))
-        case _:
-            yield from _from_records(_records(path, kind), table, options, labels)
+            return excel.read_rows(path, reading)
+        case "rasa":
+            from dialsweep.prepare.readers import rasa
+
+            return rasa.read_rows(path)
+    return None
 
 
-def _records(path: Path, kind: str) -> Iterator[Record]:
+def _records(path: Path, kind: str, part: str | None) -> Iterator[Record]:
     if kind == "lines":
         return json_files.line_records(path)
     if kind == "document":
-        return json_files.document_records(path)
+        return json_files.document_records(path, part)
     from dialsweep.prepare.readers import arrow, hub
 
     return hub.folder_records(path) if kind == "folder" else arrow.file_records(path)
 
 
-def _from_records(
-    records: Iterator[Record], table: Table, options: ReadOptions, labels: bool
-) -> Iterator[Dialogue]:
-    if (first := next(records, None)) is None:
-        return
-    records = chain([first], records)
-    if holds_a_turn(first, options.columns):
-        table.add_file(record_rows(records, options.columns, labels))
-    else:
-        yield from parse_records(records, options, labels=labels)
-
-
-def _format(path: Path) -> str:
+def _format(path: Path, options: ReadOptions) -> str:
     suffix = format_suffix(path)
+    if path.name == conll.WORDS_FILE or (path / conll.WORDS_FILE).is_file():
+        return "seq"
     if path.is_dir():
+        if splits := sorted(str(each.parent) for each in path.glob(f"*/{conll.WORDS_FILE}")):
+            raise InputError(f"{path} holds several splits. Name one of them: {', '.join(splits)}.")
         return "folder"
-    if suffix in _FORMATS and path.is_file():
-        return _FORMATS[suffix]
     if not path.is_file():  # a pipe can be read only once, so it cannot be looked into first
         return "lines"
+    if suffix == ".tsv":
+        return text_files.tsv_format(path, options.columns)
+    if suffix in _FORMATS:
+        return _FORMATS[suffix]
     if suffix in _ANY_TEXT:
-        return "lines" if json_files.holds_lines(path) else "delimited"
+        return text_files.text_format(path, options.columns)
     raise InputError(
         f"{path}: dialsweep does not read {suffix} files. "
-        f"Unpack or save it as one of {', '.join(_FORMATS)}, with or without .gz."
+        f"Unpack or save it as one of {', '.join(_FORMATS)} or .txt, with or without .gz."
     )
 
 

@@ -12,8 +12,8 @@ from dialsweep.prepare.readers.keys import (
     required,
 )
 from dialsweep.prepare.readers.limits import MAX_OFFSET
-from dialsweep.prepare.readers.options import Speakers
-from dialsweep.prepare.readers.values import checked_name, checked_speaker, shown
+from dialsweep.prepare.readers.reading import Reading
+from dialsweep.prepare.readers.values import checked_name, shown
 
 
 def parse_slots(turn: Fields, place: str) -> tuple[Slot, ...]:
@@ -24,30 +24,30 @@ def parse_slots(turn: Fields, place: str) -> tuple[Slot, ...]:
     )
 
 
-def parse_predicates(
-    turn: Fields, speakers: Speakers, place: str, *, labels: bool
-) -> tuple[Predicate, ...]:
+def parse_predicates(turn: Fields, reading: Reading, place: str) -> tuple[Predicate, ...]:
     listed = annotation(turn, place, "predicates")
     return tuple(
-        Predicate(*_span(predicate, at), _arguments(predicate, speakers, at) if labels else None)
+        Predicate(
+            *_span(predicate, at), _arguments(predicate, reading, at) if reading.labels else None
+        )
         for predicate, at in _objects(listed, "predicate", place)
     )
 
 
-def _arguments(predicate: Fields, speakers: Speakers, place: str) -> tuple[Argument, ...] | None:
+def _arguments(predicate: Fields, reading: Reading, place: str) -> tuple[Argument, ...] | None:
     listed = annotation(predicate, place, "arguments")
     if listed is None:
         return None
-    return tuple(_argument(each, speakers, at) for each, at in _objects(listed, "argument", place))
+    return tuple(_argument(each, reading, at) for each, at in _objects(listed, "argument", place))
 
 
-def _argument(fields: Fields, speakers: Speakers, place: str) -> Argument:
+def _argument(fields: Fields, reading: Reading, place: str) -> Argument:
     role = checked_name(required(fields, place, "role"), "the role", place)
     if fields.get("speaker") is None:
-        return Argument(role, _offset(fields, "turn", place), *_span(fields, place))
+        return Argument(role, checked_offset(fields, "turn", place), *_span(fields, place))
     if fields.get("start") is not None:
         raise InputError(f"{place}: it has both a speaker and a span. Keep one of them.")
-    return Argument(role, speaker=checked_speaker(fields["speaker"], speakers, place))
+    return Argument(role, speaker=reading.side(fields["speaker"], place))
 
 
 def _objects(listed: object, name: str, place: str) -> Iterator[tuple[Fields, str]]:
@@ -58,10 +58,10 @@ def _objects(listed: object, name: str, place: str) -> Iterator[tuple[Fields, st
 
 
 def _span(fields: Fields, place: str) -> tuple[int, int]:
-    return _offset(fields, "start", place), _offset(fields, "end", place)
+    return checked_offset(fields, "start", place), checked_offset(fields, "end", place)
 
 
-def _offset(fields: Fields, key: str, place: str) -> int:
+def checked_offset(fields: Fields, key: str, place: str) -> int:
     value = required(fields, place, key)
     if type(value) in (int, float) and abs(value) <= MAX_OFFSET and value == int(value):
         return int(value)

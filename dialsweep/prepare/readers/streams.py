@@ -79,3 +79,13 @@ def lines(text: TextIO, name: str) -> Iterator[str]:
                 "characters. Write one dialogue, or one row, a line."
             )
         yield line
+
+
+def whole_text(path: Path, limit: int, advice: str) -> str:
+    """Reads a file that cannot be streamed, without ever holding more than `limit` characters."""
+    with open_text(path) as text:
+        content = text.read(limit + 1)
+    if len(content) > limit:
+        raise InputError(f"{path} is one document of more than {limit:,} characters. {advice}")
+    check_utf8(content, str(path), 1)
+    return content

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from dialsweep.dialogue import Slot
 from dialsweep.errors import InputError
@@ -10,14 +10,29 @@ from dialsweep.prepare.readers.values import shown
 
 Span = tuple[int, int]
 
-_OUTSIDE = ("O", "o")
+_OUTSIDE = ("O", "o", "_", "-")
 _PREFIXED = re.compile(r"([BIMESLUbi])[-_](.+)")
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]")
 
 
 def joined_spans(words: Sequence[str]) -> list[Span]:
     """Where each word lies once the words are joined by single spaces."""
     ends = accumulate(len(word) + 1 for word in words)
     return [(end - 1 - len(word), end - 1) for word, end in zip(words, ends, strict=True)]
+
+
+def joined_words(words: Sequence[str]) -> tuple[str, list[Span]]:
+    """Makes a text of words. Chinese or Japanese that was split into characters gets no spaces."""
+    unspaced = [word for word in words if _UNSPACED.search(word)]
+    if not unspaced or any(len(word) > 1 for word in unspaced):
+        return " ".join(words), joined_spans(words)
+    text, spans = "", []
+    for before, word in pairwise(["", *words]):
+        needs_space = len(before) > 1 or len(word) > 1
+        text += " " * (needs_space and before[-1:].isascii() and word.isascii() and bool(before))
+        spans.append((len(text), len(text) + len(word)))
+        text += word
+    return text, spans
 
 
 def word_spans(text: str, count: int, place: str) -> list[Span]:

@@ -1,15 +1,15 @@
 """The rules for a single value, which every format that users write shares."""
 
 import json
+import re
 import reprlib
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from dialsweep.dialogue import Speaker
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers.options import Speakers, plain_name
 
 NO_ACT = "-"
+"""Stands in a table for a turn that is labelled, and has no act."""
 
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 70
@@ -17,6 +17,7 @@ _SHORT.maxlevel = 2
 
 
 def shown(value: object) -> str:
+    """A value as a message quotes it, cut short if it is long."""
     return _SHORT.repr(value)
 
 
@@ -42,41 +43,46 @@ def checked_name(value: object, name: str, place: str) -> str:
     raise InputError(f"{place}: {name} is blank. Fill it in.")
 
 
-_sides = lru_cache(maxsize=16)(Speakers.sides)
-
-
-def side_of(name: str, speakers: Speakers) -> Speaker | None:
-    return _sides(speakers).get(plain_name(name))
-
-
-def checked_speaker(value: object, speakers: Speakers, place: str) -> Speaker:
-    name = checked_name(value, "the speaker", place)
-    if side := side_of(name, speakers):
-        return side
-    user, system = (
-        json.dumps([*names, name], ensure_ascii=False) for names in (speakers.user, speakers.system)
-    )
-    raise InputError(
-        f"{place}: unknown speaker {shown(name)}. Under `data:`, add one of these lines:\n"
-        f"  speakers: {{user: {user}}}\n"
-        f"  speakers: {{system: {system}}}"
-    )
-
-
 def distinct(acts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(acts)))
 
 
 def checked_acts(value: object, separator: str, place: str) -> tuple[str, ...] | None:
-    """Reads a list of acts, or acts joined by `separator`. Nothing at all is an unlabelled turn."""
+    """Reads a list of acts, or acts joined by `separator`. Nothing at all is an unlabelled turn.
+
+    The items of a list are split too, but only by a separator that the user chose.
+    """
     if value is None:
         return None
     if isinstance(value, list | tuple):
         acts = [checked_name(act, "an act", place) for act in value if act != ""]
-    elif isinstance(value, str) and not value.replace(separator, "").strip():
+        if separator != "|":
+            acts = [part for act in acts for part in _split(act, separator)]
+    elif isinstance(value, str) and not value.strip():
         return None
     else:
-        acts = [act.strip() for act in checked_name(value, "acts", place).split(separator)]
+        acts = _split(checked_name(value, "acts", place), separator)
     if not any(acts) and value:
         return None
     return distinct(act.lower() for act in acts if act not in ("", NO_ACT))
+
+
+def _split(joined: str, separator: str) -> list[str]:
+    return [act.strip() for act in re.split(re.escape(separator), joined, flags=re.IGNORECASE)]
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy's arrays and numbers
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def json_value(value: object, place: str) -> Any:
+    """A value of any type as one that JSON can hold. Times become text, and NaN becomes null."""
+    if value is None or isinstance(value, str | int):
+        return value
+    try:
+        written = json.dumps(value, default=_plain, skipkeys=True)
+        return json.loads(written, parse_constant=lambda _: None)
+    except (RecursionError, ValueError):
+        raise InputError(f"{place}: a value is nested too deeply. Remove it.") from None
