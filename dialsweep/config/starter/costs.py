@@ -24,6 +24,7 @@ _PASSES_PER_LOGIT = 2
 _PYTHON_SECONDS = 0.008
 _PYTHON_SECONDS_PER_LAYER = 0.001
 _GPU_SECONDS_PER_LAYER = 0.002  # a GPU mostly waits for its kernels to be launched
+_PADDING = 2  # about half of a padded batch is padding
 _LOADING_SECONDS = 3.0
 
 
@@ -38,7 +39,8 @@ class Costs:
         """The backward pass takes twice as long again."""
         products = 2 * encoder.weights / self.machine.flops
         activations = encoder.layers * encoder.width * _PASSES_PER_ACTIVATION / 3
-        return tokens * (products + activations / self.machine.numbers)
+        padding = 1 if encoder.is_fast else _PADDING
+        return padding * tokens * (products + activations / self.machine.numbers)
 
     def _overhead(self, encoder: Encoder, trained_weights: float) -> float:
         per_layer = _GPU_SECONDS_PER_LAYER if self.machine.gpus else _PYTHON_SECONDS_PER_LAYER

@@ -20,6 +20,8 @@ class Encoder:
     """A sentence encoder has no masked-token head, so it is not pretrained any further."""
     vocabulary: int = 30_522
     max_length: int = 512
+    is_fast: bool = True
+    """Whether it has the fast path. Any other is run with padding."""
     is_cut: bool = False
     """Whether `layers` counts only its first layers."""
 
@@ -57,7 +59,7 @@ TINY = Encoder("google/bert_uncased_L-2_H-128_A-2", 128, 2, 6e-4, is_masked_lm=T
 MINI_3 = Encoder("sentence-transformers/paraphrase-MiniLM-L3-v2", 384, 3, 2e-4)
 MINI_6 = Encoder("sentence-transformers/all-MiniLM-L6-v2", 384, 6, 2e-4)
 MINI_12 = Encoder("sentence-transformers/all-MiniLM-L12-v2", 384, 12, 1e-4)
-MPNET = Encoder("sentence-transformers/all-mpnet-base-v2", 768, 12, 4e-5)
+MPNET = Encoder("sentence-transformers/all-mpnet-base-v2", 768, 12, 4e-5, is_fast=False)
 BASE = Encoder("google-bert/bert-base-uncased", 768, 12, 4e-5, is_masked_lm=True)
 CHINESE = replace(BASE, name="google-bert/bert-base-chinese", vocabulary=21_128)
 XLM_R = replace(BASE, name="FacebookAI/xlm-roberta-base", lr=3e-5, vocabulary=250_002)
@@ -102,6 +104,7 @@ def _own_lineup(name: str) -> Lineup:
             is_masked_lm=True,
             vocabulary=base.vocabulary.size,
             max_length=base.max_length,
+            is_fast=base.is_fast,
         )
     return Lineup(main, small=main.cut(main.layers // 3) if main.layers >= 3 else None)
 
