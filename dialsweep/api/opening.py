@@ -26,7 +26,7 @@ def open_folder(path: PathLike) -> "SweepFolder":
 
 
 def open_sweep(path: PathLike, *, models: bool = False) -> tuple["SweepFolder", "Record"]:
-    """With the newest record: a sweep on a cluster may have gone on since the last look."""
+    """Opens a sweep with its newest record. On a cluster it may have gone on meanwhile."""
     folder = open_folder(path)
     if not (folder.path / LINK).is_file():
         return folder, folder.read()
@@ -35,15 +35,25 @@ def open_sweep(path: PathLike, *, models: bool = False) -> tuple["SweepFolder", 
     return folder, newest_record(folder, models=models)
 
 
-def open_space(space: PathLike | Json, overrides: Overrides = None) -> "Space":
+def open_space(
+    space: PathLike | Json, overrides: Overrides = None, *, sweep: "SweepFolder | None" = None
+) -> "Space":
+    """Opens a file or a dict. Any set may be a DataFrame or a Dataset, which is copied to a file.
+
+    The copy goes in the folder of the `sweep`, so that it resumes without the caller's table.
+    """
     from dialsweep.config import trees
     from dialsweep.config.space import Space
     from dialsweep.config.validation import Origin
+    from dialsweep.prepare.readers import store_frames
+    from dialsweep.record.folder import INPUTS
 
+    copies = sweep.path / INPUTS if sweep else None
+    changes = store_frames(dict(overrides or {}), copies)
     if not isinstance(space, dict):
-        return Space.load(Path(space), overrides)
-    tree = trees.absolute_paths(space, Path.cwd())
-    return Space.with_overrides(tree, Origin("the config"), overrides or {})
+        return Space.load(Path(space), changes)
+    tree = trees.absolute_paths(store_frames(space, copies), Path.cwd())
+    return Space.with_overrides(tree, Origin("the config"), changes)
 
 
 def default_folder(space: PathLike | Json | None) -> Path:

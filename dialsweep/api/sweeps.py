@@ -44,7 +44,7 @@ def run(
     if space is None and (known := folder.find()):
         opened = stored_space(known.space, folder.path, known.last_folder, overrides)
     else:
-        opened = open_space(QUICKSTART if space is None else space, overrides)
+        opened = open_space(QUICKSTART if space is None else space, overrides, sweep=folder)
     if trials is not None and opened.sweep.search == "grid":
         raise InputError("--trials does not apply to a grid. To extend one, raise sweep.seeds.")
     if cluster:

@@ -4,7 +4,9 @@ from dialsweep.api import open_space
 from dialsweep.cli import starting
 from dialsweep.cli.commands import app
 from dialsweep.config.starter import machine
+from dialsweep.dialogue import Slot
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import read_dialogues
 from dialsweep.shipped import shipped_spaces
 from tests.support import read_lines, write_lines
 
@@ -124,3 +126,35 @@ def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
 def test_flags_that_make_no_sense_are_refused(config, init, flags, message):
     with pytest.raises(InputError, match=message):
         init("--data", config["data"]["train"], *flags)
+
+
+def test_a_table_of_utterances_needs_no_other_flag(init, tmp_path, capsys):
+    rows = [f"please {verb} my card {n},{verb}" for n in range(10) for verb in ("block", "send")]
+    (tmp_path / "train.csv").write_text("\n".join(["text,category", *rows]))
+    made = init("--data", "train.csv").default
+    assert (made.task, made.model.labels, made.model.context_turns) == ("acts", "single", 0)
+    assert "'category' as the labels" in capsys.readouterr().out
+
+
+def test_column_flags_bring_slots_and_split_labels(init, tmp_path):
+    rows = [f"{n};book {n} seats;O count O;buy+ask" for n in range(5)]
+    (tmp_path / "train.csv").write_text("\n".join(["chat;said;marks;aim", *rows]))
+    columns = {"id": "chat", "text": "said", "slots": "marks", "label": "aim"}
+    flags = [each for key, name in columns.items() for each in (f"--{key}-column", name)]
+    space = init("--data", "train.csv", *flags, "--label-separator", "+")
+    turn = next(read_dialogues("train.csv", space.default.data)).turns[0]
+    assert (set(turn.acts), turn.slots) == ({"buy", "ask"}, (Slot("count", 5, 6),))
+    assert space.default.task == "slu"
+    assert "train.head_weights.intent" in space.dimensions
+
+
+def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path):
+    rows = [f"d{n},1,user,a table for {n},?,request,inform" for n in range(4)]
+    header = "dialogue_id,turn,speaker,text,ask,guess,acts"
+    (tmp_path / "ask.csv").write_text("\n".join([header, *rows]))
+    for flag in ("--target", "--dev", "--test"):
+        with pytest.raises(InputError, match="--few"):
+            init("--data", config["data"]["train"], flag, "ask.csv")
+    space = init("--data", config["data"]["train"], "--few", "ask.csv")
+    assert space.default.data.target == [str(tmp_path / "ask.csv")]
+    assert "train.target_share" in space.dimensions

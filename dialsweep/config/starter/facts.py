@@ -16,6 +16,7 @@ Language = Literal["english", "chinese", "other"]
 MAX_LENGTHS = (128, 256, 512)
 
 _SAMPLED_TURNS = 2000
+_FEWEST_TO_SAMPLE = 10  # dialogues
 _HAN = "\u4e00-\u9fff"
 # Roughly one subword: up to eight Latin letters, two digits, three other letters, or one sign.
 _SUBWORD = re.compile(rf"[a-zA-Z]{{1,8}}|\d{{1,2}}|[^\W\d{_HAN}\u3040-\u30ff]{{1,3}}|\S")
@@ -60,6 +61,7 @@ class Facts:
     test: SetSize
     unlabeled: SetSize
     has_target: bool
+    choose_by: str = "dev"
 
     @property
     def has_context(self) -> bool:
@@ -91,12 +93,16 @@ def _examples_in(turn: Turn, task: str) -> int:
     return sum(each.arguments is not None for each in turn.predicates)
 
 
+def _raw_examples_in(turn: Turn, task: str, speakers: Collection[str]) -> int:
+    return turn.speaker in speakers if TASKS[task].has_turn_labels else len(turn.predicates)
+
+
 def _size(
     dialogues: Iterable[Dialogue], task: str, speakers: Collection[str] = ()
 ) -> tuple[SetSize, Counter[int]]:
     """A set's size, and how many of its examples need each length to be read with their context.
 
-    With `speakers` the set is unlabelled, and each of their turns is an example.
+    With `speakers` the set is unlabelled, and only their turns are examples.
     """
     count = tokens = own = previous = whole = 0
     lengths: Counter[int] = Counter()
@@ -105,7 +111,9 @@ def _size(
         for turn in dialogue.turns:
             length = 1 + len(_SUBWORD.findall(turn.text))
             history += length
-            examples = turn.speaker in speakers if speakers else _examples_in(turn, task)
+            examples = (
+                _raw_examples_in(turn, task, speakers) if speakers else _examples_in(turn, task)
+            )
             own += examples * (1 + length)
             previous += examples * before
             whole += examples * min(1 + history, MAX_LENGTHS[-1])
@@ -136,6 +144,14 @@ def _labels_of(turn: Turn) -> Iterable[tuple[str, str]]:
     yield from (("role", a.role) for each in turn.predicates for a in each.arguments or ())
 
 
+def _can_choose_without_labels(sets: Mapping[str, Spool], task: str) -> bool:
+    """It takes enough raw dialogues, which nothing else holds, to set a sample of them aside."""
+    if "dev" in sets or "unlabeled" not in sets or not TASKS[task].has_turn_labels:
+        return False
+    others = (each.ids for key, each in sets.items() if key != "unlabeled")
+    return len(set(sets["unlabeled"].ids).difference(*others)) >= _FEWEST_TO_SAMPLE
+
+
 def describe(sets: Mapping[str, Spool], task: str | None = None) -> Facts:
     """`sets` holds the dialogues by their keys under `data`. Only `train` is required.
 
@@ -151,6 +167,7 @@ def describe(sets: Mapping[str, Spool], task: str | None = None) -> Facts:
     dev, test = (_size(sets.get(key, ()), task)[0] for key in ("dev", "test"))
     if "dev" not in sets:
         train, dev = _share_of(train, 1 - HELD_OUT_SHARE), _share_of(train, HELD_OUT_SHARE)
+    unlabeled, _ = _size(sets.get("unlabeled", ()), task, speakers or SPEAKERS)
     languages = {_language(each) for key, each in sets.items() if key in ("train", "unlabeled")}
     return Facts(
         task,
@@ -161,6 +178,7 @@ def describe(sets: Mapping[str, Spool], task: str | None = None) -> Facts:
         train,
         dev,
         test,
-        _size(sets.get("unlabeled", ()), task, speakers or SPEAKERS)[0],
+        unlabeled,
         "target" in sets,
+        "unlabeled" if _can_choose_without_labels(sets, task) and unlabeled.examples else "dev",
     )

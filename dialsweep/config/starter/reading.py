@@ -1,11 +1,12 @@
-"""Reads the sets that `init` was given, with errors that name its flags."""
+"""Reads the sets that `init` was given, and says how it understood them."""
 
 from itertools import chain
 
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.prepare.readers import Notes, ReadOptions, read_dialogues
 from dialsweep.prepare.sets import DataSettings
 from dialsweep.prepare.spool import Spool
+from dialsweep.progress import warn
 
 _FLAGS = {
     "train": "--data",
@@ -17,9 +18,21 @@ _FLAGS = {
 
 
 def read_set(flag: str, sources: list[str], options: ReadOptions) -> Spool:
-    labels, name = flag != "--unlabeled", ", ".join(sources)
-    dialogues = (read_dialogues(source, options, labels=labels) for source in sources)
+    """Prints which columns it took. `flag` is the one that names the set."""
+    labels, name, notes = flag != "--unlabeled", ", ".join(sources), Notes()
+    dialogues = (read_dialogues(source, options, labels=labels, notes=notes) for source in sources)
     spool = Spool(chain.from_iterable(dialogues))
+    for line in notes.found:
+        print(line)
+    for line in notes.warnings:
+        warn(line)
+    if notes.suggested and flag in ("--target", "--dev", "--test"):
+        raise InputError(
+            f"{flag}: `dialsweep suggest` picked the turns of {name} for being hard, so a score "
+            "on them would mislead. Give the file as --few, to train on it."
+        )
+    if flag == "--few" and not spool.labeled:
+        raise InputError(f"--few: {name} has no labels yet. Fill in the acts of some turns.")
     if labels and not spool.labeled:
         raise InputError(
             f"{flag}: {name} has no labels. If they are in a column, name it with --label-column."

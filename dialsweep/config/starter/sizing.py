@@ -75,7 +75,7 @@ class Plan:
     def evaluations(self) -> int:
         """Up to four, as long as they add at most a fifth to a run."""
         training = self.defaults.steps * self.costs.step(self.defaults)
-        one = self.costs.reading(self.defaults, self.costs.facts.dev)
+        one = self.costs.evaluation(self.defaults)
         return max(1, min(4, int(training / 5 / max(one, 1e-6))))
 
     @property

@@ -153,9 +153,8 @@ def starter_tree(plan: Plan, data: Json, chosen: Json) -> Json:
     """`data` names the sets. `chosen` holds the keys that the user set, which the caller adds."""
     facts, best = plan.costs.facts, plan.defaults
     tree: Json = {"task": facts.task, "metric": "f1"}
-    has_dev = "dev" in data or trees.get(chosen, "data.dev")
-    if facts.unlabeled.examples and not has_dev and facts.has_turn_labels:
-        tree["choose_by"] = "unlabeled"
+    if facts.choose_by != "dev":
+        tree["choose_by"] = facts.choose_by
     if (share := best.epoch_steps / portfolio.pass_steps(facts)) < 1:
         data = data | {"max_train_dialogues": math.ceil(share * facts.train.dialogues)}
     if (share := plan.unlabeled_share) < 1:

@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from dialsweep.errors import InputError
@@ -65,25 +66,26 @@ def _pandas_records(frame: Any, name: str) -> Iterator[Record]:
         yield Record(fields, place, f"{name}:{number}")
 
 
-def store_frames(value: Any) -> Any:
+def store_frames(value: Any, folder: Path | None = None) -> Any:
     """Replaces each table in a config by the path of a copy, and each path object by its text.
 
     A sweep stores its config and may be resumed by another process, so its sets must be files. A
-    copy is named after its content: the same table gives the same config.
+    copy is named after its content: the same table gives the same config. The copies go in
+    `folder`, or else in the cache.
     """
     if is_frame(value):
-        return _stored(value)
+        return _stored(value, folder or cache_folder() / "frames")
     if isinstance(value, dict):
-        return {key: store_frames(each) for key, each in value.items()}
+        return {key: store_frames(each, folder) for key, each in value.items()}
     if isinstance(value, list):
-        return list(map(store_frames, value))
+        return [store_frames(each, folder) for each in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _stored(frame: Any) -> str:
+def _stored(frame: Any, parent: Path) -> str:
     rows = (json_value(each.fields, each.place) for each in frame_records(frame))
     content = "".join(json.dumps(row) + "\n" for row in rows).encode()
-    folder = cache_folder() / "frames" / hashlib.sha256(content).hexdigest()[:16]
+    folder = parent / hashlib.sha256(content).hexdigest()[:16]
     if not (path := folder / f"{frame_name(frame)}.jsonl").exists():
         write_file(path, content)
     return str(path)
