@@ -66,7 +66,7 @@ def _rejoined(block: Json) -> Iterator[tuple[str, Any]]:
 def _accepts(field: FieldInfo, value: Any) -> bool:
     """A plug-in's loss may really take a list, or have settings named `low` and `high`."""
     try:
-        TypeAdapter(field.annotation).validate_python(value)
+        TypeAdapter(field.annotation or Any).validate_python(value)
     except ValidationError:
         return False
     return not (isinstance(value, str) and "(" in value)
@@ -101,7 +101,9 @@ def _ours(value: Any) -> list[Any]:
         return [{"choice": list(choices)}] if choices and is_plain else []
     if "value" in fields and isinstance(fields["value"], str | int | float):
         return [fields["value"]]
-    kind, low, high = str(fields.get("kind", "")).lower(), fields.get("low"), fields.get("high")
+    kind = str(fields.get("kind", "")).lower()
+    low: Any = fields.get("low")
+    high: Any = fields.get("high")
     is_log = "log" in kind or fields.get("log") is True
     if "norm" in kind or "randn" in kind:  # we have none, so take two standard deviations each way
         mean, spread = fields.get("mean", low or 0), fields.get("sd", high or 1)
@@ -153,7 +155,7 @@ def _fields(value: Any) -> Json:
 
 def _from_object(value: Any) -> Json:
     fields = {"kind": type(value).__name__, **vars(value)}
-    sampler = fields.get("sampler")
+    sampler: Any = fields.get("sampler")
     if hasattr(sampler, "q"):  # Ray Tune wraps the sampler of a range with steps
         fields |= {"kind": f"q{fields['kind']}", "step": sampler.q}
         sampler = sampler.sampler

@@ -15,21 +15,29 @@ from dialsweep.training.recipe import Recipe
 
 
 class Resources(Settings):
+    """`sweep.resources`: what each trial is given."""
+
     cpu: Count = 1
     gpu: Annotated[NonNegative, Field(le=1)] | None = None
 
 
 class Stopping(Switchable):
+    """`sweep.stopping`: when ASHA compares trials, and what share of them goes on."""
+
     first_rung: Literal["auto"] | Count = "auto"
     reduction: Annotated[Count, Field(ge=2)] = 2
 
 
 class Confirm(Switchable):
+    """`sweep.confirm`: how many of the best trials are trained again, and on how many seeds."""
+
     finalists: Count = 3
     seeds: Annotated[Count, Field(ge=2)] = 5
 
 
 class Wandb(Switchable):
+    """`sweep.wandb`: where the sweep is mirrored."""
+
     project: Annotated[str, Field(pattern=r"^[^/\\#?%:]+$", max_length=128)] = "dialsweep"
     entity: str | None = None
 
