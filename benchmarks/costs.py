@@ -15,7 +15,7 @@ from dialsweep.config.starter.sizing import Plan, plan_for
 from dialsweep.config.starter.tree import starter_tree
 from dialsweep.dialogue import Json
 from dialsweep.prepare.prepared import Preparer
-from dialsweep.sweep.machine import usable_cores
+from dialsweep.sweep.resources.machine import usable_cores
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.pretraining import pretraining_trainer

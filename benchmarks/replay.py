@@ -10,7 +10,7 @@ from statistics import fmean
 
 from dialsweep.api import open_folder
 from dialsweep.record.model import Run
-from dialsweep.record.stopping import Asha, rungs_from
+from dialsweep.search.stopping import Asha, rungs_from
 
 REPLAYS = 300
 

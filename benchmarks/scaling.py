@@ -21,7 +21,7 @@ from dialsweep.api import open_folder, open_space
 from dialsweep.prepare.prepared import Preparer
 from dialsweep.prepare.readers import ReadOptions, read_dialogues
 from dialsweep.training.finetuning import build_model, finetuning_trainer
-from dialsweep.training.hardware import borrowed_torch
+from dialsweep.training.hardware import torch_resources
 
 _TRAIN_TURNS = 3562
 
@@ -51,7 +51,7 @@ def _prepare(tree: dict) -> tuple[float, float]:
 def _epoch(tree: dict) -> tuple[float, float]:
     config = open_space(tree).default
     inputs = Preparer()(config, config.data).inputs()
-    with borrowed_torch(1):
+    with torch_resources(1):
         trainer = finetuning_trainer(config, inputs, build_model(config, inputs))
         started = time.process_time()
         for _ in range(trainer.plan.steps):

@@ -11,7 +11,7 @@ import tempfile
 from benchmarks.stock_trial import Data, dev_scores, load
 from dialsweep.api import open_space
 from dialsweep.config.schema import Config
-from dialsweep.sweep.runtime import ray_session
+from dialsweep.sweep.execution.ray.session import ray_session
 
 
 def trial(params: dict, configs: list[Config], data: Data, grouped: bool) -> None:

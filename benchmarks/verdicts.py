@@ -8,9 +8,9 @@ from collections import Counter
 
 import numpy as np
 
-from dialsweep.record import confirmation
-from dialsweep.record.interval import interval, verdict_of
 from dialsweep.record.model import Evaluation, Record, Run
+from dialsweep.search import confirmation
+from dialsweep.search.interval import interval, verdict_of
 
 SEED_SPREAD = 0.015
 SET_NOISE = 0.003

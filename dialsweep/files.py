@@ -76,17 +76,6 @@ def fingerprint(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def source_fingerprint(*parts: str) -> str:
-    """A name for the code in the given modules and subpackages of dialsweep."""
-    package = Path(__file__).parent
-    files = [
-        file
-        for path in (package / part for part in parts)
-        for file in (sorted(path.rglob("*.py")) if path.is_dir() else [path])
-    ]
-    return fingerprint([file.read_text(encoding="utf-8") for file in files])
-
-
 def check_format(found: object, newest: int, place: object) -> None:
     if not isinstance(found, int) or found > newest:
         raise InputError(

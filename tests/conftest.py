@@ -49,7 +49,7 @@ def space(config):
 def workers(monkeypatch):
     from tests.in_process import Workers
 
-    monkeypatch.setattr("dialsweep.sweep.running._work", workers := Workers())
+    monkeypatch.setattr("dialsweep.sweep.run.open_executor", workers := Workers())
     return workers
 
 

@@ -1,66 +1,73 @@
-"""Stands in for Ray alone, so that many sweeps can be tested in little time.
+"""The local executor, with ways to watch it and to script its jobs.
 
-The real driver, record, Optuna and training run in this process, two jobs taking turns.
+The real scheduler, record, Optuna and stages run in this process, two jobs taking turns.
 """
 
-from dialsweep.sweep import jobs
-from dialsweep.sweep.capacity import Node, Planner
-from dialsweep.sweep.driver import Driver
-from dialsweep.sweep.jobs import Event
-from dialsweep.sweep.worker import failure
+from contextlib import nullcontext
+
+from dialsweep.location import Location
+from dialsweep.scoring import Item, Tally
+from dialsweep.stages.job import Finished
+from dialsweep.stages.tallies import SCORED, save_tallies
+from dialsweep.sweep.execution.contract import Event
+from dialsweep.sweep.execution.local import LocalExecutor
 from dialsweep.training.finetuning import Evaluated
 from dialsweep.training.loop import Progress
+from dialsweep.training.tensors import save_tensors
 
 
-class Workers:
+def scored(job):
+    """The names of the sets that a job scores its model on."""
+    return [key.removeprefix(SCORED) for key in job.shards if key.startswith(SCORED)]
+
+
+class Workers(LocalExecutor):
     def __init__(self):
-        self.perform = jobs.perform
+        super().__init__(cpus=2)
+        self.script = None
+        """Takes a job and its real events, and gives the events that the scheduler gets."""
         self.after_event = lambda job, event: None
         self.jobs = []
-        self.hog = None
-        """The job during which Ray's memory monitor would stop every job."""
 
-    def names(self, kind="finetune"):
-        return [job.name for job in self.jobs if job.kind == kind]
+    def __call__(self, driver_file):
+        return nullcontext(self)
+
+    def runs(self):
+        return [job for job in self.jobs if job.stage == "finetune"]
+
+    def names(self, stage="finetune"):
+        return [job.name for job in self.jobs if job.stage == stage]
 
     def follow(self, curve):
-        """Replaces training by `curve(job)`, its dev scores."""
+        """Replaces training by `curve(job)`, its dev scores. Other stages do next to nothing."""
 
-        def perform(job, _):
+        def script(job, _):
+            if job.stage != "finetune":
+                file = save_tallies(
+                    Location(job.folder), {"test": Tally.count([(0, [Item("act", "a")], [])])}
+                )
+                yield Event(
+                    finished=Finished({"scores": {"f1": 0.0}, "tags_spans": False}, (file,))
+                )
+                return
             scores, history = curve(job), []
+            save_tensors(Location(job.folder) / "model.safetensors", {}, {})
             yield Event(progress=Progress(0, len(scores), 0))
             for step, score in enumerate(scores, 1):
                 timing = {"step": step, "seconds": step}
                 history.append({"score": score, "scores": {"f1": score}, "losses": {}, **timing})
-                yield Event(evaluated=Evaluated(list(history), "model", {}))
-            yield Event(finished={})
+                yield Event(evaluated=Evaluated(list(history), "model.safetensors", {}))
+            yield Event(finished=Finished())
 
-        self.perform = perform
+        self.script = script
 
-    def _events(self, job, shards):
-        try:
-            yield from self.perform(job, lambda key: shards[key].open())
-        except Exception as error:
-            yield failure(error)
+    def perform(self, assignment, store):
+        self.jobs.append(assignment)
+        events = super().perform(assignment, store)
+        return self.script(assignment, events) if self.script else events
 
-    def __call__(self, setup, ledger, agenda, dispatch, display):
-        planner = Planner.of(setup, [Node(cpus=2, gpus=0)], elastic=False)
-        driver = Driver(setup, ledger, agenda, dispatch, planner, display)
-        shards = {s.key: s for _, ready in setup.variants for s in ready.shards.values()}
-        running = []
-        while True:
-            while job := driver.next_job():
-                self.jobs.append(job)
-                running.append((job, self._events(job, shards)))
-            if not running:
-                return
-            job, events = running.pop(0)
-            if job.name == self.hog:
-                running.clear()
-                driver.on_low_memory()
-                continue
-            event = Event.model_validate_json(next(events).model_dump_json())
-            if driver.on_event(job, event):
-                running.append((job, events))
-            self.after_event(job, event)
-            driver.tick()
+    def deliver(self, scheduler, assignment, event):
+        event = Event.model_validate_json(event.model_dump_json())
+        goes_on = super().deliver(scheduler, assignment, event)
+        self.after_event(assignment, event)
+        return goes_on

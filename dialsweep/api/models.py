@@ -10,19 +10,12 @@ if TYPE_CHECKING:
     from dialsweep.models.predictor import Predictor
 
 
-def export(folder: PathLike, to: PathLike, *, top: int = 1) -> Json:
+def export(folder: PathLike, to: PathLike, *, top: int = 1, model: str | None = None) -> Json:
     """Writes the winner's `config.yaml` and `model`, and the configs of `top` - 1 runners-up."""
     opened, record = open_sweep(folder, models=True)
     from dialsweep.models.exporting import export as export_to
 
-    winner = export_to(opened, record, Path(to), top)
-    facts = {
-        "trial": winner.trial,
-        "seed": winner.seed,
-        "threads": winner.threads,
-        "score": winner.score,
-    }
-    return facts | {"config": str(Path(to, "config.yaml")), "model": str(Path(to, "model"))}
+    return export_to(opened, record, Path(to), top, model=model)
 
 
 def load(model: PathLike, *, overrides: Overrides = None) -> "Predictor":

@@ -1,7 +1,6 @@
 """The functions that train, and those that read a sweep."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dialsweep.api.opening import (
     Overrides,
@@ -16,9 +15,6 @@ from dialsweep.dialogue import Json
 from dialsweep.errors import InputError
 from dialsweep.shipped import QUICKSTART
 
-if TYPE_CHECKING:
-    pass
-
 
 def run(
     space: PathLike | Json | None = None,
@@ -28,10 +24,12 @@ def run(
     hours: float | None = None,
     overrides: Overrides = None,
     cluster: PathLike | None = None,
+    start_from: PathLike | None = None,
 ) -> Json:
     """Starts, resumes or extends a sweep, and returns its `status`.
 
-    With no `space` it takes the one stored in `out`, or else the quick start.
+    With no `space` it takes the one stored in `out`, or else the quick start. `start_from` is
+    another sweep's folder, as `--from` gives it.
     """
     from dialsweep.config.stored import stored_space
     from dialsweep.record.status import status as status_of
@@ -42,19 +40,28 @@ def run(
     folder = open_folder(out or default_folder(space))
     overrides = dict(overrides or {}) | ({} if trials is None else {"sweep.trials": trials})
     if space is None and (known := folder.find()):
-        opened = stored_space(known.space, folder.path, known.last_folder, overrides)
+        opened = stored_space(
+            known.space, folder.path, known.last_folder, overrides, import_plugins=True
+        )
     else:
         opened = open_space(QUICKSTART if space is None else space, overrides, sweep=folder)
     if trials is not None and opened.sweep.search == "grid":
         raise InputError("--trials does not apply to a grid. To extend one, raise sweep.seeds.")
+    if cluster and start_from:
+        raise InputError(
+            "--from needs both sweeps on one machine. On a cluster, export the earlier sweep and "
+            "list its config.yaml under sweep.start_with."
+        )
     if cluster:
         from dialsweep.cluster.client import run_on_cluster
 
         record = run_on_cluster(opened, folder, Path(cluster), hours)
     else:
-        from dialsweep.sweep.running import run_sweep
+        from dialsweep.sweep.run import run_sweep
 
-        record = run_sweep(opened, folder, hours)
+        record = run_sweep(
+            opened, folder, hours, start_from=open_folder(start_from) if start_from else None
+        )
     write_page(record, folder.path)
     return status_of(record)
 
@@ -89,21 +96,21 @@ def write_report(folder: PathLike, *, examples: bool = False) -> Path:
 
 def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:
     """What `dialsweep check --json` prints. After it, `run` needs no network."""
-    from dialsweep.sweep.checking import check_space
+    from dialsweep.sweep.preflight.checks import check_space
 
     return check_space(open_space(space, overrides))
 
 
 def train(config: PathLike | Json, out: PathLike, *, overrides: Overrides = None) -> Json:
     """Trains one config, or a space's defaults, to `out/model`. Returns its dev `scores`."""
-    from dialsweep.models.single import train_config
+    from dialsweep.sweep.single import train_config
 
-    return train_config(open_space(config, overrides).default, Path(out))
+    return train_config(open_space(config, overrides), Path(out))
 
 
 def pretrain(config: PathLike | Json, out: PathLike, *, overrides: Overrides = None) -> Path:
     """Writes the adapted encoder as a folder that `transformers.AutoModel` loads."""
-    from dialsweep.models.single import pretrain_config
+    from dialsweep.sweep.single import pretrain_config
 
     switched_on = {**(overrides or {}), "pretrain.enabled": True}
     pretrain_config(open_space(config, switched_on).default, Path(out))

@@ -6,7 +6,7 @@ from dialsweep.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.report import words
-from dialsweep.report.tables import main_table
+from dialsweep.report.tables import main_table, models_table
 
 _CLOSING_ROWS = 5
 
@@ -14,15 +14,17 @@ _CLOSING_ROWS = 5
 def _findings(record: Record) -> list[str]:
     if record.search == "grid":
         return words.caveats(record)
-    lines = [words.headline(record)]
+    lines = words.verdict_lines(record)
     if record.best and record.best.trial:
-        lines.append(f"Its settings: {words.settings_line(record.best.params)}")
-    return [*lines, *words.comparisons(record), *words.caveats(record)]
+        settings = f"Its settings: {words.settings_line(record.best.params)}"
+        lines.insert(lines.index(words.headline(record)) + 1, settings)
+    return [*lines, *words.stage_findings(record), *words.caveats(record)]
 
 
 def _summary(record: Record, limit: int | None = None) -> str:
     table = main_table(record, limit).as_text()
-    return "\n".join([words.overview(record), "", table, "", *_findings(record)])
+    models = [models_table(record).as_text(), ""] if record.best else []
+    return "\n".join([words.overview(record), "", table, "", *models, *_findings(record)])
 
 
 def status(record: Record, form: str) -> str:

@@ -87,7 +87,7 @@ def write_own_space(
     from dialsweep.config.starter.summary import summary
     from dialsweep.config.starter.tree import starter_tree
     from dialsweep.prepare.readers import write_dialogues
-    from dialsweep.sweep.machine import usable_cores
+    from dialsweep.sweep.resources.machine import usable_cores
 
     hours = DEFAULT_HOURS if hours is None else hours
     if not 0 < hours < math.inf:

@@ -40,6 +40,10 @@ def run(
     cluster: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Runs on the head that `ray up FILE` made.")
     ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIR", help="Starts from what that sweep found."),
+    ] = None,
 ) -> None:
     """Searches, confirms the winner and writes a report. Resumes or extends an existing folder."""
     from dialsweep.cli import printing
@@ -47,7 +51,15 @@ def run(
     out = out or api.default_folder(space)
     overrides = overrides_of(assignments)
     try:
-        api.run(space, out, trials=trials, hours=hours, overrides=overrides, cluster=cluster)
+        api.run(
+            space,
+            out,
+            trials=trials,
+            hours=hours,
+            overrides=overrides,
+            cluster=cluster,
+            start_from=start_from,
+        )
     except Interrupted as stop:
         print(f"{stop} Nothing is lost: the same command resumes {out}.", file=sys.stderr)
         raise typer.Exit(stop.exit_status) from None

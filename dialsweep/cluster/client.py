@@ -11,7 +11,7 @@ from dialsweep.errors import DialsweepError, InputError, Interrupted
 from dialsweep.progress import say, warn
 from dialsweep.record.folder import INPUTS, SweepFolder
 from dialsweep.record.model import Record
-from dialsweep.sweep.display import Activity, Display
+from dialsweep.sweep.monitor.terminal import Activity, Display
 
 if TYPE_CHECKING:
     from dialsweep.config.space import Space
@@ -20,7 +20,7 @@ _WANDB_VARIABLES = ("WANDB_MODE", "WANDB_BASE_URL", "WANDB_ENTITY")
 
 
 def _wandb_environment() -> dict[str, str]:
-    from dialsweep.sweep.tracking import wandb_key
+    from dialsweep.sweep.monitor.wandb.tracking import wandb_key
 
     given = {name: os.environ.get(name) for name in _WANDB_VARIABLES}
     return {
@@ -33,7 +33,7 @@ def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
     link.fetch(link.address.folder, ["optuna.log", "wandb/offline-run-*/**"])
     kept = [
         f"runs/{run.name}/{run.weights}"
-        for run in record.runs
+        for run in record.entries.values()
         if run.state == "complete" and run.weights
     ]
     link.fetch(link.address.folder, ["tokenizers/**", *kept])

@@ -18,7 +18,7 @@ from dialsweep.location import Location
 from dialsweep.progress import say, warn
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
-from dialsweep.sweep.display import Activity, Display
+from dialsweep.sweep.monitor.terminal import Activity, Display
 
 _EVENT = "- "
 _POLL_SECONDS = 0.5
@@ -76,8 +76,8 @@ class _Feed(Display):
 def _sweep(request: Request, folder: SweepFolder, display: Display) -> None:
     from dialsweep.config.stored import stored_space
     from dialsweep.record.folder import read_record
-    from dialsweep.sweep.opening import stored_home
-    from dialsweep.sweep.running import run_sweep
+    from dialsweep.sweep.resume import stored_home
+    from dialsweep.sweep.run import run_sweep
 
     space = stored_space(request.space or {}, folder.path, str(folder.path), import_plugins=True)
     home = stored_home(space.sweep.storage, folder)

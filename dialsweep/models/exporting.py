@@ -1,18 +1,23 @@
-"""A sweep's winner, as a config and a model."""
+"""One of a sweep's models, as a config and a model folder."""
 
 import json
 from pathlib import Path
 
+from dialsweep.config import trees
 from dialsweep.config.schema import Config
 from dialsweep.config.stored import stored_space
-from dialsweep.errors import InputError
+from dialsweep.config.yaml_file import dump_yaml
+from dialsweep.dialogue import Json
+from dialsweep.errors import InputError, suggest
+from dialsweep.files import write_file
 from dialsweep.models.card import model_card
 from dialsweep.models.predictor import Predictor
 from dialsweep.models.saving import check_replaceable, save_model
-from dialsweep.models.single import write_config
+from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
-from dialsweep.record.model import Record, Run
-from dialsweep.report.words import caveats, comparisons, dev_score, headline
+from dialsweep.record.model import Record, Result, Run
+from dialsweep.report import words
+from dialsweep.stages.distill_settings import DistillSettings
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description
@@ -20,26 +25,47 @@ from dialsweep.training.tensors import read_description
 _MARK = "dialsweep export"
 
 
-def config_of(folder: SweepFolder, record: Record, run: Run) -> Config:
+def _trial_of(record: Record, entry: Run | Result) -> Run:
+    """The run itself, or the trial whose config a student was made from."""
+    if isinstance(entry, Run):
+        return entry
+    return record.trials[entry.settings["trial"]]
+
+
+def config_of(folder: SweepFolder, record: Record, entry: Run | Result) -> Config:
+    """The config that `train` makes this model from. A student's lists its teachers."""
+    run = _trial_of(record, entry)
     space = stored_space(record.space, folder.path, record.last_folder).row(run.row)
-    return space.config(run.params, seed=run.seed, threads=run.threads)
+    config = space.config(run.params, seed=run.seed, threads=entry.threads)
+    distill = entry.settings.get("distill", False) if isinstance(entry, Result) else False
+    return config.model_copy(update={"distill": DistillSettings.model_validate(distill)})
 
 
-def winning_run(folder: SweepFolder, record: Record) -> Run:
-    if record.best is None:
+def _own_config(config: Config, entry: Run | Result) -> Config:
+    """The settings of the model itself, which for a student differ from its config file's."""
+    return (
+        config.with_values(entry.settings.get("changes")) if isinstance(entry, Result) else config
+    )
+
+
+def chosen_model(folder: SweepFolder, record: Record, name: str | None = None) -> offers.Offer:
+    """The model of that name, or else the best by the sweep's criterion."""
+    if (best := offers.exported(record)) is None:
         raise InputError(f"No trial of {folder.shown} is complete. Resume it with `dialsweep run`.")
-    return record.best_run(record.best.trial) or record.best
+    named = {each.name: each for each in offers.models(record)}
+    if name is not None and name not in named:
+        raise InputError(f"{folder.shown} has no model named {name!r}. {suggest(name, named)}")
+    return best if name is None else named[name]
 
 
-def _model_of(folder: SweepFolder, record: Record, run: Run) -> tuple[Model, Path]:
-    home = folder.local if folder.has_model(record, run, locally=True) else folder.home(record)
-    file = home / "runs" / run.name / (run.weights or "the model")
+def _model_of(folder: SweepFolder, record: Record, entry: Run | Result) -> tuple[Model, Path]:
+    home = folder.local if folder.has_model(record, entry, locally=True) else folder.home(record)
+    file = home / "runs" / entry.name / (entry.weights or "the model")
     if read_description(file) is None:
         raise InputError(
-            f"{file} is missing or damaged. `dialsweep train` on the exported config makes it "
-            "again."
+            f"{file} is missing or damaged. `dialsweep run` on the sweep trains it again."
         )
-    tokenizer = (home / "tokenizers" / str(run.tokenizer)).local_folder()
+    tokenizer = (home / "tokenizers" / str(entry.tokenizer)).local_folder()
     _check_tokenizer(tokenizer)
     return load_model(file), tokenizer
 
@@ -55,29 +81,52 @@ def _check_tokenizer(tokenizer: Path) -> None:
 
 
 def winning_predictor(folder: SweepFolder, record: Record) -> tuple[Predictor, Config]:
-    run = winning_run(folder, record)
-    config = config_of(folder, record, run)
-    return Predictor(*_model_of(folder, record, run), config.data), config
+    """The model that `export` would give, without writing it."""
+    entry = chosen_model(folder, record).entry
+    config = _own_config(config_of(folder, record, entry), entry)
+    return Predictor(*_model_of(folder, record, entry), config.data), config
 
 
-def export(folder: SweepFolder, record: Record, out: Path, top: int) -> Run:
-    winner = winning_run(folder, record)
-    runs = [winner, *record.standings()[1:top]]
-    files = [out / "config.yaml", *(out / f"rank-{rank}.yaml" for rank in range(2, len(runs) + 1))]
-    check_replaceable(out / "model")
+def _is_exported(file: Path) -> bool:
+    return _MARK.encode() in file.read_bytes().partition(b"\n")[0]
+
+
+def _write_configs(
+    folder: SweepFolder, record: Record, entries: list[Run | Result], out: Path
+) -> None:
+    ranks = range(2, len(entries) + 1)
+    files = [out / "config.yaml", *(out / f"rank-{rank}.yaml" for rank in ranks)]
     for file in files:
-        if file.exists() and _MARK.encode() not in file.read_bytes().partition(b"\n")[0]:
+        if file.exists() and not _is_exported(file):
             raise InputError(f"{file} exists, and is not from an export. Give --to another folder.")
-    for stale in set(out.glob("rank-*.yaml")) - set(files):
-        if _MARK.encode() in stale.read_bytes().partition(b"\n")[0]:
-            stale.unlink()
-    for run, file in zip(runs, files, strict=True):
-        score = f"{dev_score(record.metric, run.score)} ({run.score})"
-        write_config(
-            config_of(folder, record, run), file, f"Trial {run.trial}, {score}. From {_MARK}."
-        )
-    config = config_of(folder, record, winner)
-    findings = [headline(record), *comparisons(record), *caveats(record)]
-    card = model_card(config, max(winner.scores), findings)
-    save_model(*_model_of(folder, record, winner), config.data, card, out / "model")
-    return winner
+    for stale in filter(_is_exported, set(out.glob("rank-*.yaml")) - set(files)):
+        stale.unlink()
+    for entry, file in zip(entries, files, strict=True):
+        tree = config_of(folder, record, entry).to_tree()
+        content = dump_yaml(trees.relative_paths(tree, file.absolute().parent))
+        title = f"Trial {_trial_of(record, entry).trial}"
+        title += f"'s {' '.join(entry.title.split())}" if isinstance(entry, Result) else ""
+        score = f"{record.criterion.name} {words.percent(entry.score)} ({entry.score})"
+        write_file(file, f"# {title}, {score}. From {_MARK}.\n{content}".encode())
+
+
+def export(
+    folder: SweepFolder, record: Record, out: Path, top: int, *, model: str | None = None
+) -> Json:
+    """Writes the model and its config, and the configs of `top` - 1 runners-up."""
+    chosen = chosen_model(folder, record, model)
+    entry = chosen.entry
+    check_replaceable(out / "model")
+    _write_configs(folder, record, [entry, *record.standings()[1:top]], out)
+    config = _own_config(config_of(folder, record, entry), entry)
+    card = model_card(config, entry.best_evaluation.score, words.card_findings(record, chosen))
+    save_model(*_model_of(folder, record, entry), config.data, card, out / "model")
+    return {
+        "name": chosen.name,
+        "trial": _trial_of(record, entry).trial,
+        "seed": config.seed,
+        "threads": entry.threads,
+        "score": entry.score,
+        "config": str(out / "config.yaml"),
+        "model": str(out / "model"),
+    }

@@ -1,16 +1,20 @@
 """All that a config's training needs, made once however many configs share it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, partial
 
+from dialsweep.batches.sampling import generator
 from dialsweep.errors import InputError
 from dialsweep.location import Location
 from dialsweep.prepare.encoder_checks import usable_encoder
 from dialsweep.prepare.encoders import BaseEncoder
 from dialsweep.prepare.readers import MAX_LABELS
 from dialsweep.prepare.sets import DataSettings, Sets, key_of_test
-from dialsweep.prepare.sharding import Shards, make_shards
+from dialsweep.prepare.sharding import Shards, make_shards, make_word_shards
 from dialsweep.prepare.spool import Spool
 from dialsweep.tasks import TASKS
+from dialsweep.tasks.task import Labels
 from dialsweep.training.finetuning import Inputs
 from dialsweep.training.pretraining import StoredEncoder, pretraining_key
 from dialsweep.training.recipe import PhraseSource, Recipe, SampleSettings
@@ -18,17 +22,29 @@ from dialsweep.training.recipe import PhraseSource, Recipe, SampleSettings
 
 @dataclass(frozen=True)
 class Prepared:
+    """One config's encoder and tokenized sets. A `Preparer` makes it, on the driver."""
+
     base: BaseEncoder
     sets: Sets
     shards: dict[str, Shards]
-    """By their keys under `data`; `text` is what pretraining reads."""
+    """By their keys under `data`. Pretraining reads `text`, and the criterion may read `sample`."""
     pretraining: str | None
+    """The key of the pretrained encoder that the config starts from."""
+    tokenize: Callable[[Spool], Shards]
+    """Gives any other set in this encoder's tokens."""
+    split_words: Callable[[Spool], Shards]
+    subset: Callable[[Spool, int], Spool]
 
     def inputs(self, pretrained: StoredEncoder | None = None) -> Inputs:
         """For training in this process, on the shards as they lie in the cache."""
         sets = self.shards["train"], self.unlabeled, self.shards["dev"]
         train, unlabeled, dev = (each.open() for each in sets)
-        return Inputs(self.base.folder, self.base.vocabulary, train, unlabeled, dev, pretrained)
+        more = {key: self.shards[key].open() for key in ("target", "sample") if key in self.shards}
+        base = self.base
+        return Inputs(base.folder, base.vocabulary, train, unlabeled, dev, pretrained, **more)
+
+    def labels(self, task: str) -> Labels:
+        return _labels(task, *(self.shards[k] for k in ("train", "target") if k in self.shards))
 
     @property
     def unlabeled(self) -> Shards:
@@ -38,44 +54,70 @@ class Prepared:
     def tests(self) -> dict[str, Shards]:
         return {name: self.shards[key_of_test(name)] for name in self.sets.tests}
 
+    def taught(self, most_turns: int, most_dialogues: int | None) -> Spool:
+        """What teachers label for students: the unlabelled set, or else the training set."""
+        spool = self.sets.unlabeled_with_predicates or self.sets.train
+        dialogues = spool.counts["dialogues"]
+        fitting = max(1, dialogues * most_turns // spool.counts["turns"])
+        limit = min(fitting, most_dialogues or fitting)
+        return spool if limit >= dialogues else self.subset(spool, limit)
+
+
+@cache
+def _labels(task: str, *sets: Shards) -> Labels:
+    return TASKS[task].labels(*(each.open() for each in sets))
+
+
+def _subset(spool: Spool, dialogues: int) -> Spool:
+    order = generator(0, "subset").permutation(spool.counts["dialogues"])
+    chosen = set(order[:dialogues].tolist())
+    return Spool(each for number, each in enumerate(spool) if number in chosen)
+
 
 class Preparer:
+    """Reads and tokenizes what a config needs when it is first asked for, and remembers it."""
+
     def __init__(self, storage: Location | None = None) -> None:
         self._storage = storage
         self._shards: dict[tuple[str, str, str | None], Shards] = {}
-        self._sets: dict[str, Sets] = {}
-        self._checked: set[tuple[str, ...]] = set()
+        self._sets: dict[tuple[str, bool], Sets] = {}
+        self._checked: set[tuple[object, ...]] = set()
+        self._split_words = cache(partial(make_word_shards, storage=storage))
+        self._subset = cache(_subset)
 
     def __call__(self, recipe: Recipe, data: DataSettings, *, labeled: bool = True) -> Prepared:
         """Raises `InputError` for whatever would stop the training."""
-        base = usable_encoder(recipe)
-        name = data.model_dump_json(exclude=set(SampleSettings.model_fields))
+        base, has_sample = usable_encoder(recipe), recipe.choose_by == "unlabeled"
+        name = data.model_dump_json(exclude=set(SampleSettings.model_fields)), has_sample
         if name not in self._sets:
-            self._sets[name] = Sets(data)
-        sets = self._sets[name]
-        shards = {key: self._shard(spool, base) for key, spool in sets.named.items()}
-        asked = (name, recipe.task, recipe.model.labels)
+            self._sets[name] = Sets(data, sample=has_sample)
+        sets, tokenize = self._sets[name], partial(self._tokenize, recipe, base)
+        shards = {key: tokenize(spool) for key, spool in sets.named.items()}
+        shards |= {"sample": tokenize(sets.sample)} if sets.sample else {}
+        key = None
+        if recipe.pretrain.enabled:
+            shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source)
+            key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
+        prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
+        asked = (name, recipe.task, recipe.model.labels, recipe.model.reject)
         if labeled and asked not in self._checked:
-            _check_labels(recipe, sets, shards)
+            _check_labels(recipe, prepared)
             self._checked.add(asked)
-        if not recipe.pretrain.enabled:
-            return Prepared(base, sets, shards, None)
-        text = self._shard(sets.text, base, recipe.pretrain.phrase_source)
-        key = pretraining_key(recipe, base.fingerprint, text.key)
-        return Prepared(base, sets, shards | {"text": text}, key)
+        return prepared
 
-    def _shard(
-        self, spool: Spool, base: BaseEncoder, phrases: PhraseSource | None = None
+    def _tokenize(
+        self, recipe: Recipe, base: BaseEncoder, spool: Spool, phrases: PhraseSource | None = None
     ) -> Shards:
         name = (spool.fingerprint, base.tokenizer.name, phrases)
         if name not in self._shards:
-            self._shards[name] = make_shards(spool, base, phrases, self._storage)
+            find_again = partial(usable_encoder, recipe)
+            self._shards[name] = make_shards(spool, base, phrases, self._storage, find_again)
         return self._shards[name]
 
 
-def _check_labels(recipe: Recipe, sets: Sets, shards: dict[str, Shards]) -> None:
-    task = TASKS[recipe.task]
-    labels = task.labels(shards["train"].open())
+def _check_labels(recipe: Recipe, prepared: Prepared) -> None:
+    task, sets, shards = TASKS[recipe.task], prepared.sets, prepared.shards
+    labels = prepared.labels(recipe.task)
     if not labels.acts and not labels.spans:
         raise InputError(f"data.train has no labels. Task {recipe.task} needs {task.needs}.")
     if (count := max(len(labels.acts), len(labels.spans))) > MAX_LABELS:

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
 from dialsweep.errors import InputError
 from dialsweep.files import PARTIAL, check_format
 from dialsweep.location import Location
-from dialsweep.record.model import FORMAT, Record, Run
+from dialsweep.record.migrations import migrate
+from dialsweep.record.model import FORMAT, Record, Result, Run
 
 SNAPSHOT = "record.json"
 PREVIOUS = "record.previous.json"
@@ -32,13 +32,9 @@ def _parse(content: bytes, place: Location) -> Record | None:
     body = content[_BODY]
     if _framed(body) != content:
         return None
-    try:
-        record = Record.model_validate_json(body)
-    except ValidationError:
-        check_format(json.loads(body).get("format"), FORMAT, place)
-        raise
-    check_format(record.format, FORMAT, place)
-    return record
+    fields = json.loads(body)
+    check_format(fields.get("format"), FORMAT, place)
+    return Record.model_validate(migrate(fields))
 
 
 def read_record(home: Location, warn: Callable[[str], None]) -> Record | None:
@@ -61,6 +57,12 @@ def read_record(home: Location, warn: Callable[[str], None]) -> Record | None:
 
 
 class SweepFolder:
+    """The folder that `run --out` names. It saves and reads the record, and holds the lock.
+
+    A record is saved as a whole snapshot, by rename, with a checksum, and the snapshot before it is
+    kept. So a crash or a damaged file loses one transition at most.
+    """
+
     def __init__(self, path: Path, warn: Callable[[str], None] = lambda _: None) -> None:
         self.path = path.absolute()
         self.shown = str(path)
@@ -75,7 +77,7 @@ class SweepFolder:
         """Where the runs' files are: somewhere that every worker sees."""
         return Location(record.storage) if record.storage else self.local
 
-    def run_folder(self, record: Record, run: Run) -> Location:
+    def run_folder(self, record: Record, run: Run | Result) -> Location:
         return self.home(record) / "runs" / run.name
 
     def find(self) -> Record | None:
@@ -90,11 +92,10 @@ class SweepFolder:
                 "`dialsweep run` wrote."
             )
         if record.state == "running" and not self._is_locked():
-            record.state = "interrupted"
+            return record.model_copy(update={"state": "interrupted"})
         return record
 
     def publish(self, record: Record) -> None:
-        record.revision += 1
         content = _framed(record.model_dump_json().encode())
         for home in dict.fromkeys([self.local, self.home(record)]):
             (home / PREVIOUS).write(self._published or content)
@@ -108,22 +109,17 @@ class SweepFolder:
             self._published = content
 
     def catch_up(self) -> None:
-        """With the storage's copy of the record, where that is ahead."""
+        """Takes over the storage's copy of the record, where that is ahead of the folder's."""
         own = self.find()
         stored = own and own.storage and read_record(Location(own.storage), self._warn)
         if own and stored and stored.id == own.id and stored.revision > own.revision:
             self.keep(stored)
 
-    def has_model(self, record: Record, run: Run, *, locally: bool = False) -> bool:
+    def has_model(self, record: Record, run: Run | Result, *, locally: bool = False) -> bool:
         """A model in a bucket is taken on trust."""
         if self.home(record).is_remote and not locally:
             return bool(run.weights)
         return bool(run.weights) and (self.path / "runs" / run.name / str(run.weights)).is_file()
-
-    def mark_interrupted(self) -> None:
-        if record := self.find():
-            record.state = "interrupted"
-            self.publish(record)
 
     def _is_locked(self) -> bool:
         if not (self.path / LOCK).exists():

@@ -1,54 +1,58 @@
-"""What the record holds."""
+"""What the record holds. Every class here is frozen: only `Ledger` makes a changed record."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
+from dialsweep.criterion import Criterion
 from dialsweep.dialogue import Json
 
-FORMAT = 1
+FORMAT = 2
 
-RunState = Literal["running", "complete", "pruned", "failed"]
-Stage = Literal["search", "selection", "verdict"]
+State = Literal["running", "complete", "pruned", "failed"]
+Phase = Literal["search", "selection", "verdict"]
 Verdict = Literal["better", "worse", "unclear"]
 
 
-class Evaluation(BaseModel):
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Evaluation(Frozen):
     score: float
-    scores: dict[str, float]
-    losses: dict[str, float]
+    """By the sweep's criterion."""
+    scores: Mapping[str, float]
+    losses: Mapping[str, float]
     step: int
     seconds: float
 
 
-class Run(BaseModel):
-    """One training: a trial of the search, or that trial's config again on a fresh seed."""
+class Entry(Frozen):
+    """What the record knows of one job, whatever its stage."""
 
-    trial: int
-    stage: Stage = "search"
-    params: Json
-    row: str | None = None
-    seed: int
-    pretraining: str | None = None
+    state: State = "running"
+    """A job that waits for another is `running` too. `pruned` means stopped early."""
+    error: str | None = None
+    can_retry: bool = False
+    """Whether it failed for a cause outside the sweep, so that a resumed sweep tries it again."""
+    needs: Mapping[str, str] = Field(default_factory=dict)
+    """The names of the jobs whose results it reads, by what they are to it."""
     threads: int | None = None
     tokenizer: str | None = None
-    """Its folder under `tokenizers`."""
-    state: RunState = "running"
-    error: str | None = None
+    """The folder under `tokenizers` that goes with its model."""
     step: int = 0
     steps: int = 0
     seconds: float = 0.0
-    evaluations: list[Evaluation] = Field(default_factory=list)
-    tests: dict[str, dict[str, float]] = Field(default_factory=dict)
-    """The scores on each test set. Only verdict runs and grids have them."""
+    evaluations: tuple[Evaluation, ...] = ()
     weights: str | None = None
-    """The file with the best evaluation's model, while it is kept."""
+    """The file with the model of the best evaluation. Cleared when that file is deleted."""
     labels: Json = Field(default_factory=dict)
-    """That model's dev scores by label, for as long."""
-
-    @property
-    def name(self) -> str:
-        return f"trial-{self.trial}" + ("" if self.stage == "search" else f"-seed-{self.seed}")
+    """The dev scores of that model for each label."""
+    files: tuple[str, ...] = ()
+    """The other files in its folder that are kept."""
+    output: Json = Field(default_factory=dict)
+    """What its stage returned."""
 
     @property
     def scores(self) -> list[float]:
@@ -56,33 +60,84 @@ class Run(BaseModel):
 
     @property
     def score(self) -> float | None:
-        return max(self.scores, default=None)
+        return Criterion.best(self.scores) if self.evaluations else None
+
+    @property
+    def best_evaluation(self) -> Evaluation:
+        return Criterion.ranked(self.evaluations, lambda each: each.score)[0]
+
+    @property
+    def tests(self) -> dict[str, dict[str, float]]:
+        """The scores on each test set, for a job that read them."""
+        return self.output.get("tests", {})
 
     @property
     def whole_seconds(self) -> float:
-        """What it takes, or would take, to its end. It must have begun."""
+        """What the job takes, or would take, to reach its end. It must have begun."""
         return self.seconds * self.steps / self.step
 
 
-class Pretraining(BaseModel):
-    seconds: float = 0.0
+class Run(Entry):
+    """One fine-tuning: a trial of the search, or that trial's config again on a fresh seed."""
+
+    trial: int
+    phase: Phase = "search"
+    params: Json
+    row: str | None = None
+    seed: int
+
+    @property
+    def name(self) -> str:
+        return f"trial-{self.trial}" + ("" if self.phase == "search" else f"-seed-{self.seed}")
+
+    @property
+    def title(self) -> str:
+        return self.name.replace("-", " ")
+
+    @property
+    def pretraining(self) -> str | None:
+        return self.needs.get("pretraining")
+
+
+class Result(Entry):
+    """A job that is not a run: a pretraining, the baseline, a student, and so on."""
+
+    name: str
+    stage: str
+    title: str
+    shared: bool = False
+    """Whether it is stored outside the sweep's folder, where other sweeps find it."""
     times: int = 0
-    """How often this sweep has trained it: 0 if it was found in the cache."""
-    under_way: bool = False
-    error: str | None = None
+    """How often this sweep has completed it. That is 0 for a result that it found stored."""
+    role: Literal["model", "baseline", "measurement"] | None = None
+    settings: Json = Field(default_factory=dict)
+    findings: tuple[str, ...] = ()
+    """Sentences from its stage, for the report and the model card."""
 
 
-class Dimension(BaseModel):
+class Dimension(Frozen):
+    """The values that a searched key may take."""
+
     kind: Literal["choice", "uniform", "loguniform", "int"]
     values: list[Any]
+    by_encoder: Mapping[str, "Dimension"] = Field(default_factory=dict)
+    """Where the range depends on the encoder. `kind` and `values` then span all of these."""
+
+    def given(self, params: Json) -> "Dimension":
+        """The range that a trial with these params was drawn from."""
+        return self.by_encoder.get(params.get("model.encoder", ""), self)
 
 
-class Arm(BaseModel):
+class Arm(Frozen):
+    """One config's scores over several seeds."""
+
     trial: int
     scores: list[float]
 
 
-class Comparison(BaseModel):
+class Comparison(Frozen):
+    """The winning config against the defaults, over fresh seeds, on one set."""
+
     verdict: Verdict
     set: str
     difference: float | None
@@ -93,57 +148,113 @@ class Comparison(BaseModel):
 
 class Confirmation(Comparison):
     finalists: list[Arm]
-    """Their dev scores on the seeds that chose the winner."""
+    """Their scores on the seeds that chose the winner. One that clearly lost has fewer."""
     other_sets: list[Comparison]
     failed_runs: int
     test_reads: int
     shared_pretraining: bool
 
 
-class Record(BaseModel):
+class BaselineComparison(Frozen):
+    """The very model that `export` gives against a baseline, on the turn labels of one set."""
+
+    verdict: Verdict
+    set: str
+    model: str
+    baseline: str
+    model_score: float
+    baseline_score: float
+    interval: tuple[float, float]
+    """The 95% interval of the difference, by a paired bootstrap over the dialogues."""
+    turn_labels_only: bool
+    """Whether the model also tags spans, which the baseline cannot, and which are left out."""
+
+
+class LossWords(Frozen):
+    """Kept in the record, so that a report can explain a plug-in's loss without importing it."""
+
+    title: str
+    explanation: str
+
+
+class Record(Frozen):
+    """A sweep's whole state, and the only truth about it.
+
+    Every command but `run` reads nothing else. The sampler, the rungs and the confirmation are
+    worked out from it anew, so starting, resuming and extending a sweep are one path.
+    """
+
     format: int = FORMAT
-    id: str
-    name: str
+    id: str = ""
+    name: str = ""
     revision: int = 0
     state: Literal["running", "finished", "interrupted", "failed"] = "running"
 
-    space: Json
-    """With its paths relative to the sweep's folder."""
+    space: Json = Field(default_factory=dict)
+    """Its paths are relative to the sweep's folder."""
+    assumed: Json = Field(default_factory=dict)
+    """Dotted keys whose default has changed since the sweep began, with the value it had then."""
     last_folder: str = ""
     """Where that folder was, for paths that no longer lead anywhere after a move."""
     storage: str | None = None
-    contents: dict[str, str]
+    contents: Mapping[str, str] = Field(default_factory=dict)
     """Fingerprints of the data sets and encoders."""
-    code: str
+    versions: Mapping[str, int | str] = Field(default_factory=dict)
+    """The version of each stage and loss when the sweep last ran."""
 
-    task: str
-    metric: str
-    search: str
-    dimensions: dict[str, Dimension]
-    evaluations: int
-    rungs: list[int]
-    dev: str
-    """The set that chooses, in words."""
-    held_out: bool
-    asked: int
-    finalists: int
+    task: str = ""
+    metric: str = "f1"
+    choose_by: str = "dev"
+    search: str = "tpe"
+    dimensions: Mapping[str, Dimension] = Field(default_factory=dict)
+    losses: Mapping[str, LossWords] = Field(default_factory=dict)
+    """For each loss that the space can switch on, by its dotted key."""
+    evaluations: int = 0
+    rungs: tuple[int, ...] = ()
+    dev: str = ""
+    """The dev set, in words."""
+    held_out: bool = False
+    asked: int = 0
+    finalists: int = 0
+    search_closed: str | None = None
+    """Why no more trials are drawn, where that is before `asked` is reached."""
+    inherited: tuple[Json, ...] = ()
+    """The params of another sweep's best trials, which this one tries first."""
 
     seconds: float = 0.0
-    trials: list[Run] = Field(default_factory=list)
-    reruns: list[Run] = Field(default_factory=list)
-    pretrainings: dict[str, Pretraining] = Field(default_factory=dict)
+    trials: tuple[Run, ...] = ()
+    reruns: tuple[Run, ...] = ()
+    results: tuple[Result, ...] = ()
     confirmation: Confirmation | None = None
-    tested: list[int] = Field(default_factory=list)
-    """Every winner that has been scored on the test set."""
+    baseline_comparison: BaselineComparison | None = None
+    test_readings: tuple[str, ...] = ()
+    """Names each choice of a winner and students that has been scored on the test set."""
 
     @property
-    def runs(self) -> list[Run]:
+    def criterion(self) -> Criterion:
+        return Criterion(self.metric, self.choose_by)
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
         return self.trials + self.reruns
+
+    @property
+    def entries(self) -> dict[str, Run | Result]:
+        """Every job that the sweep has met, by name."""
+        every: tuple[Run | Result, ...] = (*self.runs, *self.results)
+        return {each.name: each for each in every}
+
+    @property
+    def pretrainings(self) -> dict[str, Result]:
+        return {each.name: each for each in self.results if each.stage == "pretrain"}
+
+    @property
+    def wants_trials(self) -> bool:
+        return not self.search_closed and len(self.trials) < self.asked
 
     def ranked(self) -> list[Run]:
         """The complete trials, best first. The earlier wins a tie, as the defaults should."""
-        complete = [trial for trial in self.trials if trial.state == "complete"]
-        return sorted(complete, key=lambda trial: -max(trial.scores))
+        return best_first(self.trials)
 
     def standings(self) -> list[Run]:
         """Like `ranked`, but once there is a confirmation its finalists lead, in its order."""
@@ -156,6 +267,12 @@ class Record(BaseModel):
         return next(iter(self.standings()), None)
 
     def best_run(self, trial: int) -> Run | None:
-        """Among a trial and its reruns, the best on dev of those whose model is kept."""
-        runs = [r for r in self.runs if r.trial == trial and r.state == "complete" and r.weights]
-        return max(runs, key=lambda run: max(run.scores), default=None)
+        """Among a trial and its reruns, the best of those whose model is kept."""
+        kept = tuple(run for run in self.runs if run.trial == trial and run.weights)
+        return next(iter(best_first(kept)), None)
+
+
+def best_first(runs: tuple[Run, ...]) -> list[Run]:
+    """The complete runs, in the criterion's order."""
+    complete = (run for run in runs if run.state == "complete")
+    return Criterion.ranked(complete, lambda run: Criterion.best(run.scores))

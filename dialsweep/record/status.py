@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
+from dialsweep.criterion import Criterion
 from dialsweep.dialogue import Json
-from dialsweep.record.model import Record, Run
+from dialsweep.record import offers
+from dialsweep.record.model import Record, Result, Run
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Cell:
         scores: dict[str, list[float]] = {}
         for trial in self.trials:
             if trial.state == "complete":
-                scores.setdefault("dev", []).append(max(trial.scores))
+                scores.setdefault("dev", []).append(Criterion.best(trial.scores))
                 for name, each in trial.tests.items():
                     scores.setdefault(name, []).append(each[metric])
         return scores
@@ -63,16 +65,33 @@ def _cell(cell: Cell, metric: str) -> Json:
     return {"row": cell.row, "params": cell.params, "trials": trials, "sets": sets}
 
 
+def _pretraining(result: Result) -> Json:
+    fields = result.model_dump(include={"seconds", "times", "error"})
+    return fields | {"under_way": result.state == "running"}
+
+
+def _model(offer: offers.Offer) -> Json:
+    return {key: getattr(offer, key) for key in ("name", "score", "dev", "test", "ms", "mb")}
+
+
 def status(record: Record) -> Json:
     best, is_grid = record.best, record.search == "grid"
+    exported, comparison = offers.exported(record), record.baseline_comparison
     fields = {
         "state": record.state,
         "metric": record.metric,
         "best": best.trial if best else None,
         "trials": [_trial(trial, is_grid) for trial in record.trials],
         "confirmation": record.confirmation and record.confirmation.model_dump(mode="json"),
-        "pretrainings": {key: each.model_dump() for key, each in record.pretrainings.items()},
+        "pretrainings": {key: _pretraining(each) for key, each in record.pretrainings.items()},
         "seconds": record.seconds,
+        "choose_by": record.choose_by,
+        "baselines": {
+            each.name: {"dev": each.dev, "test": each.test} for each in offers.baselines(record)
+        },
+        "models": [_model(each) for each in offers.models(record)],
+        "exported": exported and exported.name,
+        "baseline_comparison": comparison and comparison.model_dump(mode="json"),
     }
     if is_grid:
         fields["rows"] = [_cell(cell, record.metric) for cell in grid_cells(record)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from dialsweep.dialogue import Json
+from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report.words import METRIC_NAMES, duration, percent, run_settings, settings_line
@@ -109,6 +110,22 @@ def grid_table(record: Record, *, split: bool = False) -> Table:
         title for name in sets for title in ([f"{name} mean", f"{name} std"] if split else [name])
     ]
     return Table(["row", "seeds", *titles], rows, set(range(1, len(titles) + 2)))
+
+
+def models_table(record: Record) -> Table:
+    """The models on offer and the baselines, each with its score, its latency and its size."""
+    exported, metric = offers.exported(record), METRIC_NAMES[record.metric]
+    rows = [
+        [
+            each.name,
+            percent(each.dev),
+            percent(each.test),
+            *("" if value is None else f"{value:.1f}" for value in (each.ms, each.mb)),
+            "(exported)" if each == exported else "(baseline)" if each.score is None else "",
+        ]
+        for each in (*offers.models(record), *offers.baselines(record))
+    ]
+    return Table(["model", f"dev {metric}", f"test {metric}", "ms", "MB", ""], rows, {1, 2, 3, 4})
 
 
 def label_table(labels: Json) -> Table:

@@ -3,10 +3,11 @@
 from statistics import fmean
 from typing import Any
 
+from dialsweep.criterion import METRIC_NAMES
 from dialsweep.dialogue import Json
+from dialsweep.record import offers
 from dialsweep.record.model import Comparison, Record, Run
 
-METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1"}
 HELD_OUT = (
     "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
     "Give data.dev to choose for the target."
@@ -114,18 +115,57 @@ def comparisons(record: Record) -> list[str]:
     )
 
 
+def baseline_line(record: Record) -> str | None:
+    """The verdict on the very model that `export` gives."""
+    if (result := record.baseline_comparison) is None:
+        return None
+    how = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
+    low, high = (100 * end for end in result.interval)
+    return (
+        f"The model to export ({result.model}) {how[result.verdict]} the {result.baseline} "
+        f"baseline: {METRIC_NAMES[record.metric]} {percent(result.model_score)} against "
+        f"{percent(result.baseline_score)} on {result.set}"
+        f"{', counting turn labels alone' if result.turn_labels_only else ''}. The difference has "
+        f"a 95% interval of {low:+.1f} to {high:+.1f}."
+    )
+
+
+def verdict_lines(record: Record) -> list[str]:
+    """Both verdicts. Bad news about the baseline comes first."""
+    lines, result = [headline(record), *comparisons(record)], record.baseline_comparison
+    if result and (line := baseline_line(record)):
+        lines.insert(0 if result.model_score < result.baseline_score else len(lines), line)
+    return lines
+
+
+def stage_findings(record: Record) -> list[str]:
+    """What the stages have to say of their results, and which of their jobs failed."""
+    said = [line for each in record.results if each.state == "complete" for line in each.findings]
+    failed = (each for each in record.results if each.error and not each.shared)
+    return list(dict.fromkeys([*said, *(f"{each.title} failed: {each.error}" for each in failed)]))
+
+
+def card_findings(record: Record, model: offers.Offer) -> list[str]:
+    """The sweep's findings, without those that are about another of its models."""
+    compared = record.baseline_comparison
+    if compared and compared.model != model.name:
+        record = record.model_copy(update={"baseline_comparison": None})
+    results = (r for r in record.results if r.role != "model" or r is model.entry)
+    own = record.model_copy(update={"results": tuple(results)})
+    return [*verdict_lines(record), *stage_findings(own), *caveats(record)]
+
+
 def caveats(record: Record) -> list[str]:
     """What a reader must know to trust the figures."""
     chosen = "each trial's best evaluation" if record.search == "grid" else "the winner"
     lines = [HELD_OUT if record.held_out else f"The labels of {record.dev} chose {chosen}."]
+    if reads := len(record.test_readings):
+        lines.append(
+            f"This sweep has read the test set {'once' if reads == 1 else f'{reads} times'}."
+        )
+    elif record.confirmation or record.baseline_comparison:
+        lines.append("There is no test set, so the verdict is from dev, which flatters the winner.")
     if result := record.confirmation:
-        if result.test_reads:
-            times = "once" if result.test_reads == 1 else f"{result.test_reads} times"
-            lines.append(f"This sweep has read the test set {times}.")
-        else:
-            lines.append(
-                "There is no test set, so the verdict is from dev, which flatters the winner."
-            )
         if result.shared_pretraining:
             lines.append("The seeds share one pretraining, so the interval leaves out its luck.")
         if result.failed_runs:

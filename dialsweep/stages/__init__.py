@@ -1,1 +1,1 @@
-"""The stages of a sweep. Each is one file."""
+"""The stages of a sweep. Each is one file, which `stage.py` describes."""

@@ -12,6 +12,8 @@ WINNER = "winner"
 
 
 class DistillSettings(Switchable):
+    """`distill`: which runs are blended into a teacher, and which students learn from it."""
+
     teachers: Count | Annotated[list[Json], Field(min_length=1)] = 4
     """At most this many of a sweep's best runs. An exported config lists each one's overrides."""
     students: Annotated[dict[str, Json | None], Field(min_length=1)] = Field(
@@ -20,6 +22,8 @@ class DistillSettings(Switchable):
     """Each student is the winner's config with these overrides."""
     mask_rate: Share = 0.1
     """The share of a student's unlabelled tokens that is masked. The teacher sees them all."""
+    max_turns: Count = 20_000
+    """The teachers label about this many unlabelled turns at most."""
 
     @field_validator("students")
     @classmethod

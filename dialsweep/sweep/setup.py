@@ -9,41 +9,49 @@ from dialsweep.errors import InputError
 from dialsweep.location import Location
 from dialsweep.prepare.prepared import Prepared, Preparer
 from dialsweep.record.model import Run
-from dialsweep.record.stopping import rungs_from
-from dialsweep.sweep.disk import BYTES_PER_RUN, REPORT_BYTES, DiskPlan
-from dialsweep.tasks import TASKS
-from dialsweep.training.pretraining import StoredEncoder
+from dialsweep.search.stopping import rungs_of
+from dialsweep.stages import pretrain
+from dialsweep.stages.job import Job
 
-_SHAPES_SHARDS = (
-    "model.encoder",
-    "pretrain.noun_phrase_ratio",
-    "pretrain.noun_phrases",
-    "pretrain.objectives.pmo.enabled",
-)
 _MAY_NOT_FIT = ("model.encoder", "model.init", "model.layers", "model.max_length", "model.labels")
-_SHAPES_PRETRAINING = (
-    "pretrain.",
-    *(f"model.{key}" for key in ("encoder", "init", "layers", "max_length", "precision")),
-)
+_SHAPES_TEXT = ("model.encoder", "pretrain.noun_phrase_ratio", "pretrain.noun_phrases")
+
+
+def _distilled(config: Config) -> list[Config]:
+    """The configs of the students, and of any teachers that are listed, if `config` should win."""
+    distill = config.distill
+    listed = distill.teachers if isinstance(distill.teachers, list) else []
+    changes = [*distill.students.values(), *listed] if distill.enabled else []
+    return [config.with_values(each) for each in changes]
 
 
 class Setup:
+    """A space with its data read, its grid listed and its rungs placed.
+
+    `run` and `check` each make one first. It prepares the configs at the space's extremes, so that
+    most bad input is refused at once. Whatever else a job declares is prepared when it is planned.
+    """
+
     def __init__(self, space: Space) -> None:
         self.space = space
         self.settings = space.sweep
         storage = self.settings.storage
         self._preparer = Preparer(Location(storage) if storage else None)
         self.grid = self._grid()
-        self.rungs = self._rungs()
-        configs = [*space.variants(*_MAY_NOT_FIT), *space.variants(*_SHAPES_SHARDS)]
+        self.rungs = [] if self.grid else rungs_of(space)
+        configs = [*space.variants(*_MAY_NOT_FIT), *space.variants(*_SHAPES_TEXT)]
+        configs += [each for config in configs for each in _distilled(config)]
         self.variants = [(config, self.prepare(config)) for config in configs]
-        self.disk_slots = self.disk.slots_under(self.settings.max_disk_gb)
 
     def prepare(self, config: Config) -> Prepared:
         return self._preparer(config, config.data)
 
     def config(self, run: Run) -> Config:
         return self.space.row(run.row).config(run.params, seed=run.seed, threads=run.threads)
+
+    @property
+    def first_config(self) -> Config:
+        return self.space.row(self.grid[0][0] if self.grid else None).default
 
     @property
     def trials(self) -> int:
@@ -57,6 +65,12 @@ class Setup:
     def reruns(self) -> int:
         """The most runs that confirmation takes."""
         return (self.finalists + 3) * self.settings.confirm.seeds if self.finalists else 0
+
+    @property
+    def teachers(self) -> int:
+        """How many of the best runs keep their models for distilling."""
+        distill = self.first_config.distill
+        return distill.teachers if distill.enabled and isinstance(distill.teachers, int) else 0
 
     def _grid(self) -> list[tuple[str | None, Params, int]]:
         """(row, params, seed). The seeds are outermost, so more of them only add to the list."""
@@ -79,79 +93,25 @@ class Setup:
         seeds = range(self.settings.seeds)
         return [(row, params, seed + more) for more in seeds for row, params, seed in cells]
 
-    def _rungs(self) -> list[int]:
-        stopping, evaluations = self.settings.stopping, self.space.default.train.evaluations
-        if self.grid or not stopping.enabled:
-            return []
-        trains = [
-            c.train for c in self.space.variants("train.epochs", "train.losses.dal.start_after")
-        ]
-        waits = [
-            each.losses.dal.start_after / each.epochs for each in trains if each.losses.dal.enabled
-        ]
-        earliest = math.floor(evaluations * max(waits, default=0) + 1e-9) + 1
-        first = earliest if stopping.first_rung == "auto" else stopping.first_rung
-        if first < earliest:
-            problem = f"at evaluation {first} DAL has not acted yet. Use {earliest} or later."
-            raise InputError(self.space.origin.describe("sweep.stopping.first_rung", problem))
-        return rungs_from(first, stopping.reduction, evaluations)
+    def _pretrained_spaces(self) -> list[Space]:
+        spaces = self.space.rows.values() or [self.space]
+        return [each for each in spaces if any(c.pretrain.enabled for c in each.variants())]
 
     @cached_property
-    def pretraining_configs(self) -> dict[str, Config] | None:
-        """A config for each pretraining that the space can ask for; None if there is no end."""
-        configs = {}
-        for space in self.space.rows.values() or [self.space]:
-            if not any(config.pretrain.enabled for config in space.variants()):
-                continue
-            points = space.points(_SHAPES_PRETRAINING)
-            if points is None:
-                return None
-            for config in map(space.config, points):
-                if key := self.prepare(config).pretraining:
-                    configs[key] = config
-        return configs
-
-    def pretrainings_to_do(self) -> dict[str, Config]:
-        return {
-            key: config
-            for key, config in (self.pretraining_configs or {}).items()
-            if StoredEncoder.under(self.settings.storage, key).seconds() is None
-        }
-
-    def unshareable_keys(self) -> list[str]:
-        dimensions = self.space.dimensions.items()
-        return [
-            k
-            for k, each in dimensions
-            if k.startswith(_SHAPES_PRETRAINING) and each.every_value() is None
-        ]
-
-    def _model_bytes(self, config: Config) -> float:
-        prepared = self.prepare(config)
-        base, labels = prepared.base, TASKS[config.task].labels(prepared.shards["train"].open())
-        dropped = 0 if config.model.layers == "all" else base.layers - config.model.layers
-        heads = base.width * (len(labels.acts) + 2 * len(labels.spans) + 8)
-        return 4 * (base.parameters - dropped * base.layer_parameters + heads) + 50e3
+    def pretraining_count(self) -> float:
+        """The most pretrainings that the space can ask for. A searched range makes it infinite."""
+        if self.pretrainings is not None:
+            return len(self.pretrainings)
+        return sum(each.count(pretrain.KEYS) or math.inf for each in self._pretrained_spaces())
 
     @cached_property
-    def disk(self) -> DiskPlan:
-        models, checkpoints = [], []
-        for config in self.space.largest():
-            model, dal = self._model_bytes(config), config.train.losses.dal
-            copies = 4 if dal.enabled and dal.teacher == "ema" else 3  # weights and two moments
-            base = self.prepare(config).base
-            span_head = 4 * (5 * base.width**2 + 32 * base.width + base.vocabulary.size)
-            models.append(model)
-            checkpoints.append(copies * (model + span_head * config.pretrain.enabled))
-        tokenizers = {prepared.base.tokenizer for _, prepared in self.variants}
-        fixed = REPORT_BYTES + BYTES_PER_RUN * (self.trials + self.reruns + 1)
-        fixed += sum(file.stat().st_size for folder in tokenizers for file in folder.iterdir())
-        pretrainings = (
-            math.inf if self.pretraining_configs is None else len(self.pretraining_configs)
-        )
-        return DiskPlan(max(models), max(checkpoints), fixed, self.finalists + 1, pretrainings)
-
-    @property
-    def trial_memory(self) -> float:
-        """A rough bound on one trial's main memory: the libraries, the weights, the activations."""
-        return 0.8e9 + 10 * self.disk.model
+    def pretrainings(self) -> list[Job] | None:
+        """Each pretraining that the space can ask for, or None if they are too many to list."""
+        spaces, jobs = self._pretrained_spaces(), {}
+        if sum(each.count(pretrain.KEYS) or math.inf for each in spaces) > max(100, self.trials):
+            return None
+        for space in spaces:
+            for config in map(space.config, space.points(pretrain.KEYS) or ()):
+                if (prepared := self.prepare(config)).pretraining:
+                    jobs[prepared.pretraining] = pretrain.PRETRAIN.job(config, prepared)
+        return list(jobs.values())

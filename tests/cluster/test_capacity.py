@@ -4,8 +4,8 @@ import pytest
 
 from dialsweep.config.schema import SweepSettings
 from dialsweep.errors import InputError
-from dialsweep.sweep import machine
-from dialsweep.sweep.capacity import Capacity, Node, Planner, more_gpu, trials_per_gpu
+from dialsweep.sweep.resources import machine
+from dialsweep.sweep.resources.capacity import Capacity, Node, Planner, more_gpu, trials_per_gpu
 from tests.cluster.test_files import AWS
 
 

@@ -13,9 +13,10 @@ from moto.server import ThreadedMotoServer
 
 import dialsweep
 from dialsweep.errors import Stalled
-from dialsweep.sweep.driver import Driver
-from dialsweep.sweep.jobs import Event
-from dialsweep.sweep.worker import Worker
+from dialsweep.stages.job import Finished
+from dialsweep.sweep.execution.contract import Event
+from dialsweep.sweep.execution.ray.worker import Worker
+from dialsweep.sweep.scheduler.scheduler import Scheduler
 from tests.cluster.nodes import cluster, run_scenario
 from tests.support import write_space
 
@@ -38,19 +39,19 @@ class HeadLost(BaseException):
 
 
 def lose_a_worker_and_then_the_head(folder):
-    def on_event(driver, job, event):
-        goes_on = real(driver, job, event)
+    def on_event(scheduler, name, event):
+        goes_on = real(scheduler, name, event)
         if event.evaluated and goes_on and len(event.evaluated.evaluations) == 1 and not killed:
-            killed.append(job.name)
+            killed.append(name)
             nodes.add_node(num_cpus=2, object_store_memory=100 << 20)
             nodes.remove_node(nodes.nodes[0], allow_graceful=False)
-        if event.finished is not None and job.name in killed:
+        if event.finished is not None and name in killed:
             raise HeadLost
         return goes_on
 
-    killed, real = [], Driver.on_event
+    killed, real = [], Scheduler.on_event
     with cluster({"num_cpus": 2}) as nodes:
-        with patch.object(Driver, "on_event", on_event), pytest.raises(HeadLost):
+        with patch.object(Scheduler, "on_event", on_event), pytest.raises(HeadLost):
             dialsweep.run(folder / "space.yaml", folder / "first/sweep")
         (folder / "before.json").write_text(json.dumps(dialsweep.status(folder / "first/sweep")))
 
@@ -68,7 +69,7 @@ def resume_on_a_new_head(folder):
     assert dialsweep.load(best["model"]).evaluate(folder / "dev.jsonl")["f1"] == best["score"]
 
 
-def test_l8_a_sweep_on_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path):
+def test_a_sweep_on_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path):
     space["pretrain"] = {"max_steps": 2, "batch_size": 4}
     space["sweep"] |= {"storage": "s3://sweeps/runs", "trials": 3, "stopping": False}
     write_space(tmp_path / "space.yaml", space)
@@ -76,7 +77,7 @@ def test_l8_a_sweep_on_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path
         bucket | {"DIALSWEEP_CACHE": str(tmp_path / name / "cache")} for name in ("first", "second")
     ]
     log = run_scenario(lose_a_worker_and_then_the_head, tmp_path, **disks[0])
-    assert "lost its worker, and goes on from its checkpoint" in log
+    assert "goes on from its checkpoint: its" in log
     assert len(list(tmp_path.glob("first/cache/fetched/*/"))) == 2  # the base and the pretrained
     shutil.rmtree(tmp_path / "first")
     assert "1 already stored" in run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
@@ -110,8 +111,8 @@ class OnAPretendGpu(Worker):
     def perform(self, job):
         import torch
 
-        if job.kind == "measure":
-            yield Event(finished={"gpu_memory": (7e9, 24e9)})
+        if job.stage == "measure":
+            yield Event(finished=Finished({"gpu_memory": (7e9, 24e9)}))
             return
         wait_for_a_second_trial(job.name)
         if job.name == "trial-2" or (job.name == "trial-1" and job.gpu < 1):
@@ -126,38 +127,38 @@ class OnAPretendGpu(Worker):
 def pack_a_gpu(folder):
     import ray
 
-    from dialsweep.sweep import tuning
+    from dialsweep.sweep.execution.ray import executor
 
-    def next_job(driver):
-        if job := real(driver):
-            jobs.append((job.name, job.gpu))
+    def next_job(scheduler):
+        if job := real(scheduler):
+            jobs.append((job.name if job.stage == "finetune" else job.stage, job.gpu))
         return job
 
-    def tick(driver):
-        if len(driver._active) == 2 and "trial-4" in driver._active and not raised:
+    def tick(scheduler):
+        if len(scheduler._active) == 2 and "trial-4" in scheduler._active and not raised:
             raised.append(True)  # as Tune does when Ray's memory monitor ends a worker
             raise RuntimeError from ray.exceptions.OutOfMemoryError("low on memory")
-        most[0] = max(most[0], sum(each.has_worker for each in driver._active.values()))
+        most[0] = max(most[0], len(scheduler._active))
 
     os.environ["MEETING"] = str(folder)
-    jobs, raised, most, real = [], [], [0], Driver.next_job
+    jobs, raised, most, real = [], [], [0], Scheduler.next_job
     with (
         cluster({"num_cpus": 4, "num_gpus": 1}),
-        patch.object(tuning, "tune_all", partial(tuning.tune_all, worker=OnAPretendGpu)),
-        patch.multiple(Driver, next_job=next_job, tick=tick),
+        patch.object(executor, "RayExecutor", partial(executor.RayExecutor, OnAPretendGpu)),
+        patch.multiple(Scheduler, next_job=next_job, tick=tick),
     ):
         dialsweep.run(folder / "space.yaml", folder / "sweep")
     (folder / "seen.json").write_text(json.dumps({"jobs": jobs, "most": most[0]}))
 
 
-def test_l9_trials_share_a_gpu_and_one_that_runs_out_gets_more_or_fails(space, tmp_path):
+def test_trials_share_a_gpu_and_one_that_runs_out_gets_more_or_fails(space, tmp_path):
     space["sweep"] |= {"trials": 5, "max_concurrent": 4, "stopping": False}
     write_space(tmp_path / "space.yaml", space)
     log = run_scenario(pack_a_gpu, tmp_path)
     assert "Running 2 at a time, each on 0.5 of a GPU" in log
     assert "Memory ran low. The jobs go on, 1 at a time." in log
     seen = json.loads((tmp_path / "seen.json").read_text())
-    assert seen["jobs"][:3] == [["measure", 1], ["trial-0", 0.5], ["trial-1", 0.5]]
+    assert seen["jobs"][:3] == [["measure", 1], ["linear", 0.5], ["trial-0", 0.5]]
     assert [gpu for name, gpu in seen["jobs"] if name == "trial-1"] == [0.5, 1]
     assert seen["most"] <= 2
     trials = dialsweep.status(tmp_path / "sweep")["trials"]

@@ -7,7 +7,7 @@ from dialsweep.api import open_space
 from dialsweep.config.yaml_file import dump_yaml, parse_yaml
 from dialsweep.errors import InputError
 from dialsweep.shipped import shipped_spaces
-from dialsweep.sweep.briefing import brief
+from dialsweep.sweep.preflight.checks import brief
 from dialsweep.sweep.setup import Setup
 
 HEAD = "task: acts\ndata:\n  train: turns.csv\n"

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 from benchmarks import verdicts
-from dialsweep.record.interval import bootstrap_variance, interval, verdict_of
 from dialsweep.scoring import Item, Tally
+from dialsweep.search.interval import bootstrap_variance, interval, verdict_of
 
 
 def test_without_a_true_gain_at_most_5_percent_of_sweeps_claim_one():

@@ -107,7 +107,7 @@ def sweep(encoder, tmp_path_factory):
     return seen | {"status": dialsweep.status(out)}
 
 
-def test_l1_l4_after_kill_9_the_same_command_loses_and_repeats_nothing(sweep):
+def test_after_kill_9_the_same_command_loses_and_repeats_nothing(sweep):
     before, after = sweep["killed"], sweep["status"]
     assert (before["state"], after["state"]) == ("interrupted", "finished")
     assert [trial["id"] for trial in after["trials"]] == list(range(8))
@@ -132,7 +132,7 @@ def test_eight_trials_pretrain_exactly_twice(sweep):
     assert "share one pretraining" in sweep["last"].stdout
 
 
-def test_l5_with_wandb_unreachable_it_trains_and_ctrl_c_returns(sweep):
+def test_with_wandb_unreachable_it_trains_and_ctrl_c_returns(sweep):
     assert sweep["interrupted"] == 130
     assert "the same command resumes" in sweep["log"]
 
@@ -146,12 +146,13 @@ def test_nothing_listens_or_connects_beyond_loopback(sweep):
 
 
 def test_a_pipe_gets_plain_lines_and_no_noise(sweep):
-    known = r"(trial \d|pretraining |Warning: data|The space|wandb |Running|Resuming|Interrupted)"
+    jobs = r"trial \d|pretraining |linear |scoring "
+    known = rf"({jobs}|Warning: data|The space|wandb |Running|Resuming|Interrupted)"
     assert [line for line in sweep["log"].splitlines() if not re.match(known, line)] == []
     assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep export")
 
 
-def test_l5_wandb_has_one_run_a_trial_with_each_step_once(sweep):
+def test_wandb_has_one_run_a_trial_with_each_step_once(sweep):
     def records(name):
         (file,) = sweep["out"].glob(f"wandb/offline-run-*-{name}/*.wandb")
         command = [Path(sys.executable).with_name("wandb"), "leet", "inspect", "--json", file]

@@ -9,8 +9,10 @@ import dialsweep
 from dialsweep.cli import printing
 from dialsweep.errors import Diverged
 from dialsweep.record.folder import SweepFolder
-from dialsweep.record.stopping import Asha, rungs_from
+from dialsweep.record.ledger import Ledger
+from dialsweep.search.stopping import Asha, rungs_from
 from dialsweep.training import finetuning
+from tests.in_process import scored
 
 
 def number(job):
@@ -21,37 +23,37 @@ def states(status):
     return [trial["state"] for trial in status["trials"]]
 
 
-def test_r1_a_diverged_trial_never_wins(space, workers, out):
-    def perform(job, corpora):
-        for at, event in enumerate(scripted(job, corpora)):
-            if (number(job), at) in ((0, 1), (1, 2)):
+def test_a_diverged_trial_never_wins(space, workers, out):
+    def perform(job, events):
+        for at, event in enumerate(scripted(job, events)):
+            if job.stage == "finetune" and (number(job), at) in ((0, 1), (1, 2)):
                 raise Diverged("the STL loss became nan")
             yield event
 
     workers.follow(
         lambda job: [[0.7] * 4, [0.9] * 4, [0.95, 0.2, 0.2, 0.2], [0.1] * 4][number(job)]
     )
-    scripted, workers.perform = workers.perform, perform
+    scripted, workers.script = workers.script, perform
     status = dialsweep.run(space, out, overrides={"sweep.stopping": False})
     assert states(status) == ["failed", "failed", "complete", "complete"]
     assert status["best"] == 2
     assert "nan" in status["trials"][1]["error"]
 
 
-def test_r1_a_sweep_where_all_diverge_fails_with_the_cause(space, workers, out):
+def test_a_sweep_where_all_diverge_fails_with_the_cause(space, workers, out):
     with pytest.raises(dialsweep.SweepFailed, match=r"trial 0: .*Lower the learning rate"):
         dialsweep.run(space, out, overrides={"train.lr": {"uniform": [1e30, 1e31]}})
     status = dialsweep.status(out)
     assert (status["state"], status["best"], set(states(status))) == ("failed", None, {"failed"})
 
 
-def test_r2_a_trial_is_worth_its_best_evaluation(space, workers, out):
+def test_a_trial_is_worth_its_best_evaluation(space, workers, out):
     workers.follow(lambda job: [[0.6, 0.7, 0.7], [0.6, 0.9, 0.5]][number(job)])
     status = dialsweep.run(space, out, trials=2, overrides={"sweep.stopping": False})
     assert (status["best"], status["trials"][1]["score"]) == (1, 0.9)
 
 
-def test_r2_the_exported_weights_are_those_of_the_best_evaluation(
+def test_the_exported_weights_are_those_of_the_best_evaluation(
     config, workers, out, tmp_path, monkeypatch
 ):
     def spoiling(model, *rest):
@@ -68,18 +70,18 @@ def test_r2_the_exported_weights_are_those_of_the_best_evaluation(
     assert dialsweep.load(tmp_path / "best").evaluate(config["data"]["dev"])["f1"] == trial["score"]
 
 
-def test_r3_a_pruned_trial_is_not_the_best_whatever_its_score(space, workers, out):
+def test_a_pruned_trial_is_not_the_best_whatever_its_score(space, workers, out):
     workers.follow(lambda job: [0.5 - 0.1 * number(job)] * 4)
     assert states(dialsweep.run(space, out, trials=2)) == ["complete", "pruned"]
     folder = SweepFolder(out)
-    record = folder.read()
-    record.trials[1].evaluations[0].score = 0.99
-    folder.publish(record)
+    ledger = Ledger(folder.read(), folder.publish)
+    lucky = {"score": 0.99, "scores": {}, "losses": {}, "step": 1, "seconds": 1}
+    ledger.evaluated("trial-1", [lucky], "model", {}, stop=True)
     status = dialsweep.status(out)
     assert (status["best"], status["trials"][1]["score"]) == (0, 0.99)
 
 
-def test_r6_ties_do_not_all_run_to_the_end_but_the_defaults_do(space, workers, out):
+def test_ties_do_not_all_run_to_the_end_but_the_defaults_do(space, workers, out):
     workers.follow(lambda job: [0.0] * 4)
     assert states(dialsweep.run(space, out, trials=9)) == ["complete"] + ["pruned"] * 8
     asha = Asha([1, 2], 2)
@@ -100,7 +102,7 @@ def test_the_first_rung_comes_after_dal_and_the_last_evaluation_is_none(space, w
 
 
 def test_tpe_learns_over_a_conditional_space_and_random_does_not(space, workers, tmp_path):
-    workers.follow(lambda job: [1 - abs(math.log10(job.recipe.train.lr) + 2)])
+    workers.follow(lambda job: [1 - abs(math.log10(job.recipe["train"]["lr"]) + 2)])
     rate = {"uniform": [0.1, 0.3]}
     space["train"]["losses"]["mtl"] = {"enabled": {"choice": [False, True]}, "mask_rate": rate}
     late = {}
@@ -123,7 +125,7 @@ def test_optuna_opens_the_record(space, workers, out):
     assert study.best_value == 0.9
 
 
-def test_r4_r9_the_exported_config_trains_to_the_same_score(space, workers, out, tmp_path):
+def test_the_exported_config_trains_to_the_same_score(space, workers, out, tmp_path):
     space["train"]["losses"]["dal"] = {
         "enabled": False,
         "student_mask_rate": {"uniform": [0.2, 0.4]},
@@ -145,12 +147,13 @@ def test_only_the_winner_and_the_defaults_meet_the_test_set_on_seeds_of_their_ow
 ):
     space["sweep"] |= {"confirm": {"finalists": 2, "seeds": 2}, "stopping": False}
     result = dialsweep.run(space, out)["confirmation"]
-    tested = [job for job in workers.jobs if job.scored]
-    assert workers.jobs[-len(tested) :] == tested
+    tested = [job for job in workers.runs() if scored(job)]
+    reads = [bool(scored(job)) for job in workers.jobs]
+    assert reads == sorted(reads)
     assert {number(job) for job in tested} == {0, result["winner"]["trial"]} != {0}
-    choosing = {job.recipe.seed for job in workers.jobs if not job.scored}
+    choosing = {job.recipe["seed"] for job in workers.runs() if not scored(job)}
     assert len(choosing) == 3
-    assert not choosing & {job.recipe.seed for job in tested}
+    assert not choosing & {job.recipe["seed"] for job in tested}
     means = {arm["trial"]: sum(arm["scores"]) for arm in result["finalists"]}
     assert max(means, key=means.get) == result["winner"]["trial"]
     low, high = result["interval"]
@@ -180,7 +183,7 @@ def test_a_grid_runs_every_cell_and_seed_and_can_grow(space, workers, out):
     space["sweep"]["confirm"] = True
     dialsweep.run(space, out)
     status = dialsweep.run(space, out, overrides={"sweep.seeds": 2})
-    assert len(workers.jobs) == 8
+    assert len(workers.runs()) == 8
     assert (set(states(status)), status["confirmation"]) == ({"complete"}, None)
     assert [row["trials"] for row in status["rows"]] == [[0, 4], [1, 5], [2, 6], [3, 7]]
     far, record = status["rows"][0]["sets"]["far"], SweepFolder(out).read()

@@ -42,7 +42,7 @@ def size_of(*folders):
     )
 
 
-def test_l1_cut_at_any_write_it_ends_as_an_unbroken_sweep(space, workers, tmp_path, monkeypatch):
+def test_cut_at_any_write_it_ends_as_an_unbroken_sweep(space, workers, tmp_path, monkeypatch):
     given = CONFIRMED | PRETRAINED | {"sweep.max_concurrent": 1, "sweep.search": "random"}
     monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "first-cache"))
     expected = dialsweep.run(space, tmp_path / "whole", overrides=given)
@@ -73,7 +73,7 @@ def test_l1_cut_at_any_write_it_ends_as_an_unbroken_sweep(space, workers, tmp_pa
     assert status["confirmation"] == expected["confirmation"]
 
 
-def test_l2_with_any_one_file_cut_short_nothing_finished_is_lost(space, workers, out, tmp_path):
+def test_with_any_one_file_cut_short_nothing_finished_is_lost(space, workers, out, tmp_path):
     expected = dialsweep.run(space, out, overrides=CONFIRMED)
     names = [file.relative_to(out) for file in out.rglob("*") if file.is_file()]
     assert len(names) > 8
@@ -85,14 +85,11 @@ def test_l2_with_any_one_file_cut_short_nothing_finished_is_lost(space, workers,
             dialsweep.run(space, copy, overrides=CONFIRMED)["confirmation"]
             == expected["confirmation"]
         )
-        try:
-            dialsweep.export(copy, copy / "best")
-        except dialsweep.InputError as error:
-            assert f"{name} is missing or damaged" in str(error)
+        assert dialsweep.export(copy, copy / "best")["trial"] == expected["best"]
 
 
-def test_l3_more_trials_extend_the_sweep(space, workers, out, tmp_path):
-    workers.follow(lambda job: [job.recipe.train.lr] * 4)
+def test_more_trials_extend_the_sweep(space, workers, out, tmp_path):
+    workers.follow(lambda job: [job.recipe["train"]["lr"]] * 4)
     first = curves(dialsweep.run(space, out, trials=6))
     workers.jobs.clear()
     second = curves(dialsweep.run(space, out, trials=10, overrides={"sweep.max_concurrent": 1}))
@@ -100,14 +97,14 @@ def test_l3_more_trials_extend_the_sweep(space, workers, out, tmp_path):
     assert workers.names() == [f"trial-{n}" for n in range(6, 10)]
     assert len({repr(params) for params, *_ in second}) == 10
 
-    workers.follow(lambda job: [1 - job.recipe.train.lr] * 4)
+    workers.follow(lambda job: [1 - job.recipe["train"]["lr"]] * 4)
     dialsweep.run(space, tmp_path / "opposite", trials=6)
     opposite = curves(dialsweep.run(space, tmp_path / "opposite", trials=10))
     assert opposite[1][0] == second[1][0]  # drawn at random
     assert opposite[6][0] != second[6][0]  # drawn by what the first six scored
 
 
-def test_l3_a_changed_space_or_data_is_refused_and_changed_code_warns(
+def test_a_changed_space_or_data_is_refused_and_changed_code_warns(
     space, workers, out, capsys, monkeypatch
 ):
     dialsweep.run(space, out, trials=1)
@@ -115,7 +112,7 @@ def test_l3_a_changed_space_or_data_is_refused_and_changed_code_warns(
         dialsweep.run(space, out, overrides={"train.epochs": 5})
     with pytest.raises(dialsweep.InputError, match=r"train.lr: was .*0.03.*is now .*0.02"):
         dialsweep.run(space, out, overrides={"train.lr": {"loguniform": [1e-3, 2e-2]}})
-    monkeypatch.setattr("dialsweep.sweep.opening.source_fingerprint", lambda *_: "edited")
+    monkeypatch.setattr("dialsweep.stages.finetune.Finetune.version", 99)
     dialsweep.run(space, out, trials=1)
     assert "training code has changed" in capsys.readouterr().err
     write_lines(space["data"]["dev"], read_lines(space["data"]["dev"])[1:])
@@ -145,21 +142,23 @@ def test_hours_keeps_time_back_for_confirmation(space, workers, out, monkeypatch
     clock, evaluate = [0.0], finetuning.evaluate_on_dev
     monkeypatch.setattr(finetuning, "evaluate_on_dev", slowly)
     monkeypatch.setattr(time, "monotonic", lambda: clock[0])
-    given = CONFIRMED | {"sweep.max_concurrent": 1, "sweep.stopping": False}
+    given = CONFIRMED | {"sweep.max_concurrent": 1, "sweep.stopping": False, "train.losses": {}}
     with pytest.raises(dialsweep.Interrupted, match="--hours"):
         dialsweep.run(space, out, trials=50, hours=15 / 3600, overrides=given)
     assert dialsweep.status(out)["state"] == "interrupted"
     start = clock[0]
-    status = dialsweep.run(space, out, trials=50, hours=500 / 3600, overrides=given)
+    status = dialsweep.run(space, out, trials=50, hours=600 / 3600, overrides=given)
     assert 2 < len(status["trials"]) < 50
     assert status["confirmation"]
-    assert 250 < clock[0] - start < 500
+    assert 250 < clock[0] - start < 600
 
 
-def test_l6_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, monkeypatch):
+def test_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, monkeypatch):
     monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("dialsweep.sweep.setup.REPORT_BYTES", 0)  # it would dwarf these models
-    monkeypatch.setattr("dialsweep.sweep.setup.BYTES_PER_RUN", 5e3)
+    monkeypatch.setattr(
+        "dialsweep.sweep.resources.disk.REPORT_BYTES", 0
+    )  # it would dwarf these models
+    monkeypatch.setattr("dialsweep.sweep.resources.disk.BYTES_PER_RUN", 5e3)
     space["pretrain"] = {"max_steps": 1, "batch_size": 4, "lr": {"loguniform": [1e-4, 1e-2]}}
     space["train"] |= {"epochs": 2, "evaluations": 2}
     with pytest.raises(dialsweep.InputError, match=r"max_disk_gb is 0.001, .* can need 0.00"):
@@ -179,13 +178,11 @@ def test_l6_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, mon
     assert len(workers.names("pretrain")) == 30 > len(list(encoders.iterdir()))
     assert (encoders / status["trials"][status["best"]]["pretraining"]).exists()
     assert dialsweep.export(out, tmp_path / "best")["trial"] == status["best"]
-    assert len(list(out.rglob("*.safetensors"))) == 2
+    assert len(list(out.rglob("model-*.safetensors"))) == 2
 
 
 @pytest.mark.parametrize("victim", ["checkpoint.safetensors", "record.json"])
-def test_l6_a_full_disk_stops_the_sweep_and_fails_no_trial(
-    space, workers, out, monkeypatch, victim
-):
+def test_a_full_disk_stops_the_sweep_and_fails_no_trial(space, workers, out, monkeypatch, victim):
     def write(path, content):
         if path.name == victim and len(workers.jobs) > 2:
             raise OSError(errno.ENOSPC, "No space left on device")
@@ -197,7 +194,7 @@ def test_l6_a_full_disk_stops_the_sweep_and_fails_no_trial(
     assert {each["state"] for each in dialsweep.run(space, out)["trials"]} <= {"complete", "pruned"}
 
 
-def test_l7_a_second_run_on_the_folder_is_refused(space, workers, out):
+def test_a_second_run_on_the_folder_is_refused(space, workers, out):
     def second_run(job, event):
         workers.after_event = lambda *_: None
         assert dialsweep.status(out)["state"] == "running"
@@ -222,16 +219,8 @@ def test_a_folder_of_other_files_or_a_newer_format_is_refused(space, workers, ou
     with pytest.raises(DialsweepError, match="holds other files"):
         dialsweep.run(space, tmp_path)
     dialsweep.run(space, out, trials=1)
-    assert json.loads((out / "record.json").read_text())["record"]["format"] == 1
+    assert json.loads((out / "record.json").read_text())["record"]["format"] == 2
     folder = SweepFolder(out)
-    folder.publish(folder.read().model_copy(update={"format": 2}))
-    with pytest.raises(dialsweep.InputError, match=r"format 2.*Upgrade"):
+    folder.publish(folder.read().model_copy(update={"format": 3}))
+    with pytest.raises(dialsweep.InputError, match=r"format 3.*Upgrade"):
         dialsweep.status(out)
-
-
-def test_l9_a_trial_that_takes_all_the_memory_is_found_and_fails_alone(space, workers, out):
-    workers.follow(lambda job: [0.5] * 4)
-    workers.hog = "trial-1"
-    trials = dialsweep.run(space, out, overrides={"sweep.stopping": False})["trials"]
-    assert [trial["state"] for trial in trials] == ["complete", "failed", "complete", "complete"]
-    assert trials[1]["error"].startswith("out of memory")

@@ -5,20 +5,15 @@ from rich.console import Console
 
 import dialsweep
 from dialsweep.record.folder import SweepFolder
-from dialsweep.sweep import display, driver
-from dialsweep.sweep.tracking import wandb_mode
-from dialsweep.sweep.wandb_view import sweep_view
+from dialsweep.sweep.monitor import narrator, terminal
+from dialsweep.sweep.monitor.wandb.tracking import wandb_mode
+from dialsweep.sweep.monitor.wandb.view import sweep_view
 
 
 def test_a_terminal_gets_a_live_table_with_the_time_left(space, workers, out, monkeypatch):
-    def work(*given):
-        with given[-1].showing():
-            workers(*given)
-
     screen = Console(force_terminal=True, force_interactive=True, width=120, no_color=True)
-    monkeypatch.setattr("dialsweep.sweep.running._work", work)
     for name, value in {"console": screen, "is_live": lambda: True, "_REDRAW_SECONDS": 0}.items():
-        monkeypatch.setattr(display, name, value)
+        monkeypatch.setattr(terminal, name, value)
     with screen.capture() as shown:
         dialsweep.run(space, out)
     for text in ("trial 3", "running", "complete", "lr=2.0e-3", " left."):
@@ -26,10 +21,16 @@ def test_a_terminal_gets_a_live_table_with_the_time_left(space, workers, out, mo
     assert "evaluation" not in shown.get()
 
 
-def test_a_wait_for_workers_is_explained(space, workers, out, monkeypatch, capsys):
-    monkeypatch.setattr(driver, "FIRST_WAIT_NOTICE", 1e-9)
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_only_on_a_cluster_is_a_wait_for_workers_put_down_to_a_quota(
+    space, workers, out, monkeypatch, capsys, on_cluster
+):
+    monkeypatch.setattr(narrator, "FIRST_WAIT_NOTICE", 1e-9)
+    workers.on_cluster = on_cluster
     dialsweep.run(space, out, trials=2)
-    assert "GPU quota of zero" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "without a worker" in said
+    assert ("GPU quota of zero" in said) == on_cluster
 
 
 def test_wandb_is_online_only_with_a_login(monkeypatch, tmp_path):

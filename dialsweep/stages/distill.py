@@ -1,0 +1,241 @@
+"""The stage that trains a student on the labelled set and on a teacher's labels for raw turns.
+
+The teacher is a blend of a sweep's best runs and its baselines. Turn labels are soft: the student
+learns the blend's probabilities. Spans are those that most of the blend agrees on. The student
+reads its turns with some tokens masked, which the teacher saw whole.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import InstanceOf
+
+from dialsweep.batches.batch import make_batch
+from dialsweep.batches.masking import mask_tokens
+from dialsweep.batches.sampling import Sampler
+from dialsweep.batches.shards import Corpus
+from dialsweep.dialogue import Json
+from dialsweep.encoder.packing import to_device
+from dialsweep.objectives.objective import FinetuneDraw, LossSettings, Objective
+from dialsweep.scoring import Item
+from dialsweep.stages import blending, costs
+from dialsweep.stages.finetune import FINETUNE, training_key, training_needs, training_shards
+from dialsweep.stages.job import Finished, Job, Situation, Work
+from dialsweep.stages.labeler import Answers, Place, place_of
+from dialsweep.stages.stage import Happenings, Stage, register_stage
+from dialsweep.stages.teach import TEACH, load_answers
+from dialsweep.tasks.acts import TurnHead
+from dialsweep.tasks.model import Model
+from dialsweep.tasks.tagging import SpanHead
+from dialsweep.tasks.task import Term
+from dialsweep.training.recipe import Recipe
+
+if TYPE_CHECKING:
+    from dialsweep.config.schema import Config
+
+_TEACHER = "teacher "  # begins the key of each need that is a member of the blend
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """The blend's labels for the taught turns."""
+
+    corpus: Corpus
+    recipe: Recipe
+    mask_rate: float
+    probabilities: Mapping[Place, blending.Floats]
+    spans: Mapping[tuple[Place, str], list[Item]]
+
+
+class Distillation(Objective):
+    settings: "DistillationSettings"
+
+    def __init__(self, settings: "DistillationSettings", model: Model) -> None:
+        super().__init__(settings, model)
+        recipe = settings.lessons.recipe
+        examples = model.examples(settings.lessons.corpus, labeled=False)
+        self._sampler = Sampler(examples, recipe.train.batch_size, recipe.seed, "taught")
+        self._parts = math.ceil(recipe.train.batch_size / recipe.train.micro_batch_size)
+
+    def terms(self, model: Model, draw: FinetuneDraw) -> list[Term]:
+        lessons, chosen = (
+            self.settings.lessons,
+            self._sampler.at(draw.step)[draw.part :: self._parts],
+        )
+        if not len(chosen):
+            return []
+        batch = make_batch(lessons.corpus, chosen, model.framing)
+        tokens = mask_tokens(batch, lessons.mask_rate, draw.rng("distill")).tokens
+        places, terms = [place_of(row) for row in batch.rows], []
+        for head in model.heads:
+            if isinstance(head, TurnHead):
+                wanted = np.array([lessons.probabilities[place] for place in places], np.float32)
+                terms.append(
+                    head.term_against(batch, tokens, to_device(wanted, model.encoder.device))
+                )
+            elif isinstance(head, SpanHead):
+                spans = [lessons.spans.get((place, head.name), []) for place in places]
+                terms.append(head.term_against(batch, tokens, spans))
+        return terms
+
+
+class DistillationSettings(LossSettings):
+    objective = Distillation
+    title = "distillation"
+    explanation = "A student learns the labels that a blend of the best runs gives to raw turns."
+    reads_unlabeled = True
+
+    lessons: InstanceOf[Lessons]
+
+
+def _weights(recipe: Recipe, members: int, score_of: Any) -> blending.Floats:
+    """A dev set from the old domain would favour whatever fits the old domain, so it has no say."""
+    if recipe.choose_by == "dev":
+        return blending.greedy_weights(members, score_of)
+    return np.full(members, 1 / members)
+
+
+def _blend_turn_labels(
+    recipe: Recipe, members: Mapping[str, dict[str, Answers]]
+) -> tuple[dict[Place, blending.Floats], Json]:
+    dev, taught = (
+        np.stack([each[key].probabilities for each in members.values()])
+        for key in ("dev", "taught")
+    )
+    first, single = next(iter(members.values())), recipe.model.labels == "single"
+
+    def on_dev(weights: blending.Floats) -> tuple[float, float]:
+        blend, gold = np.tensordot(weights, dev, 1), first["gold"].probabilities
+        return blending.best_threshold(blend, gold, single, recipe.metric)
+
+    weights = _weights(recipe, len(members), lambda each: on_dev(each)[1])
+    (threshold, score), blend = on_dev(weights), np.tensordot(weights, taught, 1)
+    if recipe.choose_by == "dev":
+        blend = blending.centred(blend, threshold)
+    facts = {"dev": score, "weights": dict(zip(members, weights.tolist(), strict=True))}
+    return dict(zip(first["taught"].places, blend, strict=True)), facts
+
+
+def _blend_spans(
+    recipe: Recipe, members: Mapping[str, dict[str, Answers]]
+) -> tuple[dict[tuple[Place, str], list[Item]], Json]:
+    dev, taught, gold = (
+        [each[key].spans or [] for each in members.values()] for key in ("dev", "taught", "gold")
+    )
+
+    def on_dev(weights: blending.Floats) -> float:
+        return blending.span_f1(blending.voted_spans(dev, weights), gold[0])
+
+    weights, spans = _weights(recipe, len(members), on_dev), defaultdict(list)
+    for place, head, item in blending.voted_spans(taught, weights):
+        spans[place, head].append(item)
+    return spans, {
+        "dev": on_dev(weights),
+        "weights": dict(zip(members, weights.tolist(), strict=True)),
+    }
+
+
+def _finding(kind: str, facts: Json) -> str:
+    shares = ", ".join(f"{name} ({share:.0%})" for name, share in facts["weights"].items() if share)
+    return f"The students learnt {kind} from a blend of {shares}."
+
+
+def _changes(new: Json, old: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """The dotted keys that turn one config's tree into another's."""
+    for key in new if new.get("enabled") is False else old | new:
+        if isinstance(value := new.get(key), dict):
+            yield from _changes(value, old.get(key) or {}, f"{prefix}{key}.")
+        elif value != old.get(key):
+            yield prefix + key, value
+
+
+def _overrides(teacher: "Config", winner: "Config") -> Json:
+    """What an exported config lists for a teacher, so that `train` makes the same one."""
+    blocks = ("model", "pretrain", "train")
+    new, old = ({key: config.to_tree()[key] for key in blocks} for config in (teacher, winner))
+    limits = {"max_train_dialogues", "max_unlabeled_dialogues"}
+    new["data"], old["data"] = (each.data.model_dump(include=limits) for each in (teacher, winner))
+    threads = {"threads": teacher.threads} if teacher.threads else {}
+    return {"seed": teacher.seed, **threads, **dict(_changes(new, old))}
+
+
+class Distill(Stage):
+    name = "distill"
+
+    def _teachers(self, situation: Situation) -> list[Job]:
+        config, listed = situation.config, situation.config.distill.teachers
+        if isinstance(listed, int):
+            if situation.best_runs:
+                return list(situation.best_runs[:listed])
+            listed = [{"seed": (config.seed + more) % 2**31} for more in range(listed)]
+        configs = enumerate(map(config.with_values, listed), 1)
+        return [FINETUNE.job(c, situation.prepare(c), f"teacher {number}") for number, c in configs]
+
+    def after_choice(self, situation: Situation) -> list[Job]:
+        winner, settings = situation.config, situation.config.distill
+        if not settings.enabled:
+            return []
+        teachers = self._teachers(situation)
+        taught = situation.prepare(winner).taught(
+            settings.max_turns, winner.data.max_unlabeled_dialogues
+        )
+        members = [TEACH.job(each, taught) for each in (*teachers, *situation.baselines.values())]
+        blend = {_TEACHER + each.needs["teacher"].title: each for each in members}
+        shared = {"trial": situation.trial, "mask_rate": settings.mask_rate}
+        students = []
+        for name, changes in settings.students.items():
+            config = winner.with_values(changes)
+            prepared = situation.prepare(config)
+            shards = training_shards(config, prepared) | {"unlabeled": prepared.tokenize(taught)}
+            remake = settings.model_dump(mode="json") | {
+                "teachers": [_overrides(each.config, winner) for each in teachers],
+                "students": {name: changes or {}},
+            }
+            inputs = training_key(config, prepared), [each.name for each in members]
+            students.append(
+                Job(
+                    self.name,
+                    self.job_name(name, *inputs, settings.mask_rate),
+                    f"student {name}",
+                    config,
+                    prepared,
+                    shards,
+                    training_needs(config, prepared) | blend,
+                    shared | {"name": name, "changes": changes or {}, "distill": remake},
+                    "model",
+                )
+            )
+        return sorted(students, key=self.effort, reverse=True)  # the longest should start first
+
+    def run(self, work: Work) -> Happenings:
+        members = {
+            key.removeprefix(_TEACHER): load_answers(stored)
+            for key, stored in work.needs.items()
+            if key.startswith(_TEACHER)
+        }
+        taggers = {name: each for name, each in members.items() if each["dev"].spans is not None}
+        probabilities, spans, facts = {}, {}, {}
+        if next(iter(members.values()))["dev"].probabilities.size:
+            probabilities, facts["turn labels"] = _blend_turn_labels(work.recipe, members)
+        if taggers:
+            spans, facts["spans"] = _blend_spans(work.recipe, taggers)
+        corpus, mask_rate = work.corpus("unlabeled"), work.settings["mask_rate"]
+        lessons = Lessons(corpus, work.recipe, mask_rate, probabilities, spans)
+        findings = tuple(_finding(*each) for each in facts.items())
+        for happened in FINETUNE.train(work, {self.name: DistillationSettings(lessons=lessons)}):
+            if isinstance(happened, Finished):
+                happened = Finished({"teacher": facts}, findings=findings)
+            yield happened
+
+    def effort(self, job: Job) -> float:
+        return costs.training_effort(job.config, job.prepared, extra_losses=1)
+
+    def stored_bytes(self, job: Job) -> float:
+        return costs.model_bytes(job.config, job.prepared)
+
+
+register_stage(Distill())

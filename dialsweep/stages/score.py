@@ -1,0 +1,79 @@
+"""The stage that times each model on offer, and scores it on the test set."""
+
+import time
+from statistics import median
+
+from dialsweep.dialogue import Json
+from dialsweep.location import Location
+from dialsweep.stages import costs
+from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
+from dialsweep.stages.stage import Happenings, Stage, register_stage, stages
+from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
+from dialsweep.training.hardware import torch_resources
+
+_TIMED_TURNS = 25
+
+
+def _milliseconds(work: Work, stored: Stored) -> float:
+    """The median time to label one tokenized turn on one CPU thread, as a server would."""
+    with torch_resources(1, gpu=False):
+        model, dev, times = stages()[stored.stage].labeler(stored), work.corpus("dev"), []
+        examples = model.examples(dev, labeled=True)
+        for at in range(0, len(examples), max(1, len(examples) // _TIMED_TURNS)):
+            started = time.perf_counter()
+            model.answers(dev, examples[at : at + 1])
+            times.append(time.perf_counter() - started)
+    return 1000 * median(times)
+
+
+class Score(Stage):
+    name = "score"
+
+    def at_end(self, situation: Situation) -> list[Job]:
+        jobs = []
+        for name, model in {**situation.baselines, **situation.models}.items():
+            sets, tokenize = model.prepared.sets, stages()[model.stage].tokenize
+            tests = sets.tests
+            spools = {"dev": sets.dev} | {
+                SCORED + k: v for k, v in (tests or {DEV: sets.dev}).items()
+            }
+            shards = {key: tokenize(model.prepared, spool) for key, spool in spools.items()}
+            jobs.append(
+                Job(
+                    self.name,
+                    self.job_name(model.name, {key: each.key for key, each in shards.items()}),
+                    f"scoring {name}",
+                    model.config,
+                    model.prepared,
+                    shards,
+                    {"model": model},
+                    {"reads_test": bool(tests)},
+                    "measurement",
+                )
+            )
+        return jobs
+
+    def run(self, work: Work) -> Happenings:
+        started, stored = time.monotonic(), work.needs["model"]
+        model = stages()[stored.stage].labeler(stored)
+        tallies = {name: model.tally(corpus) for name, corpus in scored_sets(work).items()}
+        turn_tallies = {name: model.turn_labels_of(each) for name, each in tallies.items()}
+        sizes = Location(stored.folder).files()
+        output: Json = {
+            "ms": _milliseconds(work, stored),
+            "mb": (sizes[stored.weights] if stored.weights else sum(sizes.values())) / 1e6,
+            "tags_spans": any(len(turn_tallies[k].rows) < len(v.rows) for k, v in tallies.items()),
+        }
+        if work.settings["reads_test"]:
+            output["tests"] = {name: each.scores() for name, each in tallies.items()}
+        file = save_tallies(work.folder, turn_tallies)
+        yield Finished(output | {"seconds": time.monotonic() - started}, (file,))
+
+    def effort(self, job: Job) -> float:
+        if job.needs["model"].role == "baseline":
+            return 0.0
+        turns = sum(each.counts["turns"] for key, each in job.shards.items() if key != "dev")
+        return turns * costs.example_effort(job.config, job.prepared)
+
+
+register_stage(Score())

@@ -1,0 +1,32 @@
+"""The sets that a job scores its model on, and the counts that it keeps for a bootstrap."""
+
+import json
+from collections.abc import Mapping
+
+from dialsweep.batches.shards import Corpus
+from dialsweep.location import Location
+from dialsweep.scoring import Tally
+from dialsweep.stages.job import Work
+
+SCORED = "scored:"
+"""Begins the key of each of a job's shards that it is scored on. The set's name follows."""
+DEV = "dev"
+"""The name of the set that stands in where there is no test set."""
+_FILE = "tallies.json"
+
+
+def scored_sets(work: Work) -> dict[str, Corpus]:
+    keys = (key for key in work.assignment.shards if key.startswith(SCORED))
+    return {key.removeprefix(SCORED): work.corpus(key) for key in keys}
+
+
+def save_tallies(folder: Location, tallies: Mapping[str, Tally]) -> str:
+    """Returns the file's name."""
+    content = {"format": 1, "sets": {name: each.to_json() for name, each in tallies.items()}}
+    (folder / _FILE).write(json.dumps(content).encode())
+    return _FILE
+
+
+def load_tallies(folder: Location) -> dict[str, Tally]:
+    sets = json.loads((folder / _FILE).read())["sets"]
+    return {name: Tally.from_json(each) for name, each in sets.items()}

@@ -1,0 +1,1 @@
+"""Where jobs run: the contract, a plain loop, and Ray Tune."""

@@ -1,0 +1,1 @@
+"""Runs jobs on Ray Tune, on this machine or on a cluster."""

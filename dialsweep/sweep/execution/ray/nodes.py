@@ -1,0 +1,72 @@
+"""The nodes of the Ray that a sweep runs on."""
+
+import math
+import socket
+import time
+from typing import Any
+
+from dialsweep.errors import Stalled
+from dialsweep.location import Location
+from dialsweep.progress import say, warn
+from dialsweep.sweep.resources.capacity import Node
+from dialsweep.sweep.resources.machine import fixed_workers, worker_types
+
+_WORKERS_SECONDS = 900
+_PROBE_SECONDS = 60
+
+
+def _alive() -> list[Any]:
+    import ray
+
+    return [node for node in ray.nodes() if node["Alive"]]
+
+
+def await_workers() -> None:
+    """`ray up` returns before the workers are set up, and only then are their GPUs known."""
+    wanted, deadline, told = fixed_workers(), time.monotonic() + _WORKERS_SECONDS, None
+    while (joined := len(_alive()) - 1) < wanted:
+        if time.monotonic() > deadline:
+            problem = f"Only {joined} of {wanted} workers have joined. `ray monitor` says why."
+            if not joined:
+                raise Stalled(problem)
+            warn(problem)
+            return
+        if joined != told:
+            say(f"Waiting for the cluster's workers: {joined} of {wanted} have joined.")
+            told = joined
+        time.sleep(1)
+
+
+def possible_nodes() -> list[Node]:
+    """Those that are up, and those that the autoscaler may add."""
+    kinds, up = worker_types(), [node["Resources"] for node in _alive()]
+    if kinds:  # the workers that are up are among those that the autoscaler may have
+        up = [each for each in up if "node:__internal_head__" in each]
+    every = up + [kind for kind in kinds for _ in range(int(kind["nodes"]))]
+    return [
+        Node(int(each.get("CPU", 0)), int(each.get("GPU", 0)), each.get("memory", math.inf))
+        for each in every
+    ]
+
+
+def check_storage(witness: Location) -> None:
+    """On every node that is up. One that comes later is checked by its first job."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    def fault() -> str | None:
+        try:
+            return None if witness.size() else f"{socket.gethostname()} does not see {witness}"
+        except OSError as error:
+            return f"{socket.gethostname()} cannot read {witness}: {error}"
+
+    if len(nodes := _alive()) == 1:
+        return
+    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes)
+    probes = [ray.remote(num_cpus=0, scheduling_strategy=at)(fault).remote() for at in places]
+    answered, _ = ray.wait(probes, num_returns=len(probes), timeout=_PROBE_SECONDS)
+    if faults := [each for each in ray.get(answered) if each]:
+        raise Stalled(
+            f"The node {faults[0]}. With more than one node, sweep.storage must be a folder or "
+            "bucket that all of them see."
+        )

@@ -1,0 +1,60 @@
+"""The Ray actor that performs jobs. It is reused, and keeps its shards from one job to the next."""
+
+import gc
+import importlib
+from typing import Any
+
+import ray
+import torch
+from ray import tune
+
+from dialsweep.batches.shards import Corpus
+from dialsweep.dialogue import Json
+from dialsweep.stages.job import Assignment
+from dialsweep.sweep.execution.contract import Events, guarded, perform
+
+
+class Worker(tune.Trainable):
+    """Tune calls `step` again and again, and each call gives the next event of the present job."""
+
+    @classmethod
+    def default_resource_request(cls, config: Json) -> Any:
+        return tune.PlacementGroupFactory([{"CPU": config["cpu"], "GPU": config["gpu"]}])
+
+    def setup(self, config: Json) -> None:
+        # It takes seconds, which would otherwise count as the first job's and skew the forecasts.
+        importlib.import_module("transformers.models.bert.modeling_bert")
+        gc.freeze()  # or the collection before each job would walk all of the libraries' objects
+        self._corpora: dict[str, Corpus] = {}
+        self._begin(config)
+
+    def reset_config(self, config: Json) -> bool:
+        self._events.close()  # a stopped trial's model is still held by its generator
+        self._begin(config)
+        return True
+
+    def _begin(self, config: Json) -> None:
+        gc.collect()
+        torch.cuda.empty_cache()
+        self._datasets = config["datasets"]
+        assignment = Assignment.model_validate_json(config["assignment"])
+        self._events = guarded(self.perform(assignment), assignment)
+
+    def corpus(self, key: str) -> Corpus:
+        """Ray Data streams the blocks as they lie in the object store, without a copy."""
+        if key not in self._corpora:
+            dataset = ray.get(self._datasets[key])
+            self._corpora[key] = Corpus(
+                dataset.iter_batches(batch_size=None, batch_format="pyarrow")
+            )
+        return self._corpora[key]
+
+    def perform(self, assignment: Assignment) -> Events:
+        yield from perform(assignment, self.corpus)
+
+    def step(self) -> Json:
+        event = next(self._events)
+        if event.failure:  # other jobs on this GPU should get the memory back at once
+            gc.collect()
+            torch.cuda.empty_cache()
+        return {"event": event.model_dump_json()}

@@ -1,0 +1,1 @@
+"""Copies the record to wandb."""

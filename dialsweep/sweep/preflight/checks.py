@@ -1,0 +1,72 @@
+"""All that can be known of a sweep before it runs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from dialsweep.config.schema import Config
+from dialsweep.config.space import Space
+from dialsweep.dialogue import Json
+from dialsweep.prepare.cautions import data_warnings
+from dialsweep.prepare.encoder_checks import encoder_warnings
+from dialsweep.prepare.prepared import Prepared
+from dialsweep.prepare.profile import profiles
+from dialsweep.prepare.sets import SET_KEYS
+from dialsweep.progress import say, warn
+from dialsweep.report.words import counted
+from dialsweep.stages import pretrain
+from dialsweep.sweep.preflight.estimate import estimate, pretrainings_to_do
+from dialsweep.sweep.setup import Setup
+
+
+def config_warnings(config: Config, prepared: Prepared) -> list[str]:
+    return [*encoder_warnings(config), *data_warnings(config, prepared)]
+
+
+def _warnings(setup: Setup) -> Iterator[str]:
+    for config, _ in setup.variants:
+        yield from encoder_warnings(config)
+    for config in setup.space.variants("model.encoder"):
+        yield from data_warnings(config, setup.prepare(config))
+    if setup.pretraining_count == math.inf:
+        searched = setup.space.dimensions.items()
+        keys = [k for k, each in searched if k.startswith(pretrain.KEYS) and not each.every_value()]
+        yield (
+            f"{', '.join(keys) or 'The space'} takes too many values for trials to share a "
+            f"pretraining, so this can cost {counted(setup.trials, 'pretraining')}. Give it a "
+            "`choice` of a few."
+        )
+
+
+def brief(setup: Setup) -> list[str]:
+    """Tells the user about the data and the pretrainings. Returns the warnings that it gave."""
+    warnings = list(dict.fromkeys(_warnings(setup)))
+    for warning in warnings:
+        warn(warning)
+    if 0 < (count := setup.pretraining_count) < math.inf:
+        to_do = count if setup.pretrainings is None else len(pretrainings_to_do(setup))
+        stored = "" if setup.pretrainings is None else f", {count - to_do} already stored"
+        cost = min(to_do, setup.trials)
+        say(f"The space has {counted(int(count), 'pretraining')}{stored}: it can cost {cost}.")
+    return warnings
+
+
+def check_space(space: Space) -> Json:
+    setup = Setup(space)
+    warnings = brief(setup)
+    sets: Json = {}
+    seen = []
+    for name, row in (space.rows or {"": space}).items():
+        own_data = row.default.data.model_dump(include=set(SET_KEYS))
+        if own_data not in seen:
+            seen.append(own_data)
+            found = profiles(row.default, setup.prepare(row.default))
+            sets |= {f"{name} {key}".strip(): vars(profile) for key, profile in found.items()}
+    return {
+        "trials": setup.trials,
+        "confirmation_runs": setup.reruns,
+        "rungs": setup.rungs,
+        "sets": sets,
+        "warnings": warnings,
+        "estimate": asdict(estimate(setup)),
+    }

@@ -1,0 +1,1 @@
+"""Slots, GPUs, memory and disk."""

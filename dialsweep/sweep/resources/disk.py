@@ -1,0 +1,78 @@
+"""Plans a sweep's use of disk, so that `sweep.max_disk_gb` holds.
+
+The sweep runs no more jobs at once than fit even at the worst moment, when every one of them is
+replacing its checkpoint.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+from dialsweep.errors import InputError
+from dialsweep.stages import costs
+from dialsweep.stages.stage import stages
+from dialsweep.sweep.scheduler.forecast import later_jobs
+from dialsweep.sweep.setup import Setup
+
+REPORT_BYTES = 7e6
+BYTES_PER_RUN = 100e3  # its part of the record and the report, and its wandb files
+
+
+@dataclass(frozen=True)
+class DiskPlan:
+    """Upper bounds in bytes, each for the largest model of the space."""
+
+    model: float
+    checkpoint: float
+    fixed: float
+    """The report, the tokenizers, and what the stages other than the runs store."""
+    kept_models: int
+    pretrainings: float
+    cap: float
+
+    @classmethod
+    def of(cls, setup: Setup) -> Self:
+        later = later_jobs(setup)
+        pairs = [(config, setup.prepare(config)) for config in setup.space.largest()]
+        pairs += [(job.config, job.prepared) for job in later]
+        tokenizers = {prepared.base.tokenizer for _, prepared in setup.variants}
+        fixed = REPORT_BYTES + BYTES_PER_RUN * (setup.trials + setup.reruns + 1)
+        fixed += sum(file.stat().st_size for folder in tokenizers for file in folder.iterdir())
+        return cls(
+            max(costs.model_bytes(*pair) for pair in pairs),
+            max(costs.checkpoint_bytes(*pair) for pair in pairs),
+            fixed + sum(stages()[job.stage].stored_bytes(job) for job in later),
+            setup.finalists + 1 + setup.teachers,
+            setup.pretraining_count,
+            (setup.settings.max_disk_gb or math.inf) * 1e9,
+        )
+
+    def _without_encoders(self, slots: int) -> float:
+        running = 2 * (self.checkpoint + self.model)  # the old files last until the new are whole
+        return self.fixed + self.kept_models * self.model + slots * running
+
+    def _least(self, slots: int) -> float:
+        """Each running or waiting trial, and each finalist, may need an encoder of its own."""
+        encoders = min(self.pretrainings, self.kept_models + 2 * slots)
+        return self._without_encoders(slots) + encoders * self.model
+
+    def most_slots(self) -> int | None:
+        """How many jobs may run at once. Raises `InputError` if not even one fits the cap."""
+        if self.cap == math.inf:
+            return None
+        if self._least(1) > self.cap:
+            raise InputError(
+                f"sweep.max_disk_gb is {self.cap / 1e9:g}, and even one trial at a time can need "
+                f"{math.ceil(self._least(1) / 1e6) / 1e3:g}. Raise it, or use a smaller encoder or "
+                "fewer finalists."
+            )
+        return max(n for n in range(1, 1025) if self._least(n) <= self.cap)
+
+    def most_encoders(self, slots: int) -> float:
+        """How many pretrained encoders may be kept for later trials and sweeps."""
+        return (self.cap - self._without_encoders(slots)) / self.model
+
+    @property
+    def trial_memory(self) -> float:
+        """A rough bound on one trial's main memory: the libraries, the weights, the activations."""
+        return 0.8e9 + 10 * self.model

@@ -1,0 +1,145 @@
+"""Starts a record, or takes up the one in a folder if it is the same sweep."""
+
+import uuid
+
+from dialsweep.config import trees
+from dialsweep.config.distributions import Distribution
+from dialsweep.config.space import Space
+from dialsweep.config.stored import stored_space
+from dialsweep.dialogue import Json
+from dialsweep.errors import InputError
+from dialsweep.location import Location
+from dialsweep.objectives import LossSettings
+from dialsweep.progress import warn
+from dialsweep.record.folder import SweepFolder, read_record
+from dialsweep.record.model import Dimension, LossWords, Record
+from dialsweep.stages.stage import stages
+from dialsweep.sweep.setup import Setup
+from dialsweep.training.recipe import SampleSettings
+
+_MAY_CHANGE = {"threads", "sweep", "distill", "plugins"}
+
+
+def _dimension(each: Distribution) -> Dimension:
+    by_encoder = {name: _dimension(own) for name, own in each.by_encoder.items()}
+    return Dimension(kind=each.kind, values=list(each.values), by_encoder=by_encoder)
+
+
+def _identity(space: Space) -> Json:
+    """What a resumed sweep must keep. Data and encoders are compared by content instead."""
+    fixed = space.default.model_dump(mode="json", exclude=_MAY_CHANGE)
+    del fixed["model"]["encoder"]
+    fixed["data"] = {key: fixed["data"][key] for key in SampleSettings.model_fields}
+    fixed["sweep"] = space.sweep.model_dump(include={"search", "stopping", "storage"})
+    identity = dict(trees.leaves(fixed))
+    for key, spanning in space.dimensions.items():
+        named = {f"{key} for {name}": own for name, own in spanning.by_encoder.items()}
+        for name, each in (named or {key: spanning}).items():
+            identity[name] = {each.kind: list(each.values), "default": each.default}
+    for name, row in space.rows.items():
+        identity |= {f"sweep.rows.{name}.{key}": value for key, value in _identity(row).items()}
+    return identity | {"sweep.rows": list(space.rows)}
+
+
+def _contents(setup: Setup) -> dict[str, str]:
+    contents = {}
+    for name in setup.space.rows or [None]:
+        space, prefix = setup.space.row(name), f"sweep.rows.{name}." if name else ""
+        prepared = [setup.prepare(config) for config in space.variants("model.encoder")]
+        contents[f"{prefix}model.encoder"] = " ".join(each.base.fingerprint for each in prepared)
+        sets = prepared[0].sets
+        for key, spool in (sets.named | ({"sample": sets.sample} if sets.sample else {})).items():
+            size = f"{spool.counts['dialogues']} dialogues"
+            contents[f"{prefix}data.{key}"] = f"{size} ({spool.fingerprint})"
+    return contents
+
+
+def differences(before: Json, after: Json) -> list[str]:
+    return [
+        f"  {key}: was {before.get(key, 'absent')}, is now {after.get(key, 'absent')}"
+        for key in before | after
+        if before.get(key) != after.get(key)
+    ]
+
+
+def _losses(space: Space) -> dict[str, LossSettings]:
+    """Each loss that the space can switch on, by its dotted key."""
+    losses = {}
+    for config in space.variants():
+        losses |= {f"train.losses.{k}": v for k, v in config.train.losses.enabled().items()}
+        objectives = config.pretrain.objectives.enabled() if config.pretrain.enabled else {}
+        losses |= {f"pretrain.objectives.{name}": each for name, each in objectives.items()}
+    return losses
+
+
+def _new_record(setup: Setup, folder: SweepFolder) -> Record:
+    space, config = setup.space, setup.space.default
+    dev, storage = config.data.dev or (), stored_home(setup.settings.storage, folder)
+    return Record(
+        id=uuid.uuid4().hex[:8],
+        name=folder.path.name,
+        storage=storage.uri if storage else None,
+        contents=_contents(setup),
+        task=config.task,
+        metric=config.metric,
+        choose_by=config.choose_by,
+        search=space.sweep.search,
+        dimensions={key: _dimension(each) for key, each in space.dimensions.items()},
+        evaluations=config.train.evaluations,
+        rungs=tuple(setup.rungs),
+        dev=", ".join(each.rsplit("/", 1)[-1] if each.startswith("/") else each for each in dev),
+        held_out=not dev,
+    )
+
+
+def stored_home(storage: str | None, folder: SweepFolder) -> Location | None:
+    return Location(storage) / "sweeps" / folder.path.name if storage else None
+
+
+def _known(storage: str | None, folder: SweepFolder) -> Record | None:
+    home = stored_home(storage, folder)
+    return folder.find() or (read_record(home, warn) if home else None)
+
+
+def with_assumed(space: Space, folder: SweepFolder) -> Space:
+    """A key whose default has changed keeps the value that the folder's sweep began with."""
+    record = _known(space.sweep.storage, folder)
+    assumed = record.assumed if record else {}
+    missing = {key: value for key, value in assumed.items() if trees.get(space.tree, key) is None}
+    return Space(trees.with_values(space.tree, missing), space.origin) if missing else space
+
+
+def open_record(setup: Setup, folder: SweepFolder) -> Record:
+    """Raises `InputError` if the folder holds a sweep whose scores could not be compared."""
+    folder.catch_up()
+    record = _known(setup.settings.storage, folder) or _new_record(setup, folder)
+    losses = _losses(setup.space)
+    versions = {name: each.version for name, each in (stages() | losses).items()}
+    if record.space:
+        stored = stored_space(record.space, folder.path, record.last_folder)
+        before = _identity(stored) | dict(record.contents)
+        if changes := differences(before, _identity(setup.space) | _contents(setup)):
+            raise InputError(
+                f"{folder.shown} holds a different sweep, whose scores could not be compared:\n"
+                + "\n".join(changes[:12])
+                + "\nUndo the change to resume it. Or give --out a new folder, with "
+                f"--from {folder.shown} to keep what it found."
+            )
+        if changed := [k for k, was in record.versions.items() if versions.get(k, was) != was]:
+            warn(
+                f"The training code has changed since this sweep last ran ({', '.join(changed)}). "
+                "Old and new scores may not be comparable."
+            )
+    return record.model_copy(
+        update={
+            "space": trees.relative_paths(setup.space.tree, folder.path),
+            "last_folder": str(folder.path),
+            "asked": max(setup.trials, len(record.trials)),
+            "finalists": setup.finalists,
+            "versions": versions,
+            "losses": {
+                key: LossWords(title=each.title, explanation=each.explanation)
+                for key, each in losses.items()
+            },
+        }
+    )

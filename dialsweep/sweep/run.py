@@ -1,0 +1,155 @@
+"""Start, resume and extend: one path from a space and a folder to a finished record."""
+
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from dialsweep.config.space import Space
+from dialsweep.errors import Interrupted, SweepFailed
+from dialsweep.location import Location
+from dialsweep.progress import say
+from dialsweep.record.folder import SNAPSHOT, SweepFolder
+from dialsweep.record.ledger import Ledger
+from dialsweep.record.model import Record
+from dialsweep.report.words import trial_counts
+from dialsweep.search.sampler import write_journal
+from dialsweep.search.verdicts import verdicts
+from dialsweep.sweep.execution.contract import Executor
+from dialsweep.sweep.execution.ray.nodes import await_workers, check_storage
+from dialsweep.sweep.execution.ray.session import ray_session
+from dialsweep.sweep.inherit import inherit
+from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.terminal import Display
+from dialsweep.sweep.monitor.wandb.tracking import tracking
+from dialsweep.sweep.preflight.checks import brief
+from dialsweep.sweep.resources.disk import DiskPlan
+from dialsweep.sweep.resources.sharing import share_out
+from dialsweep.sweep.resources.store import Store
+from dialsweep.sweep.resume import open_record, with_assumed
+from dialsweep.sweep.scheduler.agenda import SweepAgenda
+from dialsweep.sweep.scheduler.plan import with_needs
+from dialsweep.sweep.scheduler.scheduler import Scheduler
+from dialsweep.sweep.setup import Setup
+
+_CLEAN_UP_SECONDS = 10
+_JOURNAL_SECONDS = 30
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A signal stops the sweep at once, since every saved record is a state that can resume."""
+    received: list[tuple[float, Interrupted]] = []
+
+    def stop(number: int, _frame: Any) -> None:
+        if not received or time.monotonic() > received[-1][0] + _CLEAN_UP_SECONDS:
+            received.append((time.monotonic(), Interrupted("Interrupted.", status=128 + number)))
+            raise received[-1][1]
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [signal.SIGINT, signal.SIGTERM] if is_main else []
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield
+    except BaseException:
+        if received:  # Ray replaces an error that is raised while it waits
+            raise received[-1][1] from None
+        raise
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def open_executor(driver_file: Location) -> Iterator[Executor]:
+    """Starts or joins Ray, and checks that every node sees the file that the driver wrote."""
+    with ray_session(), _interruptible():  # Ray sets its own SIGTERM handler
+        from dialsweep.sweep.execution.ray.executor import RayExecutor
+
+        await_workers()
+        check_storage(driver_file)
+        yield RayExecutor()
+
+
+def _ledger(record: Record, folder: SweepFolder) -> Ledger:
+    """Each saved record is also written as an Optuna journal, though not too often."""
+    journal_due = 0.0
+
+    def save(record: Record) -> None:
+        nonlocal journal_due
+        folder.publish(record)
+        if time.monotonic() >= journal_due or record.state in ("finished", "failed"):
+            write_journal(record, folder.path)
+            journal_due = time.monotonic() + _JOURNAL_SECONDS
+
+    return Ledger(record, save)
+
+
+def _open_store(setup: Setup, folder: SweepFolder, ledger: Ledger, display: Display) -> Store:
+    home = folder.home(ledger.record)
+    store = Store(home, setup.settings.storage, home / SNAPSHOT)
+    store.teachers = setup.teachers
+    store.share(prepared.base for _, prepared in setup.variants)
+    for entry in ledger.record.entries.values():
+        if entry.state == "complete" and not store.is_whole(entry):
+            place = store.folder(entry)
+            display.warn(
+                f"A file in {place} is missing or damaged, so {entry.title} is done again."
+            )
+            ledger.lost(entry.name)
+    store.tidy(ledger)
+    return store
+
+
+def _close(setup: Setup, agenda: SweepAgenda, ledger: Ledger, store: Store) -> None:
+    """Drops the students and scores of an earlier winner, and gives the verdicts."""
+    current = with_needs(job for phase in agenda.plan.phases(ledger.record) for job in phase.jobs)
+    own = {e.name for e in ledger.record.results if not e.shared or e.state == "running"}
+    store.tidy(ledger, stale_results=own - set(current))
+    ledger.closed(*verdicts(ledger.record, setup.space, store.folder))
+
+
+def run_sweep(
+    space: Space,
+    folder: SweepFolder,
+    hours: float | None = None,
+    display: Display | None = None,
+    start_from: SweepFolder | None = None,
+) -> Record:
+    deadline = None if hours is None else time.monotonic() + 3600 * hours
+    setup, display = Setup(with_assumed(space, folder)), display or Display()
+    disk, earlier = DiskPlan.of(setup), start_from and (start_from, start_from.read())
+    disk.most_slots()
+    with folder.lock(), _interruptible():
+        record = open_record(setup, folder)
+        brief(setup)
+        if record.trials:
+            say(f"Resuming {folder.shown}, at {trial_counts(record)}.")
+        elif earlier:
+            record = inherit(record, setup, folder, *earlier)
+        agenda, ledger = SweepAgenda(setup, record, deadline), _ledger(record, folder)
+        ledger.opened()
+        store = _open_store(setup, folder, ledger, display)
+        with tracking(folder, setup.settings.wandb):
+            try:
+                if agenda.has_work(ledger.record):
+                    with (
+                        display.showing(),
+                        open_executor(folder.home(record) / SNAPSHOT) as executor,
+                    ):
+                        capacity = share_out(setup, disk, executor, store, display)
+                        store.most_shared = disk.most_encoders(capacity.slots)
+                        narrator = Narrator(display, on_cluster=executor.on_cluster)
+                        executor.run(Scheduler(agenda, ledger, store, capacity, narrator))
+                _close(setup, agenda, ledger, store)
+            except BaseException:
+                with suppress(OSError):
+                    ledger.interrupted()
+                raise
+    if not (record := ledger.record).ranked():
+        failed = [trial for trial in record.trials[:5] if trial.error]
+        causes = "\n".join(f"  trial {trial.trial}: {trial.error}" for trial in failed)
+        raise SweepFailed(f"No trial finished.\n{causes}")
+    return record

@@ -1,0 +1,144 @@
+"""`train` and `pretrain`: one config through a sweep's own stages, in this process."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from dialsweep.config.schema import Config
+from dialsweep.config.space import Space
+from dialsweep.dialogue import Json
+from dialsweep.encoder.loading import load_transformer, quiet
+from dialsweep.errors import InputError
+from dialsweep.files import new_folder
+from dialsweep.location import Location
+from dialsweep.models.card import model_card
+from dialsweep.models.saving import check_replaceable, save_model
+from dialsweep.prepare.prepared import Prepared, Preparer
+from dialsweep.progress import meter, say, warn
+from dialsweep.record.ledger import Ledger
+from dialsweep.record.model import Record
+from dialsweep.report.words import percent
+from dialsweep.stages.finetune import FINETUNE
+from dialsweep.stages.job import Job, Situation
+from dialsweep.stages.pretrain import PRETRAIN
+from dialsweep.stages.stage import jobs_at
+from dialsweep.sweep.execution.contract import Event
+from dialsweep.sweep.execution.local import LocalExecutor
+from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.terminal import Display
+from dialsweep.sweep.preflight.checks import config_warnings
+from dialsweep.sweep.resources.capacity import Capacity
+from dialsweep.sweep.resources.store import Store
+from dialsweep.sweep.scheduler.agenda import Agenda
+from dialsweep.sweep.scheduler.scheduler import Scheduler
+from dialsweep.training.finetuning import load_model
+from dialsweep.training.pretraining import StoredEncoder
+
+_BAR = 1000
+
+
+class _OneAtATime(Narrator):
+    """Shows a progress bar for the job, and a line for each of its evaluations."""
+
+    def __init__(self, bars: ExitStack) -> None:
+        super().__init__(Display())
+        self._bars = bars
+
+    def started(self, record: Record, job: Job) -> None:
+        say(f"Starting {job.title}.")
+        self._advance, self._shown = self._bars.enter_context(meter(job.title, _BAR)), 0
+
+    def found(self, job: Job) -> None:
+        say(f"Reusing {job.title}.")
+
+    def heard(self, record: Record, job: Job, event: Event, known_evaluations: int) -> None:
+        if event.progress:
+            reached = _BAR * event.progress.step // event.progress.steps
+            self._advance(reached - self._shown)
+            self._shown = reached
+        elif event.notice:
+            warn(event.notice.text)
+        elif event.evaluated:
+            last = record.entries[job.name].evaluations[-1]
+            losses = ", ".join(f"{name} {loss:.4f}" for name, loss in last.losses.items())
+            say(f"step {last.step}: {record.criterion.name} {percent(last.score)} ({losses})")
+
+    def released(self, name: str) -> None:
+        self._bars.close()
+
+    def ended(self, record: Record, job: Job) -> None:
+        """The caller reports the result."""
+
+
+@contextmanager
+def _done(config: Config, jobs: list[Job], parent: Path | None) -> Iterator[tuple[Record, Store]]:
+    """Runs the jobs and all that they need. Their files last until the block ends."""
+    resources = config.sweep.resources
+    may_use_gpu = resources == "auto" or resources.gpu != 0
+    ledger = Ledger(Record(metric=config.metric, choose_by=config.choose_by))
+    with tempfile.TemporaryDirectory(dir=parent) as scratch, ExitStack() as bars:
+        (driver_file := Location(scratch) / "driver").write(b"driver")
+        store = Store(Location(scratch), config.sweep.storage, driver_file, resumable=False)
+        given = Capacity(1, config.threads or torch.get_num_threads(), float(may_use_gpu))
+        scheduler = Scheduler(Agenda(jobs), ledger, store, given, _OneAtATime(bars))
+        LocalExecutor(raise_errors=True).run(scheduler)
+        yield ledger.record, store
+
+
+def _model_jobs(space: Space, prepare: Callable[[Config], Prepared]) -> list[Job]:
+    """The students that a config lists. Without any, or for a space, it is the model itself."""
+    config, situation = space.default, Situation(space.default, prepare)
+    if space.dimensions or not config.distill.enabled:
+        return [FINETUNE.job(config, prepare(config), "training")]
+    baselines = {
+        j.settings["name"]: j for j in jobs_at("at_start", situation) if j.role == "baseline"
+    }
+    later = jobs_at("after_choice", replace(situation, baselines=baselines))
+    return [job for job in later if job.role == "model"]
+
+
+def train_config(space: Space, out: Path) -> Json:
+    """Writes `out/model`, and returns the dev scores."""
+    check_replaceable(out / "model")
+    preparer = Preparer()
+    jobs = _model_jobs(space, lambda config: preparer(config, config.data))
+    for warning in dict.fromkeys(w for j in jobs for w in config_warnings(j.config, j.prepared)):
+        warn(warning)
+    out.mkdir(parents=True, exist_ok=True)
+    with _done(space.default, jobs, out) as (record, store):
+        job = record.criterion.ranked(jobs, lambda j: record.entries[j.name].score or 0.0)[0]
+        entry = record.entries[job.name]
+        config = job.config.model_copy(update={"threads": entry.threads})
+        model = load_model(store.folder(entry) / str(entry.weights))
+        card = model_card(config, entry.best_evaluation.score, getattr(entry, "findings", ()))
+        save_model(model, job.prepared.base.tokenizer, config.data, card, out / "model")
+    return {
+        "model": str(out / "model"),
+        "metric": config.metric,
+        "choose_by": config.choose_by,
+        "score": entry.score,
+        "scores": entry.scores,
+        "seconds": entry.seconds,
+        "held_out": not config.data.dev,
+    }
+
+
+def pretrain_config(config: Config, out: Path) -> None:
+    if out.is_file() or (out.exists() and any(out.iterdir())):
+        raise InputError(f"{out} is not empty. Give --out a new folder.")
+    job = PRETRAIN.job(config, prepared := Preparer()(config, config.data, labeled=False))
+    with (
+        new_folder(out.absolute(), replace=True) as partial,
+        _done(config, [job], None) as (record, store),
+        torch.random.fork_rng(devices=[]),
+        quiet(),
+    ):
+        transformer = load_transformer(prepared.base.folder, config.model, prepared.base.vocabulary)
+        StoredEncoder(store.folder(record.entries[job.name])).load_into(transformer)
+        transformer.save_pretrained(partial)
+        shutil.copytree(prepared.base.tokenizer, partial, dirs_exist_ok=True)
