@@ -1,18 +1,56 @@
-"""What in the data should worry a user."""
+"""Warnings about a config's data. Each one lists the first places that it is about.
 
-import difflib
-import re
+They quote the user's text, so they go to the terminal and never into a record or a report.
+"""
+
+import json
+from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import chain, combinations, islice
 
+from dialsweep.dialogue import SPEAKERS, Dialogue, Turn
+from dialsweep.prepare.label_slips import joined_acts, lookalikes
+from dialsweep.prepare.places import (
+    label_places,
+    misaligned_spans,
+    quoted,
+    span_places,
+    turns_where,
+    with_places,
+)
 from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.profile import Profile, miss_lines, profiles
-from dialsweep.prepare.sets import Sets
+from dialsweep.prepare.profile import Profile, cut_spans, miss_lines, profiles, trained_labels
+from dialsweep.prepare.sets import TRAINED_KEYS, Sets
+from dialsweep.prepare.spool import Spool, plain_text, text_key
+from dialsweep.prepare.tokenizing import ShardEncoder
+from dialsweep.tasks import TASKS
+from dialsweep.tasks.acts import act_counts
 from dialsweep.training.recipe import Recipe
 
 UNREADABLE_SHARE = 0.2
 SMALL_DEV = 200  # examples; at 200, one standard error of an F1 near 85 is 2.5 points
-_MOST_COMPARED = 500  # labels; comparing them takes quadratic time
+_COMPARED_CONTEXT = 2  # turns
+_TELLING_LENGTH = 20  # characters; a shorter text, such as "yes please", recurs by chance
+
+
+def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
+    found, sets = profiles(recipe, prepared), prepared.sets
+    known = sum((Counter(found[key].labels) for key in TRAINED_KEYS if key in found), Counter())
+    yield from sets.warnings
+    for key, each in found.items():
+        lines = chain(
+            _unused_labels(key, each, recipe, prepared),
+            _missed_spans(key, each, recipe, prepared),
+            _poor_scores(key, each, known, prepared),
+        )
+        yield from (f"data.{key}: {line}" for line in lines)
+    yield from _label_slips(known, recipe, prepared)
+    yield from _repeated_dialogues(sets)
+    yield from _repeated_target_turns(sets)
+    if not sets.unlabeled and recipe.train.losses.reads_unlabeled:
+        yield "there is no data.unlabeled, so DAL and MLM read the training dialogues."
+    if not prepared.base.is_fast:
+        yield f"{recipe.model.encoder} has no fast path. It trains on the plain, padded one."
 
 
 def _some(names: list[str]) -> str:
@@ -20,44 +58,64 @@ def _some(names: list[str]) -> str:
     return ", ".join(map(repr, names[:5])) + more
 
 
-def _lookalikes(labels: dict[str, int]) -> list[str]:
-    """Pairs that differ only in case or punctuation, or where a rare one looks like a slip."""
-    plain = {label: re.sub(r"[\s_.\-]+", "", label).casefold() for label in labels}
-
-    def alike(first: str, second: str) -> bool:
-        a, b = plain[first], plain[second]
-        rare, common = sorted((labels[first], labels[second]))
-        if a == b or a + "s" == b or b + "s" == a:
-            return True
-        may_be_slip = a.isascii() and abs(len(a) - len(b)) <= 1 and 5 * rare <= common
-        if not may_be_slip or re.sub(r"\d", "", a) == re.sub(r"\d", "", b) or first.isupper():
-            return False
-        shared = sum(
-            block.size for block in difflib.SequenceMatcher(None, a, b).get_matching_blocks()
+def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared) -> Iterator[str]:
+    """Dialogues and labels that neither training nor scoring will read."""
+    sets, spool = prepared.sets, prepared.sets.named[key]
+    if key == "unlabeled":
+        return
+    if bare := spool.counts["unlabeled_dialogues"]:
+        yield with_places(
+            f"{bare:,} of {found.dialogues:,} dialogues have no labels, and count as unlabelled.",
+            (quoted(each, 0) for each in spool if not any(t.is_labeled for t in each.turns)),
         )
-        return shared >= max(len(a), len(b), 5) - 1
-
-    common = sorted(labels, key=lambda label: -labels[label])[:_MOST_COMPARED]
-    return [f"{a} / {b}" for a, b in combinations(common, 2) if alike(a, b)]
-
-
-def _set_warnings(key: str, found: Profile, known: dict[str, int], sets: Sets) -> Iterator[str]:
-    counts = sets.named[key].counts
-    if key != "unlabeled" and (bare := counts["unlabeled_dialogues"]):
-        yield f"{bare:,} of {found.dialogues:,} dialogues have no labels, and count as unlabelled."
-    if "slots" in found.misses and (orphans := counts["orphan_slots"]):
-        yield (
+    if "slots" in found.misses and (orphans := spool.counts["orphan_slots"]):
+        yield with_places(
             f'{orphans:,} slots are on turns without "acts", which count as unlabelled. '
-            'Add "acts": [].'
+            'Add "acts": [], or - in a table.',
+            turns_where(spool, lambda turn: turn.slots and turn.acts is None),
         )
-    yield from miss_lines(found.misses)
+    if "slots" in found.misses and sets.train.counts["slots"] and not spool.counts["slots"]:
+        yield with_places(
+            "it has no slots, unlike data.train, so each labelled turn counts as having none. "
+            "Mark them, or name their column in data.columns.slots.",
+            islice(turns_where(spool, lambda turn: turn.is_labeled), 1),
+        )
+    if key not in TRAINED_KEYS and TASKS[recipe.task].has_turn_labels:
+        trained = [SPEAKERS[each] for each in trained_labels(recipe, prepared).speakers]
+        for side in (each for each in SPEAKERS if each not in trained):
+            if count := spool.counts[f"labeled_{side}_turns"]:
+                yield with_places(
+                    f"{count:,} labelled turns are not scored, because training has no labelled "
+                    f"turn of the {side}.",
+                    turns_where(spool, lambda t: t.acts is not None and t.speaker not in trained),
+                )
+
+
+def _missed_spans(key: str, found: Profile, recipe: Recipe, prepared: Prepared) -> Iterator[str]:
+    for kind, reasons in found.misses.items():
+        for line in miss_lines({kind: reasons}):
+            spans = misaligned_spans(prepared.shards[key].open(), kind)
+            if kind == TASKS[recipe.task].annotations[-1]:
+                spans = chain(spans, cut_spans(recipe, prepared, key))
+            yield with_places(line, span_places(prepared.sets.named[key], spans))
+
+
+def _poor_scores(
+    key: str, found: Profile, known: Counter[str], prepared: Prepared
+) -> Iterator[str]:
+    """Whatever will make a score low or unsure, however good the training."""
+    spool = prepared.sets.named[key]
     if unseen := [label for label in found.labels if label not in known]:
         times = sum(found.labels[label] for label in unseen)
-        yield f"training never saw {_some(unseen)}. That makes {times:,} sure misses."
+        yield with_places(
+            f"training never saw {_some(unseen)}. That makes {times:,} sure misses.",
+            label_places(spool, unseen),
+        )
     if found.unknown_share > UNREADABLE_SHARE:
-        yield (
+        yield with_places(
             f"the tokenizer cannot read {found.unknown_share:.0%} of the tokens. "
-            "Choose an encoder for this language."
+            "Choose an encoder for this language.",
+            _unreadable_turns(spool, prepared),
         )
     if key == "dev" and found.examples < SMALL_DEV:
         yield (
@@ -66,34 +124,103 @@ def _set_warnings(key: str, found: Profile, known: dict[str, int], sets: Sets) -
         )
 
 
+def _unreadable_turns(spool: Spool, prepared: Prepared) -> Iterator[str]:
+    encoder = ShardEncoder(prepared.base.tokenizer, prepared.base.vocabulary)
+
+    def has_unknown_tokens(turn: Turn) -> bool:
+        before = encoder.unknown_tokens
+        encoder([Dialogue("", (Turn(turn.speaker, turn.text),))])
+        return encoder.unknown_tokens > before
+
+    return turns_where(spool, has_unknown_tokens)
+
+
+def _label_slips(known: Counter[str], recipe: Recipe, prepared: Prepared) -> Iterator[str]:
+    labeled = {key: each for key, each in prepared.sets.named.items() if key != "unlabeled"}
+    if pairs := lookalikes(known):
+        names = _some([f"{common} / {rare}" for common, rare in pairs])
+        key = "data.train and data.target" if prepared.sets.target else "data.train"
+        yield with_places(
+            f"{key}: some labels are nearly the same: {names}. Merge any that are.",
+            label_places(chain(*labeled.values()), [rare for _, rare in pairs]),
+        )
+    if not TASKS[recipe.task].has_turn_labels:
+        return
+    counts = act_counts(*(prepared.shards[key].open() for key in labeled))
+    for separator, acts in joined_acts(counts).items():
+        setting = (
+            f"add `label_separator: {json.dumps(separator, ensure_ascii=False)}` under `data:`"
+        )
+        fix = setting if separator != prepared.sets.label_separator else "list the parts one by one"
+        yield with_places(
+            f"data: some labels look like several joined by {separator!r}, and each is read as a "
+            f"label of its own: {_some(acts)}. To split them, {fix}.",
+            label_places(chain(*labeled.values()), acts),
+        )
+
+
 def _dialogues_are(ids: list[str]) -> str:
     return "1 dialogue is" if len(ids) == 1 else f"{len(ids):,} dialogues are"
 
 
-def _repeats(sets: Sets) -> Iterator[str]:
-    labeled = [(key, spool) for key, spool in sets.named.items() if key != "unlabeled"]
+def _shared_dialogues(ours: Spool, theirs: Spool) -> Iterator[str]:
+    return (quoted(each, 0) for each in theirs if text_key(each) in ours.ids)
+
+
+def _repeated_dialogues(sets: Sets) -> Iterator[str]:
+    labeled = [each for each in sets.named.items() if each[0] not in ("unlabeled", "target")]
     for (first, ours), (second, theirs) in combinations(labeled, 2):
         if ids := [name for text, name in theirs.ids.items() if text in ours.ids]:
-            yield (
+            yield with_places(
                 f"data.{second}: {_dialogues_are(ids)} also in data.{first}, which flatters "
-                f"the scores: {_some(ids)}."
+                f"the scores: {_some(ids)}.",
+                _shared_dialogues(ours, theirs),
             )
     if ids := [each.id for each in sets.left_out]:
-        yield (
+        yield with_places(
             f"data.unlabeled: {_dialogues_are(ids)} also in dev or test, and left out: "
-            f"{_some(ids)}."
+            f"{_some(ids)}.",
+            (each.place() for each in sets.left_out),
         )
 
 
-def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
-    found, sets = profiles(recipe, prepared), prepared.sets
-    known = found["train"].labels
-    for key, each in found.items():
-        yield from (f"data.{key}: {line}" for line in _set_warnings(key, each, known, sets))
-    if pairs := _lookalikes(known):
-        yield f"data.train: some labels are nearly the same: {_some(pairs)}. Merge any that are."
-    yield from _repeats(sets)
-    if not sets.unlabeled and recipe.train.losses.reads_unlabeled:
-        yield "there is no data.unlabeled, so DAL and MLM read the training dialogues."
-    if not prepared.base.is_fast:
-        yield f"{recipe.model.encoder} has no fast path. It trains on the plain, padded one."
+def _turn_keys(dialogue: Dialogue, at: int, *, is_part: bool) -> Iterator[tuple[object, ...]]:
+    """Two turns are the same if they share one of these keys.
+
+    The same words alone prove little, so the turns before them or the dialogue's id must agree
+    too. A dialogue that `is_part` of a longer one may start later, and lack some of that context.
+    """
+    turns = dialogue.turns[max(at - _COMPARED_CONTEXT, 0) : at + 1]
+    said = tuple((turn.speaker, plain_text(turn.text)) for turn in turns)
+    yield said
+    if len(said[-1][1]) >= _TELLING_LENGTH:
+        yield dialogue.id, said[-1]
+    if not is_part:
+        shorter = (said[start:] for start in range(1, len(said)))
+        yield from (each for each in shorter if sum(len(t) for _, t in each) >= _TELLING_LENGTH)
+
+
+def _repeated_target_turns(sets: Sets) -> Iterator[str]:
+    """The target set often holds parts of dialogues, so it is compared turn by turn."""
+    ours = {
+        key: (dialogue, at)
+        for dialogue in sets.target or ()
+        for at, turn in enumerate(dialogue.turns)
+        if turn.is_labeled
+        for key in _turn_keys(dialogue, at, is_part=True)
+    }
+    for name, spool in sets.named.items():
+        if not ours or name in (*TRAINED_KEYS, "unlabeled"):
+            continue
+        shared: dict[str, str] = {}
+        for dialogue in spool:
+            for at in (at for at, turn in enumerate(dialogue.turns) if turn.is_labeled):
+                for key in ours.keys() & _turn_keys(dialogue, at, is_part=False):
+                    shared.setdefault(quoted(*ours[key]), dialogue.place(at))
+        if shared:
+            count = "1 turn is" if len(shared) == 1 else f"{len(shared):,} turns are"
+            yield with_places(
+                f"data.target: {count} also in data.{name}, which flatters the scores. "
+                "Remove them from one of the sets.",
+                (f"{own}, and {theirs}" for own, theirs in shared.items()),
+            )

@@ -1,16 +1,18 @@
 """The `data` block of a config, and the sets of dialogues that it names."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from dialsweep.dialogue import Dialogue
 from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.prepare.readers import Notes, ReadOptions, UnknownSpeakers, read_dialogues
 from dialsweep.prepare.spool import Spool, plain_text, text_key
 from dialsweep.progress import counting
 from dialsweep.settings import listed
@@ -18,6 +20,8 @@ from dialsweep.training.recipe import SampleSettings
 
 SET_KEYS = ("train", "target", "unlabeled", "dev", "test")
 """The keys under `data` that name sets."""
+TRAINED_KEYS = SET_KEYS[:2]
+"""The sets whose labels a model learns."""
 
 HELD_OUT_SHARE = 0.1
 SAMPLE_SHARE = 0.2
@@ -56,6 +60,9 @@ class Sets:
 
     def __init__(self, data: DataSettings, *, sample: bool = False) -> None:
         self._data = data
+        self.label_separator = data.label_separator
+        self.warnings: list[str] = []
+        """What the readers had to say about the files."""
         self.train = Spool(self._read("train", data.train))
         self.target = Spool(self._read("target", data.target)) if data.target else None
         if self.target and not self.target.labeled:
@@ -85,11 +92,22 @@ class Sets:
         self.unlabeled = Spool(map(Dialogue.without_labels, raw)) if raw and has_predicates else raw
 
     def _read(self, key: str, sources: list[str], *, labels: bool = True) -> Iterator[Dialogue]:
-        dialogues = (read_dialogues(source, self._data, labels=labels) for source in sources)
+        notes = Notes()
+        dialogues = (
+            read_dialogues(each, self._data, labels=labels, notes=notes) for each in sources
+        )
         try:
             yield from counting(chain.from_iterable(dialogues), f"Reading data.{key}")
+        except UnknownSpeakers as error:
+            raise InputError(f"data.{key}: {_in_all_sets(error, self._data)}") from None
         except InputError as error:
             raise InputError(f"data.{key}: {error}") from None
+        if notes.suggested and key not in (*TRAINED_KEYS, "unlabeled"):
+            notes.warnings.append(
+                f"{', '.join(sources)} was written by `suggest`, which picks the hardest turns, so "
+                "a score on it says little about the others. Give it as data.target."
+            )
+        self.warnings += [f"data.{key}: {warning}" for warning in notes.warnings]
 
     def _read_unlabeled(self, sources: list[str]) -> Spool:
         def allowed() -> Iterator[Dialogue]:
@@ -164,6 +182,21 @@ class Sets:
                 "text. Give data.unlabeled, or sets that do not overlap."
             )
         return text
+
+
+def _in_all_sets(first: UnknownSpeakers, data: DataSettings) -> UnknownSpeakers:
+    """Adds the unknown speakers of every other source, so that one edit of the config is enough."""
+    places = dict(first.places)
+    listed_sets = (data.train, data.target, data.unlabeled, data.dev, *data.test.values())
+    for source in chain.from_iterable(each or () for each in listed_sets):
+        with suppress(InputError, OSError):
+            if source == "-" or Path(source).is_fifo():
+                continue  # it can be read only once
+            try:
+                deque(read_dialogues(source, data, labels=False, notes=Notes()), maxlen=0)
+            except UnknownSpeakers as error:
+                places |= {name: at for name, at in error.places.items() if name not in places}
+    return UnknownSpeakers(places, data.speakers)
 
 
 def _hold_out(train: Spool) -> tuple[Spool, Spool]:

@@ -108,6 +108,9 @@ class Spool:
             slots=sum(len(turn.slots) for turn in turns),
             predicates=sum(len(turn.predicates) for turn in turns),
         )
+        self.counts.update(
+            f"labeled_{turn.speaker}_turns" for turn in turns if turn.acts is not None
+        )
         for number, turn in enumerate(turns, 1):
             if not self.several_acts and turn.acts is not None and len(turn.acts) != 1:
                 found = f"turn {number} of dialogue {dialogue.id!r} has {list(turn.acts)}"
