@@ -1,6 +1,6 @@
 import pytest
 
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.prepare.readers import Notes, ReadOptions, read_dialogues
 from dialsweep.prepare.readers.corpora import download
 
 
@@ -11,12 +11,18 @@ def _no_upstream(monkeypatch):
 
 
 @pytest.fixture
-def read(tmp_path):
-    """Writes a file, and returns its dialogues."""
+def notes():
+    return Notes()
+
+
+@pytest.fixture
+def read(tmp_path, notes):
+    """Writes a file, and returns its dialogues. What the readers say goes to `notes`."""
 
     def write_and_read(name, content, labels=True, **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return list(read_dialogues(str(path), ReadOptions(**options), labels=labels))
+        asked = {"labels": labels, "keep_given": True, "notes": notes}
+        return list(read_dialogues(str(path), ReadOptions(**options), **asked))
 
     return write_and_read

@@ -97,13 +97,13 @@ def test_system_is_a_speaker_only_where_it_answers_the_user():
     assert chat(*answered) == answered
 
 
-def test_a_log_without_turns_is_counted_and_left_out(read, caplog):
+def test_a_log_without_turns_is_counted_and_left_out(read, notes):
     empty = json.dumps({"messages": [{"role": "system", "content": "Be brief."}]})
     assert [each.id for each in read("logs.jsonl", f"{LINE}{empty}\n\n{LINE}")] == [
         "logs:1",
         "logs:4",
     ]
-    assert "no turns: 1" in caplog.text
+    assert "line 2: dialogues left out for having no turns: 1" in notes.warnings[0]
     with pytest.raises(InputError, match="here: the dialogue has no turns"):
         chat(("system", "Be brief."))
 

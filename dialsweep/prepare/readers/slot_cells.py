@@ -102,7 +102,8 @@ class _Offsets:
         converted = self._character(start), self._character(end)
         spans = [converted, (start, end)] if in_units else [(start, end), converted]
         if isinstance(quoted, str):
-            return max(spans, key=lambda span: self.text[slice(*span)] == quoted)
+            lengths = (each for each in spans if each[1] - each[0] == len(quoted))
+            return next((each for each in lengths if self.text[slice(*each)] == quoted), spans[0])
         return max(spans, key=self._is_whole) if in_units else spans[0]
 
     def _character(self, unit: int) -> int:
