@@ -36,7 +36,7 @@ def test_a_frame_or_a_dataset_gives_the_set_that_its_file_gives(config):
 @pytest.mark.usefixtures("workers")
 def test_a_sweep_over_a_frame_is_moved_extended_and_exported_without_it(space, out, tmp_path):
     space["data"]["train"] = frame_of(space["data"]["train"])
-    space["sweep"]["confirm"] = False
+    space["sweep"] |= {"confirm": False, "wandb": False}
     dialsweep.run(space, out, trials=1)
     moved = out.rename(tmp_path / "moved")
     assert len(dialsweep.run(out=moved, trials=2)["trials"]) == 2

@@ -149,3 +149,23 @@ def test_the_example_and_the_manuals_loss_train(config, tmp_path, capsys):
     losses = {name: float(value) for name, value in re.findall(r"([a-z]+)\S* (\d+\.\d{4})", last)}
     assert losses["focal"] == pytest.approx(losses["stl"], rel=0.05)  # dropout differs by view
     assert losses["humility"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("workers")
+def test_the_example_is_swept_and_resumed_and_exports_without_its_code(example, encoder, tmp_path):
+    short = {"model.encoder": str(encoder), "model.max_length": 32, "train.epochs": 1}
+    short |= {"train.min_epoch_steps": 0, "sweep.confirm": False, "sweep.stopping": False}
+    short |= {"sweep.wandb": False}
+    out = tmp_path / "sweep"
+    dialsweep.run(example / "space.yaml", out, trials=1, overrides=short)
+    plugins.load_plugins([])
+    second = dialsweep.run(out=out, trials=2)["trials"][1]
+    assert (second["state"], second["params"]["train.losses.focal.gamma"]) == ("complete", 2)
+
+    plugins.load_plugins([])
+    (example / "focal.py").write_text("raise SystemExit('this must not run')")
+    dialsweep.write_report(out)
+    best = dialsweep.export(out, tmp_path / "best")
+    assert "focal.py" in Path(best["config"]).read_text()
+    assert dialsweep.load(best["model"]).evaluate(str(example / "dev.jsonl"))["f1"] == best["score"]

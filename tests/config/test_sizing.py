@@ -23,7 +23,9 @@ GPU = Machine(cores=8, gpus=1, flops=100e12, numbers=1e11)
 
 def size(examples, turns_each=10):
     previous, whole = (10, 55) if turns_each > 1 else (0, 11)
-    return SetSize(-(-examples // turns_each), 10 * examples, examples, 11, previous, whole)
+    return SetSize(
+        -(-examples // turns_each), 10 * examples, examples, 11, previous, whole, examples
+    )
 
 
 SHIFT = Facts("acts", "english", 12, False, 128, size(3500), size(2500), size(0), size(9000), False)
@@ -82,7 +84,7 @@ def test_sets_too_large_for_the_time_are_sampled():
     plan, space = sized(replace(SHIFT, train=size(10**6), unlabeled=size(10**6)), 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
     assert 500 < space.default.data.max_train_dialogues < 3000
-    assert 500 < space.default.data.max_unlabeled_dialogues < 5000
+    assert 5000 < space.default.distill.max_turns < 30_000
     assert plan.seconds < 1800
 
 
@@ -141,7 +143,9 @@ def test_the_language_is_that_of_both_domains(train, raw, language):
 def test_lengths_count_the_context_and_long_turns_raise_the_limit():
     turns = spool("two seats", "which day ?")
     facts = describe({"train": turns, "dev": turns})
-    assert facts.train == SetSize(dialogues=1, tokens=7, examples=2, own=4.5, previous=1.5, whole=6)
+    assert facts.train == SetSize(
+        dialogues=1, tokens=7, examples=2, own=4.5, previous=1.5, whole=6, turns=2
+    )
     assert facts.max_length == 128
     assert describe({"train": spool("word " * 200)}).max_length == 256
 

@@ -1,5 +1,6 @@
 import pytest
 
+import dialsweep
 from dialsweep.api import open_space
 from dialsweep.cli import starting
 from dialsweep.cli.commands import app
@@ -158,3 +159,17 @@ def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path)
     space = init("--data", config["data"]["train"], "--few", "ask.csv")
     assert space.default.data.target == [str(tmp_path / "ask.csv")]
     assert "train.target_share" in space.dimensions
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("workers")
+def test_the_space_runs_as_it_was_written_and_exports_a_model(config, init, encoder, out):
+    data = config["data"]
+    sets = ("--data", data["train"], "--unlabeled", data["unlabeled"], "--target", data["dev"])
+    space = init(
+        *sets, "--set", f"model.encoder={encoder}", "--set", "model.max_length=32", "--hours", 0.001
+    )
+    status = dialsweep.run("space.yaml", out, overrides={"sweep.wandb": False})
+    assert [each["state"] for each in status["trials"]] == ["complete"] * space.sweep.trials
+    assert [each["name"] for each in status["models"]] == ["winner", "same"]
+    assert dialsweep.load(dialsweep.export(out, "best")["model"])

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
@@ -38,6 +38,8 @@ class SetSize:
     """The mean length of the turn before it."""
     whole: float = 0.0
     """The mean length of an example with all its history."""
+    turns: int = 0
+    """All its turns, including those that are only context."""
 
     def example_tokens(self, context: int | None, max_length: int) -> float:
         """The mean length of an example with that many earlier turns. None stands for all."""
@@ -104,7 +106,7 @@ def _size(
 
     With `speakers` the set is unlabelled, and only their turns are examples.
     """
-    count = tokens = own = previous = whole = 0
+    count = turns = tokens = own = previous = whole = 0
     lengths: Counter[int] = Counter()
     for dialogue in dialogues:
         before = history = 0
@@ -119,9 +121,10 @@ def _size(
             whole += examples * min(1 + history, MAX_LENGTHS[-1])
             lengths[1 + (before + length if TASKS[task].has_turn_labels else history)] += examples
             before = length
-        count, tokens = count + 1, tokens + history
-    means = (each / max(lengths.total(), 1) for each in (own, previous, whole))
-    return SetSize(count, tokens, lengths.total(), *means), lengths
+        count, turns, tokens = count + 1, turns + len(dialogue.turns), tokens + history
+    total = max(lengths.total(), 1)
+    means = own / total, previous / total, whole / total
+    return SetSize(count, tokens, lengths.total(), *means, turns), lengths
 
 
 def _max_length(lengths: Counter[int]) -> int:
@@ -133,9 +136,8 @@ def _max_length(lengths: Counter[int]) -> int:
 
 
 def _share_of(size: SetSize, share: float) -> SetSize:
-    counts = (max(1, round(share * each)) for each in (size.dialogues, size.tokens, size.examples))
-    dialogues, tokens, examples = counts
-    return SetSize(dialogues, tokens, examples, size.own, size.previous, size.whole)
+    counts = ("dialogues", "tokens", "examples", "turns")
+    return replace(size, **{key: max(1, round(share * getattr(size, key))) for key in counts})
 
 
 def _labels_of(turn: Turn) -> Iterable[tuple[str, str]]:

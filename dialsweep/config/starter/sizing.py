@@ -5,6 +5,7 @@ enough, then the students, then the portfolio. A search and its confirmation get
 """
 
 import heapq
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -66,10 +67,10 @@ class Plan:
         return min(4, self.trials)
 
     @property
-    def unlabeled_share(self) -> float:
-        """The share of the unlabelled set that is used. A student reads a batch of it a step."""
-        read = 1.5 * self.defaults.steps * portfolio.BATCH_SIZE
-        return min(1.0, read / max(self.costs.facts.unlabeled.examples, 1))
+    def taught_turns(self) -> int:
+        """The most unlabelled turns that teachers read: enough for a new batch at every step."""
+        raw, examples = self.costs.facts.unlabeled, self.defaults.steps * portfolio.BATCH_SIZE
+        return 100 * math.ceil(examples * raw.turns / raw.examples / 100)
 
     @property
     def evaluations(self) -> int:
@@ -111,7 +112,8 @@ class Plan:
             yield [own, *[finalist] * finalists] * seeds
             yield [each + costs.reading(best, facts.test) for each in (own, finalist)] * seeds
         if students := self.students.values():
-            labelling = self.unlabeled_share * costs.reading(best, facts.unlabeled)
+            share = min(1.0, self.taught_turns / facts.unlabeled.turns)
+            labelling = share * costs.reading(best, facts.unlabeled)
             yield [labelling + costs.reading(best, facts.dev)] * self.teachers
             yield map(self._run, students)
         yield [costs.reading(each, facts.test) for each in (best, *students)]

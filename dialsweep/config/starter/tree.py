@@ -157,8 +157,6 @@ def starter_tree(plan: Plan, data: Json, chosen: Json) -> Json:
         tree["choose_by"] = facts.choose_by
     if (share := best.epoch_steps / portfolio.pass_steps(facts)) < 1:
         data = data | {"max_train_dialogues": math.ceil(share * facts.train.dialogues)}
-    if (share := plan.unlabeled_share) < 1:
-        data = data | {"max_unlabeled_dialogues": math.ceil(share * facts.unlabeled.dialogues)}
     tree |= {"data": data, "model": _model(plan)}
     if run := plan.pretrained:
         enabled = _switch(on=False)
@@ -168,5 +166,6 @@ def starter_tree(plan: Plan, data: Json, chosen: Json) -> Json:
     tree["train"] = _train(plan)
     if students := plan.students:
         listed = {name: _student(plan, each) for name, each in students.items()}
-        tree["distill"] = {"teachers": plan.teachers, "students": listed}
+        limit = {"teachers": plan.teachers, "max_turns": plan.taught_turns}
+        tree["distill"] = limit | {"students": listed}
     return tree | {"sweep": _sweep(plan, chosen)}
