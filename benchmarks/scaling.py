@@ -83,10 +83,8 @@ def _in_a_sweep_and_alone(folder: Path) -> None:
     print(f"A trial: {trial['seconds']:.1f} s in a sweep, {alone['seconds']:.1f} s with `train`")
     sweep = open_folder(folder / "sweep")
     record = sweep.read()
-    record.trials = [
-        record.trials[0].model_copy(update={"trial": n, "labels": {}}) for n in range(1000)
-    ]
-    sweep.publish(record)
+    trials = (record.trials[0].model_copy(update={"trial": n, "labels": {}}) for n in range(1000))
+    sweep.publish(record.model_copy(update={"trials": tuple(trials)}))
     print(f"`status` on 1,000 trials: {_command_seconds('status', str(sweep.path)):.2f} s")
     print(f"`--help`: {_command_seconds('--help'):.2f} s")
 

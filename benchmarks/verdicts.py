@@ -17,26 +17,25 @@ SET_NOISE = 0.003
 TRIALS, FINALISTS, SEEDS = 40, 3, 5
 
 
-def _sweep(rng: np.random.Generator, gain: float) -> dict[str, bool]:
+def _sweep(rng: np.random.Generator, gain: float) -> dict[str, float]:
     good, tests = int(rng.integers(1, TRIALS)), {}
 
     def train(run: Run) -> Run:
         level = 0.8 + gain * (run.trial == good) + rng.normal(0, SEED_SPREAD)
         dev, tests[run.name] = level + rng.normal(0, SET_NOISE, 2)
-        run.evaluations = [Evaluation(score=dev, scores={}, losses={}, step=1, seconds=1)]
-        run.state = "complete"
-        return run
+        evaluations = (Evaluation(score=dev, scores={}, losses={}, step=1, seconds=1),)
+        return run.model_copy(update={"evaluations": evaluations, "state": "complete"})
 
-    trials = [train(Run(trial=number, params={}, seed=0)) for number in range(TRIALS)]
-    record = Record.model_construct(trials=trials, reruns=[], finalists=FINALISTS)
+    trials = tuple(train(Run(trial=number, params={}, seed=0)) for number in range(TRIALS))
+    record = Record(trials=trials, finalists=FINALISTS)
     luckiest = record.ranked()[0]
-    while runs := confirmation.runs_to_do(record, SEEDS):
-        record.reruns += map(train, runs)
+    # One run at a time, so that a clear loser is dropped as early as it ever is.
+    while runs := [r for r in confirmation.selection_runs(record, SEEDS) if r.state == "running"]:
+        record = record.model_copy(update={"reruns": (*record.reruns, train(runs[0]))})
+    winner = confirmation.finalists(record, SEEDS)[0].trial
     arms: dict[int, list[float]] = {}
-    for run in record.reruns:
-        if run.stage == "verdict":
-            arms.setdefault(run.trial, []).append(tests[run.name])
-    winner = max(arms)
+    for run in map(train, confirmation.verdict_runs(record, winner, SEEDS)):
+        arms.setdefault(run.trial, []).append(tests[run.name])
     # The dialogues' variance only widens the interval, so leaving it out is the harder test.
     is_better = winner != 0 and verdict_of(interval(arms[winner], arms[0], 0)) == "better"
     looks_better = tests[luckiest.name] > tests[trials[0].name]
@@ -45,6 +44,7 @@ def _sweep(rng: np.random.Generator, gain: float) -> dict[str, bool]:
         "dialsweep claims it for the right config": is_better and winner == good,
         "the best trial beats the defaults on test": looks_better,
         "the best trial does, and is the right config": looks_better and luckiest.trial == good,
+        "of the selection runs are spared": 1 - len(record.reruns) / (SEEDS * (FINALISTS + 1)),
     }
 
 
@@ -53,7 +53,7 @@ def rates(gain: float, sweeps: int = 1000) -> dict[str, float]:
     rng = np.random.default_rng(0)
     counts: Counter[str] = Counter()
     for _ in range(sweeps):
-        counts.update({name: int(happened) for name, happened in _sweep(rng, gain).items()})
+        counts.update({name: float(happened) for name, happened in _sweep(rng, gain).items()})
     return {name: times / sweeps for name, times in counts.items()}
 
 

@@ -1,7 +1,7 @@
 """Kills one sweep at 20 random moments, and checks that it lost and repeated nothing.
 
 python scripts/soak.py [SEED]. Each kill follows a line of the sweep's output by a random
-delay, so that the kills reach pretraining, the search and confirmation on any machine.
+delay, so that the kills reach every phase of the sweep on any machine.
 """
 
 import os
@@ -24,12 +24,14 @@ TRIALS = 6
 CUES = [
     *["^(pretraining|trial)"] * 3,
     *["^Running", "^trial .* evaluation", "^trial .* evaluation"] * 3,  # the search
-    *[r"^trial \d+ seed .* complete", r"^trial \d+ seed"] * 4,  # confirmation
+    *[r"^trial \d+ seed .* complete", r"^trial \d+ seed"] * 3,  # confirmation
+    *["^student .* (started|resumed)"] * 2,
 ]
 CHANGES = {
     "threads": 1,
     "data.max_train_dialogues": 30,
     "pretrain": {"max_steps": 6, "batch_size": 8, "lr": {"choice": [1e-4, 3e-4]}},
+    "distill": {"teachers": 2, "students": {"same": {"train.epochs": 8}}},
     "sweep": {"trials": TRIALS, "confirm": {"finalists": 2, "seeds": 4}},
 }
 
@@ -37,8 +39,10 @@ CHANGES = {
 def stage(record) -> str:
     if record is None or not record.trials:
         return "start"
-    if any(each.under_way for each in record.pretrainings.values()):
+    if any(each.state == "running" for each in record.pretrainings.values()):
         return "pretraining"
+    if any(each.state == "running" for each in record.results if each.stage != "linear"):
+        return "distilling"
     return "confirmation" if record.reruns else "search"
 
 
@@ -72,12 +76,14 @@ def main(folder: Path, seed: int) -> None:
     assert [trial.trial for trial in record.trials] == list(range(TRIALS)) and record.confirmation
     assert {each.times for each in record.pretrainings.values()} == {1}
     assert len(list(sweep.path.glob("wandb/offline-run-*"))) == TRIALS + 1
-    assert {"pretraining", "search", "confirmation"} <= stages.keys(), stages
+    assert {"pretraining", "search", "confirmation", "distilling"} <= stages.keys(), stages
     os.environ["DIALSWEEP_CACHE"] = str(folder / "empty-cache")
     for run in record.runs:
         alone = dialsweep.train(space, folder / "alone", overrides=run.params | {"seed": run.seed})
         assert alone["scores"][: len(run.scores)] == run.scores, run.name
-    print(f"Kills: {dict(stages)}. All {len(runs)} runs have the scores of unbroken ones.")
+    student = dialsweep.export(sweep.path, folder / "student", model="same")
+    assert dialsweep.train(student["config"], folder / "alone")["score"] == student["score"]
+    print(f"Kills: {dict(stages)}. All {len(runs)} runs and the student score as if unbroken.")
 
 
 if __name__ == "__main__":

@@ -116,11 +116,15 @@ class Ledger:
         """The files of a complete job are gone, so it is to be done again."""
         self._commit({name: {"state": "running", "step": 0, "weights": None, "files": ()}})
 
-    def released(self, models: Collection[str], results: Collection[str]) -> None:
-        """Nothing needs these runs' models or these results any more. Their files can then go."""
-        if models or results:
+    def released(
+        self, models: Collection[str], labels: Collection[str], results: Collection[str]
+    ) -> None:
+        """Nothing needs these runs' models or scores by label, or these results, any more."""
+        changes: dict[str, Json] = {name: {"labels": {}} for name in labels}
+        changes |= {name: changes.get(name, {}) | {"weights": None} for name in models}
+        if changes or results:
             kept = tuple(each for each in self._record.results if each.name not in results)
-            self._commit({name: {"weights": None} for name in models}, results=kept)
+            self._commit(changes, results=kept)
 
     def test_read(self, choice: str) -> None:
         if choice not in self._record.test_readings:

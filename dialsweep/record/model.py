@@ -48,7 +48,7 @@ class Entry(Frozen):
     weights: str | None = None
     """The file with the model of the best evaluation. Cleared when that file is deleted."""
     labels: Json = Field(default_factory=dict)
-    """The dev scores of that model for each label."""
+    """The dev scores of that model for each label. They are kept while its trial can still win."""
     files: tuple[str, ...] = ()
     """The other files in its folder that are kept."""
     output: Json = Field(default_factory=dict)

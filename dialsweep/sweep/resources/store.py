@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from dialsweep.dialogue import Json
 from dialsweep.location import Location
@@ -10,7 +10,7 @@ from dialsweep.plugins import plugin_sources
 from dialsweep.prepare.encoders import BaseEncoder
 from dialsweep.prepare.sharding import Shards
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Record, Result, Run
+from dialsweep.record.model import Result, Run
 from dialsweep.search.confirmation import contenders
 from dialsweep.stages.finetune import Finetune
 from dialsweep.stages.job import Assignment, Job, Stored
@@ -117,18 +117,25 @@ class Store:
             gpu=given.gpu,
         )
 
-    def _useful_runs(self, record: Record) -> list[Run]:
-        """The best run of each config that is or could yet be the winner, and the teachers."""
-        trials = contenders(record) if record.finalists else record.ranked()[:1]
-        best = (record.best_run(trial.trial) for trial in trials)
-        return [*filter(None, best), *teaching_runs(record, self.teachers)]
+    def _release(self, ledger: Ledger, stale_results: Collection[str]) -> None:
+        """Keeps the best model of each trial that could yet be the winner, and the teachers."""
+        record = ledger.record
+        trials = {
+            t.trial for t in (contenders(record) if record.finalists else record.ranked()[:1])
+        }
+        best = filter(None, map(record.best_run, trials))
+        useful = {run.name for run in (*best, *teaching_runs(record, self.teachers))}
+        ended = [run for run in record.runs if run.state != "running" and run.name not in useful]
+        ledger.released(
+            [run.name for run in ended if run.weights],
+            [run.name for run in ended if run.labels and run.trial not in trials],
+            stale_results,
+        )
 
-    def tidy(self, ledger: Ledger, stale_results: Iterable[str] = ()) -> None:
+    def tidy(self, ledger: Ledger, stale_results: Collection[str] = ()) -> None:
         """Lets go of models that nothing needs, and deletes what the record does not name."""
-        useful = {run.name for run in self._useful_runs(ledger.record)}
-        ended = (run for run in ledger.record.runs if run.state != "running" and run.weights)
-        ledger.released({run.name for run in ended} - useful, stale := set(stale_results))
-        entries, home, unwanted = ledger.record.entries, self._home / "runs", set(stale)
+        self._release(ledger, stale_results)
+        entries, home, unwanted = ledger.record.entries, self._home / "runs", set(stale_results)
         for path in home.files():
             name, _, file = path.partition("/")
             if (entry := entries.get(name)) and entry.state != "running" and not entry.can_retry:
