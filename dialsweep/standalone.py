@@ -10,14 +10,19 @@ it too, as `dialsweep.standalone`, and trains and predicts with the functions ab
 is why it is one file, which imports nothing from dialsweep.
 """
 
+import argparse
 import json
 import math
+import os
+import re
+import sys
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +33,7 @@ Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Floats = NDArray[np.floating[Any]]
 
-GRAPH, DESCRIPTION, TOKENIZER = "model.onnx", "model.json", "tokenizer.json"
+GRAPH, DESCRIPTION, TOKENIZER = "model.onnx", "dialsweep-onnx.json", "tokenizer.json"
 SPEAKERS = ("user", "system")
 MAX_TURNS = 10_000
 ADDED = -1
@@ -242,9 +247,23 @@ def scope_fields(distance: float) -> Json:
     return {"out_of_scope": distance > 1, "scope_distance": round(distance, 3)}
 
 
+_FIRST_FIELDS = ("speaker", "text", "acts", "slots", "predicates")
+
+
+def in_order(turn: Json) -> Json:
+    """The turn with the fields of the dialogue format first."""
+    return {key: turn[key] for key in _FIRST_FIELDS if key in turn} | turn
+
+
 def with_given(ours: Json, given: Mapping[str, Any]) -> Json:
-    """Our fields, and then the user's own. One that has a name of ours becomes `given_NAME`."""
+    """Adds the user's own fields to ours. One that has a name of ours becomes `given_NAME`.
+
+    What an earlier prediction added is replaced instead, so that output can be read in again.
+    """
     for key, value in given.items():
+        is_table = key in ("confidence", "probabilities") and isinstance(value, Mapping)
+        if is_table or (key in ("out_of_scope", "scope_distance") and "scope_distance" in given):
+            continue
         name = key
         while name in ours or (name != key and name in given):
             name = f"given_{name}"
@@ -252,6 +271,292 @@ def with_given(ours: Json, given: Mapping[str, Any]) -> Json:
     return ours
 
 
+def utterances(texts: str | Iterable[str], speakers: Sequence[int]) -> list[Json]:
+    """Each text as a dialogue of one turn, by the user unless only the system has labels."""
+    listed = [texts] if isinstance(texts, str) else texts
+    return [{"turns": [{"speaker": SPEAKERS[min(speakers)], "text": text}]} for text in listed]
+
+
+NEEDS_PREDICATES = (
+    "This model finds the arguments of given predicates, so text alone is not enough. Give "
+    '`predict` turns such as {"speaker": "user", "text": "I like it", "predicates": [{"start": 2, '
+    '"end": 6}]}.'
+)
+
+
 def json_line(dialogue: Json) -> bytes:
     """A lone surrogate, which a user's own field may hold, is written as JSON's escape for it."""
     return json.dumps(dialogue, ensure_ascii=False).encode(errors="backslashreplace") + b"\n"
+
+
+# The exported model. dialsweep itself uses what follows only to check an export.
+
+
+class InputError(ValueError):
+    """A dialogue cannot be read. The message gives the place and the fix."""
+
+
+class _Turn(NamedTuple):
+    speaker: int
+    text: str
+    predicates: list[Json]
+    given: Json
+    """The user's own fields."""
+
+
+class _Tokenized(NamedTuple):
+    """A dialogue's tokens, numbered straight through. Each turn opens with its speaker's token."""
+
+    ids: Ints
+    starts: list[int]
+    ends: list[int]
+    turn_starts: list[int]
+
+
+class _Sequence(NamedTuple):
+    turn: int
+    speaker: int
+    sources: Ints
+    current: Mask
+
+
+def _field(fields: Any, place: str, kind: type, *keys: str) -> Any:
+    """The value of the first of the keys that has one."""
+    if not isinstance(fields, Mapping):
+        raise InputError(f"{place} is {fields!r:.70}. Write it as an object, in {{...}}.")
+    for key in keys:
+        if (value := fields.get(key)) is not None:
+            if not isinstance(value, kind):
+                raise InputError(f"{place}: {key} is {value!r:.70}. Write a {kind.__name__}.")
+            return value
+    raise InputError(f"{place}: no {keys[-1]!r} among the keys {list(fields)!r:.200}. Add it.")
+
+
+def _offset(fields: Any, key: str, place: str) -> int:
+    value = _field(fields, place, object, key)
+    if type(value) not in (int, float) or not abs(value) < 2**31 or value != int(value):
+        raise InputError(f"{place}: {key} is {value!r:.70}. Write a whole number, without quotes.")
+    return int(value)
+
+
+@lru_cache(maxsize=4096)
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+class Model:
+    """An exported ONNX folder, ready to label dialogues. By default it is this file's folder.
+
+    It gives what `dialsweep.load(...).predict` gives for dialogues in the native format. Several
+    threads may share one. `threads` is how many cores one call may use.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str] | None = None, *, threads: int = 1) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        path = Path(__file__).parent if folder is None else Path(folder)
+        self._about: Json = json.loads((path / DESCRIPTION).read_bytes())
+        self._heads: list[Json] = self._about["heads"]
+        self._has_predicates = any(head["kind"] == "roles" for head in self._heads)
+        self._tokenizer = load_tokenizer(path / TOKENIZER)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        self._session = onnxruntime.InferenceSession(
+            path / GRAPH, options, providers=["CPUExecutionProvider"]
+        )
+        self._outputs = [head["output"] for head in self._heads]
+        self._outputs += ["scope_distance"] * self._about["reject"]
+
+    @overload
+    def predict_text(self, text: str, *, probabilities: bool = False) -> Json: ...
+    @overload
+    def predict_text(self, text: list[str], *, probabilities: bool = False) -> list[Json]: ...
+    def predict_text(self, text: Any, *, probabilities: bool = False) -> Any:
+        """Labels one utterance, or each of a list, without context. Each result is a turn."""
+        if self._has_predicates:
+            raise InputError(NEEDS_PREDICATES)
+        dialogues = utterances(text, self._about["speakers"])
+        turns = [each["turns"][0] for each in self.predict(dialogues, probabilities=probabilities)]
+        return turns[0] if isinstance(text, str) else turns
+
+    def predict(self, data: Json | Iterable[Json], *, probabilities: bool = False) -> list[Json]:
+        """Labels one dialogue or several, and returns a list. Given labels are replaced."""
+        return [
+            self._label(dialogue, f"dialogue {number}", f"dialogue {number}", probabilities)
+            for number, dialogue in enumerate([data] if isinstance(data, Mapping) else data, 1)
+        ]
+
+    def predict_lines(
+        self, lines: Iterable[bytes], *, probabilities: bool = False
+    ) -> Iterator[Json]:
+        """Labels JSON Lines, each line as soon as it arrives."""
+        for number, line in enumerate(lines, 1):
+            try:
+                content = line.decode().lstrip("\ufeff").strip()
+                dialogue = json.loads(content, strict=False) if content else {"turns": []}
+            except (ValueError, RecursionError) as error:
+                raise InputError(
+                    f"line {number}: not valid JSON in UTF-8 ({error}). JSON Lines has one whole "
+                    "dialogue on each line."
+                ) from None
+            result = self._label(dialogue, f"line {number}", f"line:{number}", probabilities)
+            if result["turns"]:  # raw logs hold conversations in which nothing was said
+                yield result
+
+    def run(self, tokens: Ints, current: Mask, predicate: Mask) -> list[Floats]:
+        """The graph's outputs for one sequence: each head's logits, then any scope distance."""
+        inputs = {"tokens": tokens, "current": current, "predicate": predicate}
+        return self._session.run(self._outputs, inputs)
+
+    def _read_turn(self, fields: Any, place: str) -> _Turn:
+        reading = self._about["reading"]
+        text = _field(fields, place, str, reading["text"], "text")
+        name = "user"
+        if reading["speaker"]:
+            name = str(_field(fields, place, object, reading["speaker"], "speaker")).strip()
+        side = reading["sides"].get(_plain(name), reading["others"])
+        if side is None:
+            raise InputError(f"{place}: unknown speaker {name!r:.70}. Write user or system.")
+        if not text.isascii() and re.search("[\ud800-\udfff]", text):
+            raise InputError(f"{place}: the text holds a lone surrogate. Remove it.")
+        listed = fields.get("predicates") and _field(fields, place, list, "predicates")
+        predicates = [
+            {key: _offset(each, key, f"{place}.predicates[{index}]") for key in ("start", "end")}
+            for index, each in enumerate(listed or ())
+        ]
+        given = {key: value for key, value in fields.items() if key not in reading["known"]}
+        if name not in SPEAKERS:
+            given = {"given_speaker" if "speaker_name" in given else "speaker_name": name} | given
+        return _Turn(SPEAKERS.index(side), text, predicates, given)
+
+    def _label(self, fields: Any, place: str, default_id: str, probabilities: bool) -> Json:
+        if probabilities and not any(head["kind"] == "acts" for head in self._heads):
+            raise InputError("Probabilities are those of turn labels, and this model has none.")
+        if isinstance(fields, Mapping) and "turns" not in fields:
+            raise InputError(
+                f"{place}: no 'turns' among the keys {list(fields)!r:.200}. This file reads only "
+                'dialogues such as {"turns": [{"speaker": "user", "text": "Hello"}]}.'
+            )
+        listed = _field(fields, place, list, "turns")
+        if len(listed) > MAX_TURNS:
+            raise InputError(f"{place}: the dialogue has more than {MAX_TURNS:,} turns. Split it.")
+        turns = [self._read_turn(each, f"{place}, turns[{at}]") for at, each in enumerate(listed)]
+        tokens = self._tokenize(turns)
+        results = [self._label_turn(tokens, *each, probabilities) for each in enumerate(turns)]
+        keys = self._about["reading"]["ids"]
+        id_key = next((key for key in keys if fields.get(key) is not None), "id")
+        name = str(default_id if fields.get(id_key) in (None, "") else fields[id_key]).strip()
+        given = {key: value for key, value in fields.items() if key not in (id_key, "turns")}
+        return with_given({"id": name, "turns": results}, given)
+
+    def _tokenize(self, turns: list[_Turn]) -> _Tokenized:
+        ids, starts, ends, turn_starts = [], [], [], [0]
+        has_spans = self._heads[-1]["kind"] != "acts"
+        for turn in turns:
+            encoding = self._tokenizer.encode(turn.text, add_special_tokens=False)
+            ids += [self._about["speaker_tokens"][turn.speaker], *encoding.ids]
+            turn_starts.append(len(ids))
+            if has_spans:
+                own_starts, own_ends = token_offsets(turn.text, encoding.offsets)
+                starts += own_starts
+                ends += own_ends
+        return _Tokenized(np.array(ids, np.int64), starts, ends, turn_starts)
+
+    def _label_turn(self, tokens: _Tokenized, at: int, turn: _Turn, probabilities: bool) -> Json:
+        result: Json = {"speaker": SPEAKERS[turn.speaker], "text": turn.text}
+        if self._has_predicates:
+            for predicate in turn.predicates:
+                if marked := self._predicate_tokens(tokens, at, turn.text, **predicate):
+                    sequence, [logits] = self._encode(tokens, at, turn.speaker, marked)
+                    predicate["arguments"] = self._spans(self._heads[0], tokens, sequence, logits)
+        elif turn.speaker in self._about["speakers"]:
+            sequence, outputs = self._encode(tokens, at, turn.speaker)
+            result["acts"] = []
+            for head, logits in zip(self._heads, outputs, strict=False):
+                if head["kind"] == "acts":
+                    result |= self._acts(head, logits, probabilities)
+                else:
+                    result["slots"] = self._spans(head, tokens, sequence, logits)
+            if self._about["reject"]:
+                result |= scope_fields(float(outputs[-1]))
+        if turn.predicates:
+            result["predicates"] = turn.predicates
+        return with_given(in_order(result), turn.given)
+
+    @staticmethod
+    def _predicate_tokens(
+        tokens: _Tokenized, turn: int, text: str, start: int, end: int
+    ) -> tuple[int, int] | None:
+        if not 0 <= start < end <= len(text):
+            return None
+        own = slice(*tokens.turn_starts[turn : turn + 2])
+        first, stop = covering(tokens.starts[own], tokens.ends[own], *trim(text, start, end))
+        return (own.start + first, own.start + stop) if first < stop else None
+
+    def _encode(
+        self, tokens: _Tokenized, turn: int, speaker: int, marked: tuple[int, int] | None = None
+    ) -> tuple[_Sequence, list[Floats]]:
+        about = self._about
+        added = [about["cls"], about["speaker_tokens"][1 - speaker]] if marked else [about["cls"]]
+        sources = sequence_sources(
+            tokens.turn_starts, turn, 0, len(added), about["max_length"], about["context_turns"]
+        )
+        ids, predicate = tokens.ids[sources], np.zeros(len(sources), bool)
+        ids[: len(added)] = added
+        if marked and (place := locate(sources, *marked)):
+            predicate[slice(*place)] = True
+        sequence = _Sequence(turn, speaker, sources, sources >= tokens.turn_starts[turn])
+        return sequence, self.run(ids, sequence.current, predicate)
+
+    @staticmethod
+    def _acts(head: Json, logits: Floats, with_probabilities: bool) -> Json:
+        shares = label_probabilities(logits, head["single"])
+        chosen = {
+            head["labels"][index]: confidence(float(shares[index]), head["calibration"])
+            for index in choose_labels(shares, head["single"], head["threshold"])
+        }
+        fields = {"acts": list(chosen), "confidence": chosen}
+        return fields | probability_fields(head["labels"], shares) if with_probabilities else fields
+
+    @staticmethod
+    def _spans(head: Json, tokens: _Tokenized, sequence: _Sequence, logits: Floats) -> list[Json]:
+        sources, are_slots = sequence.sources.tolist(), head["kind"] == "slots"
+        ordinary = np.array([each != ADDED and tokens.starts[each] >= 0 for each in sources])
+        positions = (
+            slot_positions(ordinary, sequence.current)
+            if are_slots
+            else role_positions(ordinary, sequence.current, 0)
+        )
+        found = []
+        for label, first, last, probability in decode_spans(logits[positions], positions, ordinary):
+            span = {"label" if are_slots else "role": head["labels"][label]}
+            speaker = tagged_speaker(first, ordinary[first], sequence.speaker)
+            if speaker is not None:
+                span["speaker"] = SPEAKERS[speaker]
+            else:
+                if not are_slots:
+                    span["turn"] = bisect_right(tokens.turn_starts, sources[first]) - 1
+                span |= {"start": tokens.starts[sources[first]], "end": tokens.ends[sources[last]]}
+            found.append(span | {"confidence": confidence(probability, head["calibration"])})
+        return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Labels JSON Lines dialogues on standard input.")
+    parser.add_argument("--probabilities", action="store_true", help="adds each act's probability")
+    parser.add_argument("--threads", type=int, default=1, help="how many cores to use (default: 1)")
+    flags = parser.parse_args()
+    model = Model(threads=flags.threads)
+    try:
+        for dialogue in model.predict_lines(sys.stdin.buffer, probabilities=flags.probabilities):
+            sys.stdout.buffer.write(json_line(dialogue))
+            sys.stdout.buffer.flush()
+    except InputError as error:
+        parser.exit(2, f"Error: {error}\n")
+    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,28 +1,62 @@
 """The functions that export and load models."""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialsweep.api.opening import Overrides, PathLike, open_sweep
 from dialsweep.dialogue import Json
+from dialsweep.errors import InputError
 
 if TYPE_CHECKING:
     from dialsweep.models.predictor import Predictor
 
 
-def export(folder: PathLike, to: PathLike, *, top: int = 1, model: str | None = None) -> Json:
-    """Writes the winner's `config.yaml` and `model`, and the configs of `top` - 1 runners-up."""
+def _is_model(path: Path) -> bool:
+    """A sweep's folder may hold a model too, if the user exported into it."""
+    has_model = any((each / "dialsweep.json").is_file() for each in (path, path / "model"))
+    return str(path).startswith("hf:") or (has_model and not (path / "record.json").exists())
+
+
+def export(
+    folder: PathLike,
+    to: PathLike,
+    *,
+    top: int = 1,
+    model: str | None = None,
+    onnx: bool = False,
+    int8: bool = False,
+    dev: PathLike | None = None,
+) -> Json:
+    """Writes a sweep's best `config.yaml` and `model`, and the configs of `top` - 1 runners-up.
+
+    `model` names the winner or a student, in place of the best of them.
+    With `onnx` it also writes `onnx`, a folder that predicts without dialsweep, and `int8` makes
+    that smaller. `folder` may be an exported model instead, and `dev` then gives labelled
+    dialogues to check the graph on.
+    """
+    if _is_model(Path(folder)):
+        if top != 1 or model:
+            raise InputError(f"--top and --model choose from a sweep, and {folder} is a model.")
+        from dialsweep.models.packaging import convert_model
+        from dialsweep.models.saving import find_model
+
+        data = None if dev is None else os.fspath(dev)
+        return convert_model(find_model(Path(folder)), Path(to), onnx=onnx, int8=int8, dev=data)
     opened, record = open_sweep(folder, models=True)
+    if dev is not None:
+        raise InputError(f"--dev is for a model's folder. The sweep {folder} has its own dev set.")
     from dialsweep.models.exporting import export as export_to
 
-    return export_to(opened, record, Path(to), top, model=model)
+    return export_to(opened, record, Path(to), top, model=model, onnx=onnx, int8=int8)
 
 
 def load(model: PathLike, *, overrides: Overrides = None) -> "Predictor":
-    """An exported model, with `predict`, `stream` and `evaluate`.
+    """Opens an exported model, which has `predict_text`, `predict`, `stream` and `evaluate`.
 
-    It reads files as its training data was read. `overrides` may change `data.columns`,
-    `data.speakers` and `data.sheet`.
+    `model` is a folder, or `hf:OWNER/NAME` on the Hugging Face Hub. No code in it is ever run.
+    The model reads files as its training data was read. `overrides` may change that, with keys
+    such as `data.columns.text`.
     """
     from dialsweep.config.validation import with_reading
     from dialsweep.models.predictor import Predictor

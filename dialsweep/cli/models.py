@@ -1,56 +1,121 @@
 """The commands that export and use models."""
 
+import io
 import json
 import shlex
 import sys
+from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dialsweep import api
-from dialsweep.cli.options import (
-    AsJson,
-    Data,
-    Folder,
-    ModelFolder,
-    ReadSets,
-    overrides_of,
-)
+from dialsweep.cli.options import AsJson, Data, ModelFolder, ReadSets, overrides_of
 from dialsweep.dialogue import Json
 
 
-def _print_exported(result: Json) -> None:
-    from dialsweep.report import words
-
-    print(
-        f"Trial {result['trial']}, seed {result['seed']}: {words.percent(result['score'])} on dev."
-    )
-    print(f"Config: {result['config']}\nModel:  {result['model']}")
-    print(f"Next:   dialsweep predict {shlex.quote(result['model'])} DIALOGUES.jsonl")
+class Format(StrEnum):
+    jsonl = "jsonl"
+    csv = "csv"
 
 
-def _scores(result: Json) -> str:
-    from dialsweep.report import words
+def _rejection_line(scores: Json) -> str:
+    from dialsweep.report.words import percent
+
+    parts = []
+    if scores["examples"]:
+        parts.append(f"catches {percent(scores['caught'])}% of {scores['examples']:,} such turns")
+    if inside := scores["in_scope_examples"]:
+        parts.append(
+            f"wrongly rejects {percent(scores['wrongly_rejected'])}% of {inside:,} in scope"
+        )
+    auroc = "" if scores["auroc"] is None else f" (AUROC {scores['auroc']:.3f})"
+    return f"Out of scope: it {', and '.join(parts)}{auroc}."
+
+
+def _forms_table(forms: list[Json]) -> str:
+    from dialsweep.report.tables import Table
+    from dialsweep.report.words import percent
+
+    rows = [
+        [each["form"], percent(each["dev_f1"]), f"{each['ms']:.2f}", f"{each['mb']:.1f}"]
+        for each in forms
+    ]
+    table = Table(["form", "dev F1", "ms a turn", "MB"], rows, {1, 2, 3}).as_text()
+    if forms[0]["dev_f1"] is None:
+        return f"{table}\nWith no dev set, the graph was checked on made-up text."
+    return table
+
+
+def _exported(result: Json) -> Iterator[str]:
+    from dialsweep.report.words import percent
+
+    if "trial" in result:
+        student = "" if result["name"] == "winner" else f", student {result['name']!r}"
+        where = "on dev" if result["choose_by"] == "dev" else "by the unlabelled criterion"
+        score = f"{percent(result['score'])} {where}"
+        yield f"Trial {result['trial']}{student}, seed {result['seed']}: {score}."
+    if error := result.get("calibration_error"):
+        before, after = percent(error["before"]), percent(error["after"])
+        yield f"Calibration error on dev: {before} points before, {after} after."
+    if "out_of_scope" in result:
+        yield _rejection_line(result["out_of_scope"])
+    if "forms" in result:
+        yield f"\n{_forms_table(result['forms'])}\n"
+    for key, title in (("config", "Config:"), ("model", "Model: "), ("onnx", "ONNX:  ")):
+        if key in result:
+            yield f"{title} {result[key]}"
+    if "onnx" in result:
+        yield f"Next:   python {shlex.quote(result['onnx'] + '/predict.py')} < DIALOGUES.jsonl"
+    else:
+        yield f"Next:   dialsweep predict {shlex.quote(result['model'])} DIALOGUES.jsonl"
+
+
+def _scores(result: Json) -> Iterator[str]:
     from dialsweep.report.tables import label_table
+    from dialsweep.report.words import percent
 
-    support = sum(each["support"] for each in result["labels"].values())
-    table = label_table(result["labels"] | {"(all)": result | {"support": support}})
+    labels, totals = result["labels"], "(all)"
+    while totals in labels:
+        totals = f"({totals})"
+    support = sum(each["support"] for each in labels.values())
+    yield label_table(labels | {totals: result | {"support": support}}).as_text()
     parts = [
-        f"{key.removesuffix('_f1')} {words.percent(value)}"
+        f"{key.removesuffix('_f1')} {percent(value)}"
         for key, value in result.items()
         if key.endswith("_f1")
     ]
-    return f"{table.as_text()}\n\nF1 {words.percent(result['f1'])} ({', '.join(parts)})"
+    yield f"\nF1 {percent(result['f1'])} ({', '.join(parts)})"
+    if "out_of_scope" in result:
+        yield _rejection_line(result["out_of_scope"])
 
 
 def export(
-    folder: Folder,
+    folder: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A sweep's folder, or an exported model.")
+    ],
     to: Annotated[Path, typer.Option(help="Where config.yaml and model/ go.")],
     top: Annotated[int, typer.Option(min=1, help="Also writes the configs down to this rank.")] = 1,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="winner, or a student's name. By default, the best."),
+    ] = None,
+    onnx: Annotated[
+        bool, typer.Option("--onnx", help="Also writes onnx/, which predicts without torch.")
+    ] = False,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Like --onnx, with the encoder's weights in 8 bits.")
+    ] = False,
+    dev: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="For a model: labelled dialogues to score the graph on."),
+    ] = None,
 ) -> None:
-    """Writes the winner's config and model."""
-    _print_exported(api.export(folder, to, top=top))
+    """Writes a sweep's best model and its config, or converts a model to ONNX."""
+    result = api.export(folder, to, top=top, model=model, onnx=onnx, int8=int8, dev=dev)
+    print("\n".join(_exported(result)))
 
 
 def evaluate(
@@ -58,7 +123,7 @@ def evaluate(
 ) -> None:
     """Scores a model on labelled dialogues."""
     result = api.load(model, overrides=overrides_of(assignments)).evaluate(data)
-    print(json.dumps(result) if as_json else _scores(result))
+    print(json.dumps(result) if as_json else "\n".join(_scores(result)))
 
 
 def predict(
@@ -67,10 +132,21 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Adds each act's probability.")
     ] = False,
+    form: Annotated[
+        Format, typer.Option("--format", help="csv gives your table, with columns added.")
+    ] = Format.jsonl,
     assignments: ReadSets = None,
 ) -> None:
-    """Writes the dialogues with predicted labels, as JSON Lines."""
+    """Writes the dialogues with predicted labels, as JSON Lines or as a table."""
+    from dialsweep.standalone import json_line
+
     predictor = api.load(model, overrides=overrides_of(assignments))
-    for dialogue in predictor.stream(data, probabilities=probabilities):
-        sys.stdout.buffer.write(json.dumps(dialogue, ensure_ascii=False).encode() + b"\n")
+    if form == Format.csv:
+        table = io.StringIO(newline="")
+        predictor.write_csv(data, table, probabilities=probabilities)
+        sys.stdout.buffer.write(table.getvalue().encode(errors="backslashreplace"))
+    else:
+        sys.stdout.buffer.writelines(
+            map(json_line, predictor.stream(data, probabilities=probabilities))
+        )
     sys.stdout.buffer.flush()

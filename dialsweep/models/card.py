@@ -1,5 +1,8 @@
-"""The model card."""
+"""The README files of an exported model. Names that came from the user are shown as plain text."""
 
+import json
+import re
+import shlex
 from collections.abc import Iterable
 from pathlib import PurePath
 
@@ -7,13 +10,59 @@ from dialsweep.config.schema import Config
 from dialsweep.report.words import dev_score
 from dialsweep.tasks import TASKS
 
+_ENCODER_ALONE = (
+    "transformers loads the encoder alone from this folder. The heads that give the labels are in "
+    "`heads.safetensors`, so `transformers.pipeline` would answer from a new, random head."
+)
+_RELEASED_CODE = re.compile(r"```python\nimport dialsweep\n.*?```\n", re.DOTALL)
+
+
+def _printable(text: str) -> str:
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+def _escaped(text: str) -> str:
+    """Markdown that shows as `text`, with no link, image, tag, emphasis or new table cell."""
+    return re.sub(
+        r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#=+-]", r"\\\g<0>", _printable(text)
+    )
+
+
+def _code(text: str) -> str:
+    """Inline code, unless the text could end it or the table cell that it stands in."""
+    return _escaped(text) if re.search(r"[`|<\[]", text) else f"`{_printable(text)}`"
+
 
 def _names(sources: Iterable[str] | None) -> str:
     """A card travels with the model, so it names files without their folders."""
+    names = (PurePath(each).name if each.startswith("/") else each for each in sources or ())
+    return ", ".join(map(_code, names)) or "none"
+
+
+def _example(task: str) -> str:
+    turn = {"speaker": "user", **TASKS[task].example_turn()}
+    return json.dumps({"turns": [turn]}, ensure_ascii=False)
+
+
+def _usage(task: str) -> str:
+    is_text = set(turn := TASKS[task].example_turn()) == {"text"}
+    call = f"predict_text({json.dumps(turn['text'])})" if is_text else f"predict({_example(task)})"
     return (
-        ", ".join(f"`{PurePath(s).name if s.startswith('/') else s}`" for s in sources or ())
-        or "none"
+        "```python\nimport dialsweep\n\n"
+        'model = dialsweep.load(".")  # this folder\'s path, or "hf:OWNER/NAME" on the hub\n'
+        f"print(model.{call})\n```\n\n{_ENCODER_ALONE} To predict without torch, run "
+        "`dialsweep export . --to ../served --onnx`.\n"
     )
+
+
+def with_usage(card: str, task: str) -> str:
+    """A card that an earlier release wrote, with today's instructions under its title."""
+    if _ENCODER_ALONE in card:
+        return card
+    rest = _RELEASED_CODE.sub("", card)
+    title = re.search(r"^# .*\n", rest, re.MULTILINE)
+    at = title.end() if title else 0
+    return f"{rest[:at]}\n{_usage(task)}{rest[at:]}"
 
 
 def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> str:
@@ -23,24 +72,34 @@ def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> st
     facts = {
         "Encoder": _names([config.model.encoder])
         + (" (random weights)" if config.model.init == "random" else ""),
-        "Pretraining": " + ".join(objectives).upper() or "none",
-        "Losses": " + ".join(losses).upper(),
-        "Labelled data": _names(data.train),
+        "Pretraining": _escaped(" + ".join(objectives).upper()) or "none",
+        "Losses": _escaped(" + ".join(losses).upper()),
+        "Labelled data": _names([*data.train, *(data.target or ())]),
         "Unlabelled data": _names(data.unlabeled),
         "Dev set": _names(data.dev) if data.dev else "a tenth of the labelled data",
         "Score": f"{dev_score(config.metric, score)}, on the set that chose these weights",
+        "Out-of-scope turns": "marked" if config.model.reject else "not marked",
         "Seed, threads": f"{config.seed}, {config.threads}",
     }
     lines = [
-        "---\ntags: [dialsweep, dialogue]\n---\n",
-        f"# A dialsweep model for `{config.task}`\n",
+        "---\nlibrary_name: dialsweep\ninference: false\ntags: [dialsweep, dialogue]\n---\n",
+        f"# A dialsweep model for {_code(config.task)}\n",
+        _usage(config.task),
         f"{TASKS[config.task].summary}. It has seen only the domains below.\n",
         "| | |\n|---|---|",
         *(f"| {name} | {value} |" for name, value in facts.items()),
         "",
-        *(f"{finding}\n" for finding in findings),
-        "```python\nimport dialsweep\n",
-        'model = dialsweep.load("path/to/this/folder")',
-        'model.predict([{"turns": [{"speaker": "user", "text": "A table for two"}]}])\n```\n',
+        *(f"{_escaped(finding)}\n" for finding in findings),
     ]
     return "\n".join(lines)
+
+
+def onnx_readme(task: str) -> str:
+    return (
+        f"# A dialsweep model for {_code(task)}, in ONNX\n\n"
+        "```sh\npip install -r requirements.txt\n"
+        f"echo {shlex.quote(_example(task))} | python predict.py\n```\n\n"
+        f"```python\nfrom predict import Model\n\nprint(Model().predict({_example(task)}))\n```\n\n"
+        f"{TASKS[task].summary}. This folder needs neither dialsweep nor torch. The card of the "
+        "model that it was made from is `../model/README.md`.\n"
+    )

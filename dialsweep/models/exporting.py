@@ -11,8 +11,8 @@ from dialsweep.dialogue import Json
 from dialsweep.errors import InputError, suggest
 from dialsweep.files import write_file
 from dialsweep.models.card import model_card
+from dialsweep.models.packaging import check_destination, write_model
 from dialsweep.models.predictor import Predictor
-from dialsweep.models.saving import check_replaceable, save_model
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
@@ -111,22 +111,32 @@ def _write_configs(
 
 
 def export(
-    folder: SweepFolder, record: Record, out: Path, top: int, *, model: str | None = None
+    folder: SweepFolder,
+    record: Record,
+    out: Path,
+    top: int,
+    *,
+    model: str | None = None,
+    onnx: bool = False,
+    int8: bool = False,
 ) -> Json:
     """Writes the model and its config, and the configs of `top` - 1 runners-up."""
     chosen = chosen_model(folder, record, model)
     entry = chosen.entry
-    check_replaceable(out / "model")
+    check_destination(out, onnx=onnx or int8)
     _write_configs(folder, record, [entry, *record.standings()[1:top]], out)
     config = _own_config(config_of(folder, record, entry), entry)
     card = model_card(config, entry.best_evaluation.score, words.card_findings(record, chosen))
-    save_model(*_model_of(folder, record, entry), config.data, card, out / "model")
+    written = write_model(
+        *_model_of(folder, record, entry), config, card, out, onnx=onnx, int8=int8
+    )
     return {
         "name": chosen.name,
         "trial": _trial_of(record, entry).trial,
         "seed": config.seed,
         "threads": entry.threads,
         "score": entry.score,
+        "choose_by": config.choose_by,
         "config": str(out / "config.yaml"),
-        "model": str(out / "model"),
+        **written,
     }

@@ -3,127 +3,122 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO, overload
 
-import torch
+import numpy as np
 
-from dialsweep.batches.shards import Corpus
-from dialsweep.dialogue import Dialogue, Json, Turn
+from dialsweep import standalone
+from dialsweep.dialogue import Dialogue, Json
 from dialsweep.errors import InputError
+from dialsweep.models import rejection
+from dialsweep.models.calibration import Outcome, calibration_error, outcomes
+from dialsweep.models.csv_output import write_csv
+from dialsweep.models.labeling import label_turns
+from dialsweep.models.running import Reading, Runner, chunks
 from dialsweep.prepare.profile import miss_lines
-from dialsweep.prepare.readers import ReadOptions, parse_dialogue, read_dialogues
-from dialsweep.prepare.tokenizing import ShardEncoder
+from dialsweep.prepare.readers import ReadOptions, is_frame, parse_dialogue, read_dialogues
 from dialsweep.progress import warn
-from dialsweep.scoring import Tally
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
-from dialsweep.training.evaluation import Output, decode, outputs, tally
+from dialsweep.training.evaluation import Output, decode, tally
 
-Dialogues = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Mapping[str, Any] | Dialogue]
-"""A path or a corpus name, or one or more dialogues in the native or the chat-log form."""
-
-_CHUNK_TURNS = 512
-
-
-def _chunks(dialogues: Iterable[Dialogue]) -> Iterator[list[Dialogue]]:
-    chunk, turns = [], 0
-    for dialogue in dialogues:
-        chunk.append(dialogue)
-        turns += len(dialogue.turns) + 1
-        if turns >= _CHUNK_TURNS:
-            yield chunk
-            chunk, turns = [], 0
-    if chunk:
-        yield chunk
-
-
-def _unlabeled(turn: Turn) -> Turn:
-    predicates = tuple(replace(each, arguments=None) for each in turn.predicates)
-    return Turn(turn.speaker, turn.text, predicates=predicates)
+Dialogues = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any]
+"""A path or a corpus name, a DataFrame, or one or more dialogues as dicts."""
 
 
 class Predictor:
+    """A trained model with its tokenizer and its way of reading files. `dialsweep.load` returns it.
+
+    It reads its input a chunk at a time, and keeps the order. A turn's labels do not depend on the
+    dialogues that are predicted with it, apart from near ties.
+    """
+
     def __init__(self, model: Model, tokenizer: Path, options: ReadOptions) -> None:
         self.options = options
-        """How files are read: at first, as the training data was."""
+        """How files are read. At first it is how the training data was read."""
         self._model = model
-        self._encoder = ShardEncoder(tokenizer, model.framing.vocabulary)
+        self._runner = Runner(model, tokenizer)
 
     @property
     def task(self) -> str:
         return self._model.task
 
     def read(self, data: Dialogues, *, labels: bool = True) -> Iterator[Dialogue]:
-        if isinstance(data, str | os.PathLike):
-            yield from read_dialogues(os.fspath(data), self.options, labels=labels)
+        """The dialogues in `data`. Without `labels` they keep the user's other fields instead."""
+        options, keep = self.options, not labels
+        if isinstance(data, str | os.PathLike) or is_frame(data):
+            source: Any = os.fspath(data) if isinstance(data, os.PathLike) else data
+            try:
+                yield from read_dialogues(source, options, labels=labels, keep_given=keep)
+            except InputError as error:
+                if isinstance(data, str) and " " in data and "no such file" in str(error):
+                    raise InputError(
+                        f"{error} To label a text in Python, call predict_text."
+                    ) from None
+                raise
             return
         for number, given in enumerate([data] if isinstance(data, Mapping) else data, 1):
+            place = f"dialogue {number}"
             if isinstance(given, Dialogue):
                 yield given
+            elif isinstance(given, str):
+                raise InputError(f"{place} is only a string. To label texts, call predict_text.")
             else:
-                yield parse_dialogue(given, self.options, f"dialogue {number}", labels=labels)
+                yield parse_dialogue(given, options, place, labels=labels, keep_given=keep)
+
+    @overload
+    def predict_text(self, text: str, *, probabilities: bool = False) -> Json: ...
+    @overload
+    def predict_text(self, text: list[str], *, probabilities: bool = False) -> list[Json]: ...
+    def predict_text(self, text: Any, *, probabilities: bool = False) -> Any:
+        """Labels one utterance, or each of a list, without context. Each result is a turn."""
+        if "predicates" in TASKS[self.task].annotations:
+            raise InputError(standalone.NEEDS_PREDICATES)
+        dialogues = standalone.utterances(text, self._model.labels.speakers)
+        turns = [each["turns"][0] for each in self.stream(dialogues, probabilities=probabilities)]
+        return turns[0] if isinstance(text, str) else turns
 
     def predict(self, data: Dialogues, *, probabilities: bool = False) -> list[Json]:
-        """The dialogues in the native form and in order. Predicted labels replace any given."""
+        """Returns the dialogues in the native form. Predicted labels replace any that are given.
+
+        A string is a path. Keys and columns that dialsweep does not read come back as they were.
+        """
         return list(self.stream(data, probabilities=probabilities))
 
     def stream(self, data: Dialogues, *, probabilities: bool = False) -> Iterator[Json]:
         """Like `predict`, without holding the input or the output in memory."""
+        for dialogue, predicted in self._labeled(data, probabilities):
+            pairs = zip(predicted, dialogue.turns, strict=True)
+            turns = [standalone.with_given(ours, turn.given.extra) for ours, turn in pairs]
+            yield standalone.with_given({"id": dialogue.id, "turns": turns}, dialogue.given.extra)
+
+    def write_csv(self, data: Dialogues, out: TextIO, *, probabilities: bool = False) -> None:
+        """Writes the user's table with the predicted columns added. Open `out` with newline=""."""
+        write_csv(self._labeled(data, probabilities), self.options.label_separator, out)
+
+    def _labeled(
+        self, data: Dialogues, probabilities: bool
+    ) -> Iterator[tuple[Dialogue, list[Json]]]:
+        """Each dialogue as it was read, and its predicted turns without the user's own fields."""
         if probabilities and not self._model.turn_head:
             raise InputError("Probabilities are those of turn labels, and this model has none.")
-        for chunk in _chunks(self.read(data, labels=False)):
-            yield from self._label(chunk, probabilities)
+        for chunk in chunks(self.read(data, labels=False)):
+            yield from zip(chunk, label_turns(self._runner, chunk, probabilities), strict=True)
         self._report_misses(["predicates"])
 
-    def _label(self, dialogues: list[Dialogue], probabilities: bool) -> Iterator[Json]:
-        model = self._model
-        turns = [[_unlabeled(turn) for turn in dialogue.turns] for dialogue in dialogues]
-        corpus = Corpus([self._encoder(dialogues)])
-        extras: dict[tuple[int, int], Json] = {}
-        for output in outputs(model, corpus, model.examples(corpus, labeled=False)):
-            shares = self._probabilities(output) if probabilities else None
-            for index, (row, by_head) in enumerate(decode(model, output)):
-                own, at = turns[row.dialogue], row.turn - row.first_turn
-                for head, items in zip(model.heads, by_head, strict=True):
-                    own[at] = head.annotate(own[at], row, items)
-                if shares:
-                    extras[row.dialogue, at] = {"probabilities": shares[index]}
-        for number, (dialogue, own) in enumerate(zip(dialogues, turns, strict=True)):
-            fields = [
-                TASKS[self.task].to_json(turn) | extras.get((number, at), {})
-                for at, turn in enumerate(own)
-            ]
-            yield {"id": dialogue.id, "turns": fields}
-
-    def _probabilities(self, output: Output) -> list[dict[str, float]]:
-        head = self._model.turn_head
-        assert head
-        logits = torch.from_numpy(output[1][self._model.heads.index(head)])
-        rows = head.probabilities(logits).tolist()
-        return [
-            {label: round(p, 6) for label, p in zip(head.labels, row, strict=True)} for row in rows
-        ]
-
     def _report_misses(self, kinds: Iterable[str]) -> None:
+        encoder = self._runner.encoder
         wanted = [kind for kind in kinds if kind in TASKS[self.task].annotations]
-        for line in miss_lines({kind: self._encoder.misses[kind] for kind in wanted}):
+        for line in miss_lines({kind: encoder.misses[kind] for kind in wanted}):
             warn(line)
-        self._encoder.misses = {kind: Counter() for kind in self._encoder.misses}
-
-    def _outputs(self, data: Dialogues) -> Iterator[Output]:
-        number = 0
-        for chunk in _chunks(self.read(data)):
-            corpus = Corpus([self._encoder(chunk, number)])
-            yield from outputs(self._model, corpus, self._model.examples(corpus, labeled=True))
-            number += len(chunk)
+        encoder.misses = {kind: Counter() for kind in encoder.misses}
 
     def compare(self, dialogue: Dialogue) -> dict[int, tuple[set[str], set[str]]]:
         """The right and the predicted labels, in words, by the number of each labelled turn."""
         turns: dict[int, tuple[set[str], set[str]]] = {}
-        for output in self._outputs([dialogue]):
-            for row, by_head in decode(self._model, output):
+        for reading in self._runner.read([dialogue], labeled=True):
+            for row, by_head in decode(self._model, reading.output):
                 right, ours = turns.setdefault(row.turn - row.first_turn, (set(), set()))
                 for head, items in zip(self._model.heads, by_head, strict=True):
                     right.update(head.in_words(dialogue, row, item) for item in head.gold(row))
@@ -131,12 +126,34 @@ class Predictor:
         return turns
 
     def evaluate(self, data: Dialogues) -> Json:
-        """`f1`, `precision`, `recall`, `macro_f1`, the task's own parts, and each of `labels`."""
-        counts: Tally = tally(self._model, self._outputs(data))
+        """Returns `f1`, `precision`, `recall`, `macro_f1`, the task's own parts and `labels`.
+
+        It adds the `calibration_error` of the confidences and, for a model that rejects turns,
+        `out_of_scope`. Rejecting changes none of the other scores.
+        """
+        model = self._model
+        results: list[Outcome] = []
+        distances: list[float] = []
+        is_inside: list[bool] = []
+
+        def noted(reading: Reading) -> Output:
+            results.extend(outcomes(model, reading))
+            if model.scope:
+                distances.extend(model.scope(reading.vectors).tolist())
+                is_inside.extend(rejection.in_scope(model, reading))
+            return reading.output
+
+        counts = tally(model, map(noted, self._runner.read(self.read(data), labeled=True)))
         if not counts.dialogues:
             place = os.fspath(data) if isinstance(data, str | os.PathLike) else "The data"
             raise InputError(
                 f"{place} has nothing to score. Task {self.task} needs {TASKS[self.task].needs}."
             )
-        self._report_misses(self._encoder.misses)
-        return {**counts.scores(), "dialogues": counts.dialogues, "labels": counts.by_label()}
+        self._report_misses(self._runner.encoder.misses)
+        scores: Json = {**counts.scores(), "dialogues": counts.dialogues}
+        scores["calibration_error"] = calibration_error(results, model.calibration)
+        if model.scope:
+            scores["out_of_scope"] = rejection.rejection_scores(
+                np.array(distances), np.array(is_inside)
+            )
+        return scores | {"labels": counts.by_label()}

@@ -1,30 +1,39 @@
-"""The exported model folder. It needs no hub and no sweep, and transformers loads its encoder."""
+"""The exported model folder. It needs no hub and no sweep, and opening it runs none of its code."""
 
 import json
 import shutil
 from pathlib import Path
-
-from safetensors import SafetensorError
+from typing import Any
 
 from dialsweep.dialogue import Json
+from dialsweep.encoder.checkpoints import load_checkpoint
 from dialsweep.encoder.loading import quiet
-from dialsweep.errors import InputError
-from dialsweep.files import check_format, new_folder
+from dialsweep.encoder.model_files import check_model_files
+from dialsweep.errors import InputError, suggest
+from dialsweep.files import check_format, new_folder, write_file
 from dialsweep.location import Location
 from dialsweep.prepare.readers import ReadOptions
+from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
+from dialsweep.tasks.scope import Scope
 from dialsweep.training.hardware import best_device
 from dialsweep.training.tensors import load_tensors, load_weights, save_tensors
 
 FORMAT = 1
 DESCRIPTION = "dialsweep.json"
 HEADS = "heads.safetensors"
+SCOPE = "scope.safetensors"
+CARD = "README.md"
 _FILES = (DESCRIPTION, HEADS, "config.json", "model.safetensors", "tokenizer.json")
+_TOKENIZER_FILES = ("*token*.json", "vocab.*", "merges.txt", "*.model")
+_NAMES_CODE = ("auto_map", "custom_", "_implementation", "quantization_config", "_weights")
+"""Parts of the keys in config.json that make transformers import code or open other files."""
 
 
-def check_replaceable(folder: Path) -> None:
+def check_replaceable(folder: Path, mark: str = DESCRIPTION) -> None:
+    """Refuses a place that holds anything, unless the file `mark` shows that it is our own."""
     if folder.is_file() or (
-        folder.exists() and any(folder.iterdir()) and not (folder / DESCRIPTION).exists()
+        folder.exists() and any(folder.iterdir()) and not (folder / mark).exists()
     ):
         raise InputError(
             f"{folder} holds something that dialsweep did not write. Choose another place."
@@ -37,55 +46,114 @@ def _head_weights(model: Model) -> Json:
     }
 
 
-def save_model(
-    model: Model, tokenizer: Path, options: ReadOptions, card: str, folder: Path
-) -> None:
+def save_encoder(transformer: Any, tokenizer: Path, folder: Path) -> None:
+    """Writes what transformers loads. Every file gets the mode that the user's umask gives."""
+    with quiet():
+        transformer.save_pretrained(folder)
+    for file in (file for pattern in _TOKENIZER_FILES for file in tokenizer.glob(pattern)):
+        shutil.copyfile(file, folder / file.name)
+    for file in folder.glob("*.safetensors"):  # safetensors makes them readable by the owner alone
+        shutil.copymode(folder / "tokenizer.json", file)
+
+
+def save_description(model: Model, options: ReadOptions, folder: Path) -> None:
     description = model.describe()
     del description["transformer"]  # config.json has it
     encoder = description["model"]["encoder"]
     description["model"]["encoder"] = Path(encoder).name if encoder.startswith("/") else encoder
-    reading = options.model_dump(mode="json", include=set(ReadOptions.model_fields))
-    with new_folder(folder, replace=True) as partial, quiet():
+    content = {
+        "format": FORMAT,
+        **description,
+        "calibration": model.calibration,
+        "has_scope": bool(model.scope),
+        "reading": options.model_dump(mode="json", include=set(ReadOptions.model_fields)),
+    }
+    write_file(folder / DESCRIPTION, json.dumps(content, indent=1, ensure_ascii=False).encode())
+
+
+def save_model(
+    model: Model, tokenizer: Path, options: ReadOptions, card: str, folder: Path
+) -> None:
+    with new_folder(folder, replace=True) as partial:
         save_tensors(Location(str(partial / HEADS)), _head_weights(model), {})
-        model.encoder.transformer.save_pretrained(partial)
-        shutil.copytree(tokenizer, partial, dirs_exist_ok=True)
-        content = {"format": FORMAT, **description, "reading": reading}
-        (partial / DESCRIPTION).write_text(
-            json.dumps(content, indent=1, ensure_ascii=False), "utf-8"
-        )
-        (partial / "README.md").write_text(card, "utf-8")
+        if model.scope:
+            save_tensors(Location(str(partial / SCOPE)), model.scope.state_dict(), {})
+        save_encoder(model.encoder.transformer, tokenizer, partial)
+        save_description(model, options, partial)
+        (partial / CARD).write_text(card, "utf-8", "backslashreplace")
+
+
+def _from_hub(name: str) -> Path:
+    """Downloads the model's own files and no others, so no code and no pickle."""
+    from huggingface_hub import snapshot_download
+
+    repository, _, revision = name.removeprefix("hf:").partition("@")
+    names = (*_FILES, SCOPE, CARD, "tokenizer_config.json")
+    patterns = [f"{inside}{each}" for inside in ("", "model/") for each in names]
+    try:
+        with quiet():
+            return Path(
+                snapshot_download(repository, revision=revision or None, allow_patterns=patterns)
+            )
+    except Exception as error:  # the hub's client raises its HTTP library's errors as well
+        raise InputError(
+            f"{name} could not be fetched from the hub ({str(error).splitlines()[0]}). Write "
+            "hf:OWNER/NAME, and run `hf auth login` first if the model is private."
+        ) from error
 
 
 def find_model(path: Path) -> Path:
-    """Takes the folder that `export` or `train` wrote as well as the model inside it."""
-    folder = path / "model" if (path / "model" / DESCRIPTION).is_file() else path
+    """Takes a model's folder, the folder that `export` or `train` wrote, or `hf:OWNER/NAME`."""
+    root = _from_hub(str(path)) if str(path).startswith("hf:") else path
+    folder = root / "model" if (root / "model" / DESCRIPTION).is_file() else root
     if missing := [name for name in _FILES if not (folder / name).is_file()]:
         hint = "Give the model folder that `dialsweep export` or `dialsweep train` wrote."
         raise InputError(f"{path} is not a whole model: it has no {missing[0]}. {hint}")
     return folder
 
 
-def open_model(folder: Path) -> tuple[Model, ReadOptions]:
-    from transformers import AutoModelForMaskedLM
+def _encoder_config(file: Path) -> Any:
+    from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig
 
-    texts = {}
-    for name in (name for name in _FILES if name.endswith(".json")):
-        try:
-            texts[name] = json.loads((folder / name).read_text("utf-8"))
-        except ValueError:
-            raise InputError(
-                f"{folder / name} is damaged. Copy or export the model again."
-            ) from None
-    description = texts[DESCRIPTION]
-    check_format(description.get("format"), FORMAT, folder / DESCRIPTION)
+    given = json.loads(file.read_bytes())
+    plain = {k: each for k, each in given.items() if not any(part in k for part in _NAMES_CODE)}
     try:
-        with quiet():
-            model = Model.from_description(
-                description, AutoModelForMaskedLM.from_pretrained(folder)
-            )
-    except SafetensorError:
+        config = AutoConfig.for_model(**plain)
+    except (TypeError, ValueError):
+        config = None
+    if type(config) not in MODEL_FOR_MASKED_LM_MAPPING:
         raise InputError(
-            f"{folder / 'model.safetensors'} is damaged. Copy or export the model again."
+            f"{file} does not describe an encoder that transformers itself has (its model_type is "
+            f"{given.get('model_type')!r}), and dialsweep runs no code from a model's folder. "
+            "Upgrade transformers, or export the model again."
+        )
+    return config
+
+
+def open_model(folder: Path) -> tuple[Model, ReadOptions]:
+    check_model_files(folder / name for name in _FILES)
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    check_format(description.get("format"), FORMAT, folder / DESCRIPTION)
+    if (task := str(description.get("task"))) not in TASKS:
+        raise InputError(
+            f"{folder} is a model for task {task!r}, which is not registered here. "
+            f"{suggest(task, TASKS)} For a task of your own, call register_task first."
+        )
+    if (folder / "adapter_config.json").exists():  # transformers would load the model that it names
+        raise InputError(f"{folder / 'adapter_config.json'} is no part of the model. Remove it.")
+    with quiet():
+        transformer, gaps = load_checkpoint(folder, _encoder_config(folder / "config.json"))
+    gaps.refuse(folder)
+    try:
+        model = Model.from_description(description, transformer)
+        options = ReadOptions(**description["reading"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"{folder / DESCRIPTION} is damaged, or is from a newer dialsweep ({error!r:.200}). "
+            "Copy the model again, or upgrade dialsweep."
         ) from None
     load_weights(_head_weights(model), load_tensors(Location(str(folder / HEADS)))[0])
-    return model.to(best_device()), ReadOptions(**description["reading"])
+    model.calibration = description.get("calibration", {})
+    if description.get("has_scope"):
+        model.scope = Scope(**load_tensors(Location(str(folder / SCOPE)))[0])
+    return model.to(best_device()), options

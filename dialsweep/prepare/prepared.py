@@ -139,8 +139,11 @@ def _check_labels(recipe: Recipe, prepared: Prepared) -> None:
                     "data.unlabeled has no turn by a speaker who is labelled in data.train. "
                     "Check its speakers against data.speakers."
                 )
-        if recipe.model.labels == "single" and spool.not_single:
+        may_be_out_of_scope = recipe.model.reject and key not in ("train", "target")
+        odd = spool.several_acts if may_be_out_of_scope else spool.not_single
+        if recipe.model.labels == "single" and odd:
             raise InputError(
-                f"data.{key}: {spool.not_single}, and `model.labels: single` needs exactly one act "
-                "on each labelled turn. Correct it, or use `multi`."
+                f"data.{key}: {odd}, and `model.labels: single` needs exactly one act "
+                "on each labelled turn. Correct it, or use `multi`. With `model.reject: true`, a "
+                "dev or test turn with no act is an example of what is out of scope."
             )

@@ -1,6 +1,5 @@
 """`train` and `pretrain`: one config through a sweep's own stages, in this process."""
 
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,7 +16,8 @@ from dialsweep.errors import InputError
 from dialsweep.files import new_folder
 from dialsweep.location import Location
 from dialsweep.models.card import model_card
-from dialsweep.models.saving import check_replaceable, save_model
+from dialsweep.models.packaging import write_model
+from dialsweep.models.saving import check_replaceable, save_encoder
 from dialsweep.prepare.prepared import Prepared, Preparer
 from dialsweep.progress import meter, say, warn
 from dialsweep.record.ledger import Ledger
@@ -37,6 +37,7 @@ from dialsweep.sweep.resources.store import Store
 from dialsweep.sweep.scheduler.agenda import Agenda
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 from dialsweep.training.finetuning import load_model
+from dialsweep.training.hardware import torch_resources
 from dialsweep.training.pretraining import StoredEncoder
 
 _BAR = 1000
@@ -116,7 +117,10 @@ def train_config(space: Space, out: Path) -> Json:
         config = job.config.model_copy(update={"threads": entry.threads})
         model = load_model(store.folder(entry) / str(entry.weights))
         card = model_card(config, entry.best_evaluation.score, getattr(entry, "findings", ()))
-        save_model(model, job.prepared.base.tokenizer, config.data, card, out / "model")
+        with torch_resources(entry.threads):
+            write_model(
+                model, job.prepared.base.tokenizer, config, card, out, sets=job.prepared.sets
+            )
     return {
         "model": str(out / "model"),
         "metric": config.metric,
@@ -140,5 +144,4 @@ def pretrain_config(config: Config, out: Path) -> None:
     ):
         transformer = load_transformer(prepared.base.folder, config.model, prepared.base.vocabulary)
         StoredEncoder(store.folder(record.entries[job.name])).load_into(transformer)
-        transformer.save_pretrained(partial)
-        shutil.copytree(prepared.base.tokenizer, partial, dirs_exist_ok=True)
+        save_encoder(transformer, prepared.base.tokenizer, partial)

@@ -46,12 +46,16 @@ class TurnHead(Head):
     def reads(self, batch: Batch) -> Ints:
         return batch.offsets if self._pooling == "cls" else np.flatnonzero(batch.current)
 
+    def pool(self, batch: Batch, vectors: Tensor) -> Tensor:
+        """One vector for each row, from the vectors at `reads`."""
+        if self._pooling == "cls":
+            return vectors
+        belongs = batch.row_of(self.reads(batch)) == np.arange(len(batch.rows))[:, None]
+        weights = (belongs / belongs.sum(axis=1, keepdims=True)).astype(np.float32)
+        return to_device(weights, vectors.device) @ vectors
+
     def logits(self, batch: Batch, vectors: Tensor) -> Tensor:
-        if self._pooling == "turn_mean":
-            belongs = batch.row_of(self.reads(batch)) == np.arange(len(batch.rows))[:, None]
-            weights = (belongs / belongs.sum(axis=1, keepdims=True)).astype(np.float32)
-            vectors = to_device(weights, vectors.device) @ vectors
-        return self.linear(vectors).float()
+        return self.linear(self.pool(batch, vectors)).float()
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return logits.softmax(dim=-1) if self.single else logits.sigmoid()

@@ -14,6 +14,7 @@ from dialsweep.encoder.encoder import Encoder
 from dialsweep.encoder.loading import blank_transformer
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.acts import TurnHead
+from dialsweep.tasks.scope import Scope
 from dialsweep.tasks.task import Head, Labels, ModelSettings
 
 
@@ -23,6 +24,12 @@ def framing_of(settings: ModelSettings, vocabulary: Vocabulary) -> Framing:
 
 
 class Model(nn.Module):
+    """An encoder with the heads of one task, and all that is needed to build it again.
+
+    Training makes and fills it. Exporting then adds `calibration` and `scope`, which change no
+    label that it predicts.
+    """
+
     def __init__(
         self,
         task: str,
@@ -40,6 +47,9 @@ class Model(nn.Module):
         self.heads: list[Head] = TASKS[task].heads(self.encoder.width, labels, settings)
         for head in self.heads:
             self.add_module(head.name, head)
+        self.calibration: dict[str, list[float]] = {}
+        """For each head that was calibrated, what `standalone.confidence` takes."""
+        self.scope: Scope | None = None
 
     @property
     def turn_head(self) -> TurnHead | None:
@@ -49,12 +59,12 @@ class Model(nn.Module):
         return TASKS[self.task].examples(corpus, self.labels.speakers, labeled=labeled)
 
     def weights(self) -> dict[str, Tensor]:
-        """Every weight, once: what `load_weights` takes."""
+        """Returns every trained weight once, by name, in the form that `load_weights` takes."""
         self.encoder.settle()
         return {name: each for name, each in self.named_parameters() if name != "encoder.rows"}
 
     def describe(self) -> Json:
-        """All but the weights: what `from_description` takes."""
+        """Returns everything but the weights, in the form that `from_description` takes."""
         return {
             "task": self.task,
             "model": self.settings.model_dump(mode="json"),

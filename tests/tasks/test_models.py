@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,10 +10,11 @@ import pytest
 
 import dialsweep
 from dialsweep.tasks import TASKS
+from tests.serving.comparing import assert_same
 from tests.support import cli, read_lines, save_small_encoder, small_config, with_spans, write_lines
 
 
-@pytest.fixture(scope="module", params=TASKS)
+@pytest.fixture(scope="module", params=list(TASKS))
 def learnt(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     encoder = save_small_encoder(folder / "encoder", hidden_dropout_prob=0)
@@ -35,13 +37,13 @@ def test_it_overfits_and_the_moved_model_scores_the_same(learnt):
 def test_predictions_are_the_labels_batched_or_alone(learnt):
     model, _, data, _ = learnt
     predicted, dialogues = model.predict(data), read_lines(data)
-    assert predicted == [model.predict(each)[0] for each in dialogues]
+    assert_same(predicted, [model.predict(each)[0] for each in dialogues])
     key = {"acts": "acts", "slu": "slots", "csrl": "predicates"}[model.task]
 
     def in_order(item):
         if key == "predicates":
             item = item | {"arguments": sorted(item["arguments"], key=lambda each: each["role"])}
-        return json.dumps(item, sort_keys=True)
+        return re.sub(r'"confidence": [\d.]+, ', "", json.dumps(item, sort_keys=True))
 
     def labels(dialogues):
         lists = (turn.get(key, []) for each in dialogues for turn in each["turns"])

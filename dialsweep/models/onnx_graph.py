@@ -1,0 +1,119 @@
+"""A model as an ONNX graph, in fp32 or with the encoder's weights in int8.
+
+The graph reads one sequence, so it needs no padding and no mask, and a turn's labels never depend
+on the turns that are predicted beside it.
+"""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from dialsweep.errors import InputError
+from dialsweep.tasks.model import Model
+
+_PACKAGES = ("onnx", "onnxruntime", "onnxscript")
+_VECTORS = "vectors"
+
+
+def require_exporter() -> None:
+    if missing := [name for name in _PACKAGES if not find_spec(name)]:
+        raise InputError(
+            f"Exporting to ONNX needs {', '.join(missing)}. Run: pip install 'dialsweep[onnx]'"
+        )
+
+
+def output_name(head_name: str) -> str:
+    return f"{head_name}_logits"
+
+
+class _Graph(nn.Module):
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, tokens: Tensor, current: Tensor, predicate: Tensor) -> tuple[Tensor, ...]:
+        model, encoder = self.model, self.model.encoder
+        words = torch.embedding(encoder.table, tokens) + predicate[:, None] * encoder.marks[1]
+        if getattr(encoder.transformer.config, "type_vocab_size", 0) > 1:
+            inputs = {"inputs_embeds": words[None], "token_type_ids": current[None].long()}
+        else:
+            inputs = {"inputs_embeds": (words + current[:, None] * encoder.marks[0])[None]}
+        vectors = encoder.transformer.base_model(**inputs)[0].squeeze(0)
+        outputs = [head.sequence_logits(vectors, current) for head in model.heads]
+        if model.scope and model.turn_head:
+            outputs.append(model.scope(model.turn_head.sequence_vector(vectors, current))[0])
+        return *outputs, vectors
+
+
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is meant for their callers' authors."""
+    before = logging.root.manager.disable
+    handlers = list(logging.root.handlers)
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.disable(before)
+        logging.root.handlers = handlers  # the quantiser's `logging.warning` installs one
+
+
+def write_graph(model: Model, file: Path) -> None:
+    """The model must be on the CPU."""
+    import onnx
+
+    model.encoder.settle()
+    length = min(7, model.framing.max_length - 1)
+    sample = torch.arange(length), torch.ones(length, dtype=torch.bool), torch.arange(length) == 2
+    tokens = torch.export.Dim("tokens", min=2, max=model.framing.max_length)
+    names = [output_name(head.name) for head in model.heads]
+    try:
+        with _without_notices():
+            program = torch.onnx.export(
+                _Graph(model).eval(),
+                sample,
+                input_names=["tokens", "current", "predicate"],
+                output_names=[*names, *["scope_distance"] * bool(model.scope), _VECTORS],
+                dynamic_shapes=[{0: tokens}] * len(sample),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise InputError(
+            f"torch cannot export an encoder of type {model.encoder.transformer.config.model_type} "
+            f"to ONNX ({str(error.__cause__ or error).splitlines()[0]}). Export without --onnx."
+        ) from error
+    assert program
+    proto = program.model_proto
+    for node in proto.graph.node:
+        del node.metadata_props[:]  # tracebacks, with the paths of this machine
+    onnx.save(proto, file)
+
+
+def quantize(source: Path, file: Path) -> None:
+    """Stores the encoder's weights in int8. The heads and the scope stay exact."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    proto = onnx.load(source)
+    after_encoder, kept = {_VECTORS}, []
+    for node in proto.graph.node:
+        if after_encoder.intersection(node.input):
+            after_encoder.update(node.output)
+            kept += [node.name, f"{node.name}_MatMul"]  # the quantiser renames a Gemm
+    del proto.graph.value_info[:]  # it transposes weights, and then trips over their old shapes
+    with _without_notices():
+        quantize_dynamic(
+            proto,
+            file,
+            op_types_to_quantize=["MatMul", "Gather"],
+            per_channel=True,
+            reduce_range=True,  # full 8-bit products overflow on x86 CPUs without VNNI
+            nodes_to_exclude=kept,
+        )

@@ -1,0 +1,87 @@
+"""Runs a model over dialogues, a chunk at a time."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dialsweep.batches.batch import Batch, make_batch
+from dialsweep.batches.shards import Corpus
+from dialsweep.dialogue import Dialogue
+from dialsweep.encoder.packing import View
+from dialsweep.errors import Diverged
+from dialsweep.prepare.tokenizing import ShardEncoder
+from dialsweep.tasks.model import Model
+from dialsweep.tasks.task import Logits
+from dialsweep.training.evaluation import Output
+from dialsweep.training.hardware import autocast
+
+_CHUNK_TURNS = 512
+_BATCH_SIZE = {"cpu": 64, "cuda": 256}
+
+
+class Reading(NamedTuple):
+    """What a model makes of one batch."""
+
+    batch: Batch
+    logits: list[Logits]
+    """Those of each head."""
+    vectors: Tensor
+    """[rows, width]: what the turn labels are read from. It is empty if the model has none."""
+
+    @property
+    def output(self) -> Output:
+        return self.batch, self.logits
+
+
+def chunks(dialogues: Iterable[Dialogue]) -> Iterator[list[Dialogue]]:
+    chunk, turns = [], 0
+    for dialogue in dialogues:
+        chunk.append(dialogue)
+        turns += len(dialogue.turns) + 1
+        if turns >= _CHUNK_TURNS:
+            yield chunk
+            chunk, turns = [], 0
+    if chunk:
+        yield chunk
+
+
+class Runner:
+    """A model with its tokenizer. Predicting, calibrating and checking an export all use it.
+
+    It holds one chunk of dialogues in memory, however many it is given.
+    """
+
+    def __init__(self, model: Model, tokenizer: Path) -> None:
+        self.model = model
+        self.tokenizer = tokenizer
+        self.encoder = ShardEncoder(tokenizer, model.framing.vocabulary)
+
+    def read(self, dialogues: Iterable[Dialogue], *, labeled: bool) -> Iterator[Reading]:
+        """A row's `dialogue` counts from the first of `dialogues`."""
+        number = 0
+        for chunk in chunks(dialogues):
+            corpus = Corpus([self.encoder(chunk, number)])
+            examples = self.model.examples(corpus, labeled=labeled)
+            size = _BATCH_SIZE[self.model.encoder.device.type]
+            for start in range(0, len(examples), size):
+                yield self._read(
+                    make_batch(corpus, examples[start : start + size], self.model.framing)
+                )
+            number += len(chunk)
+
+    @torch.no_grad()
+    def _read(self, batch: Batch) -> Reading:
+        model, logits, pooled = self.model, [], torch.empty(0)
+        with autocast(model.encoder.device, model.settings.precision):
+            views = [View(batch, batch.tokens, head.reads(batch)) for head in model.heads]
+            for head, vectors in zip(model.heads, model.encoder(views), strict=True):
+                logits.append(head.logits(batch, vectors).cpu().numpy())
+                if model.turn_head and head is model.turn_head:
+                    pooled = model.turn_head.pool(batch, vectors).float()
+        if not all(np.isfinite(each).all() for each in logits):
+            raise Diverged("the model's outputs are not finite. Train it with a lower rate.")
+        return Reading(batch, logits, pooled)
