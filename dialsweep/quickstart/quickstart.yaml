@@ -19,6 +19,9 @@ train:
     dal:
       enabled: {choice: [true, false]}
       student_mask_rate: {uniform: [0.1, 0.5], default: 0.3}
+distill:
+  teachers: 3
+  students: {same: {}}
 sweep:
   trials: 10
   confirm: {finalists: 2, seeds: 3}
