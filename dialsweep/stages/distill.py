@@ -218,7 +218,9 @@ class Distill(Stage):
             if key.startswith(_TEACHER)
         }
         taggers = {name: each for name, each in members.items() if each["dev"].spans is not None}
-        probabilities, spans, facts = {}, {}, {}
+        probabilities: dict[Place, blending.Floats] = {}
+        spans: dict[tuple[Place, str], list[Item]] = {}
+        facts = {}
         if next(iter(members.values()))["dev"].probabilities.size:
             probabilities, facts["turn labels"] = _blend_turn_labels(work.recipe, members)
         if taggers:

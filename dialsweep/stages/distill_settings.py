@@ -16,9 +16,7 @@ class DistillSettings(Switchable):
 
     teachers: Count | Annotated[list[Json], Field(min_length=1)] = 4
     """At most this many of a sweep's best runs. An exported config lists each one's overrides."""
-    students: Annotated[dict[str, Json | None], Field(min_length=1)] = Field(
-        default_factory=lambda: {"same": {}}
-    )
+    students: Annotated[dict[str, Json | None], Field(min_length=1)] = Field(default={"same": {}})
     """Each student is the winner's config with these overrides."""
     mask_rate: Share = 0.1
     """The share of a student's unlabelled tokens that is masked. The teacher sees them all."""

@@ -124,7 +124,7 @@ def _fit(
     from sklearn.linear_model import LogisticRegression
 
     if wanted.min() == wanted.max():
-        return np.float32([0] * features.shape[1] + [_CERTAIN if wanted[0] else -_CERTAIN])
+        return np.array([0] * features.shape[1] + [_CERTAIN if wanted[0] else -_CERTAIN], "f4")
     fitted = LogisticRegression(C=C, solver="liblinear", random_state=0).fit(
         features, wanted, counts
     )
@@ -203,7 +203,8 @@ class Linear(Stage):
 
     def labeler(self, stored: Stored) -> LinearModel:
         tensors, description = load_tensors(stored.file(_FILE))
-        return LinearModel(**description["model"], **{k: v.numpy() for k, v in tensors.items()})
+        arrays: Json = {key: each.numpy() for key, each in tensors.items()}
+        return LinearModel(**description["model"], **arrays)
 
     def stored_bytes(self, job: Job) -> float:
         terms = 2 * sum(each.counts["tokens"] for key, each in job.shards.items() if key != "dev")

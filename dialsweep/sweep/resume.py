@@ -64,7 +64,7 @@ def differences(before: Json, after: Json) -> list[str]:
 
 def _losses(space: Space) -> dict[str, LossSettings]:
     """Each loss that the space can switch on, by its dotted key."""
-    losses = {}
+    losses: dict[str, LossSettings] = {}
     for config in space.variants():
         losses |= {f"train.losses.{k}": v for k, v in config.train.losses.enabled().items()}
         objectives = config.pretrain.objectives.enabled() if config.pretrain.enabled else {}
