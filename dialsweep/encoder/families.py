@@ -8,23 +8,29 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 Function = Callable[[Tensor], Tensor]
+Projection = tuple[Tensor, Tensor | None]
+"""The weight and the bias of a linear layer."""
 
 
 @dataclass(frozen=True)
 class Layer:
+    """The modules of one transformer layer, in the order in which they run."""
+
     query: nn.Linear
     key: nn.Linear
     value: nn.Linear
     merge: nn.Linear
-    attention_norm: Function
+    attention_norm: nn.LayerNorm
     expand: nn.Linear
     activation: Function
     contract: nn.Linear
-    output_norm: Function
+    output_norm: nn.LayerNorm
 
 
 @dataclass(frozen=True)
 class Parts:
+    """One model's layers and rates, under names that are the same for every family."""
+
     layers: list[Layer]
     first_position: int
     attention_dropout: float
@@ -32,6 +38,11 @@ class Parts:
     hidden_dropout: float
     token_head: list[Function]
     """The masked-token head, up to but without its projection onto the vocabulary."""
+
+
+def _activation(name: str, module: Function) -> Function:
+    """GELU is given as torch's function, by which the CPU's kernels recognise it."""
+    return functional.gelu if name == "gelu" else module
 
 
 def _bert_like(model: Any, first_position: int, token_head: list[Function]) -> Parts:
@@ -43,7 +54,7 @@ def _bert_like(model: Any, first_position: int, token_head: list[Function]) -> P
             each.attention.output.dense,
             each.attention.output.LayerNorm,
             each.intermediate.dense,
-            each.intermediate.intermediate_act_fn,
+            _activation(model.config.hidden_act, each.intermediate.intermediate_act_fn),
             each.output.dense,
             each.output.LayerNorm,
         )
@@ -71,7 +82,7 @@ def _distilbert(model: Any) -> Parts:
             each.attention.out_lin,
             each.sa_layer_norm,
             each.ffn.lin1,
-            each.ffn.activation,
+            _activation(model.config.activation, each.ffn.activation),
             each.ffn.lin2,
             each.output_layer_norm,
         )

@@ -5,14 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dialsweep.encoder.attention import Attention
+from dialsweep.encoder import cpu, gpu
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.families import FAMILIES
-from dialsweep.encoder.linear import linear, with_spare_rows
+from dialsweep.encoder.groups import make_groups
+from dialsweep.encoder.linear import with_spare_rows
 from dialsweep.encoder.packing import Packed, to_device
+
+KERNELS = {"cpu": cpu, "cuda": gpu}
 
 
 def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout: Dropout) -> Tensor:
+    """The last layer's vectors at `packed.reads`, from the [tokens, width] embeddings `words`."""
     parts, device = FAMILIES[model.config.model_type](model), words.device
     embeddings = model.base_model.embeddings
     positions = to_device(packed.positions + parts.first_position, device)
@@ -21,15 +25,25 @@ def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout:
         hidden = hidden + embeddings.token_type_embeddings(segments)
     hidden = dropout(embeddings.LayerNorm(with_spare_rows(hidden)), parts.hidden_dropout)
 
-    attention = Attention(packed.lengths, packed.reads, model.config.num_attention_heads, device)
+    run, heads = KERNELS[device.type], model.config.num_attention_heads
+    groups, read_groups = make_groups(packed.lengths, packed.reads, heads, device)
     for layer in parts.layers:
-        key, value = linear(layer.key, hidden), linear(layer.value, hidden)
-        if is_last := layer is parts.layers[-1]:
+        to_query = layer.query.weight, layer.query.bias
+        # The keys' bias adds the same to all of a query's scores, which the softmax ignores.
+        to_key, to_value = (layer.key.weight, None), (layer.value.weight, layer.value.bias)
+        if layer is parts.layers[-1]:
+            hidden, key, value = run.project(hidden, to_key, to_value)
             hidden = with_spare_rows(torch.embedding(hidden, to_device(packed.reads, device)))
-        query = linear(layer.query, hidden)
-        mixed = attention(query, key, value, dropout, parts.attention_dropout, reads_only=is_last)
-        update = linear(layer.merge, mixed)
-        hidden = layer.attention_norm(hidden + dropout(update, parts.merge_dropout))
-        update = linear(layer.contract, layer.activation(linear(layer.expand, hidden)))
-        hidden = layer.output_norm(hidden + dropout(update, parts.hidden_dropout))
+            (hidden, query), groups = run.project(hidden, to_query), read_groups
+        else:
+            hidden, query, key, value = run.project(hidden, to_query, to_key, to_value)
+        mixed = run.attend(query, key, value, groups, dropout, parts.attention_dropout)
+        hidden = run.add_and_norm(
+            hidden, mixed, layer.merge, layer.attention_norm, dropout, parts.merge_dropout
+        )
+        hidden, wide = run.project(hidden, (layer.expand.weight, layer.expand.bias))
+        wide = run.activate(wide, layer.activation)
+        hidden = run.add_and_norm(
+            hidden, wide, layer.contract, layer.output_norm, dropout, parts.hidden_dropout
+        )
     return hidden[: len(packed.reads)]

@@ -1,23 +1,48 @@
-"""Matrix products on a CPU with AVX-512, through oneDNN.
+"""Matrix products on a CPU, through whichever of torch's two libraries is faster there.
 
-torch sends float32 products to MKL, which reaches half of oneDNN's speed on an AMD with AVX-512.
-With AVX2 alone, MKL is faster.
+torch sends float32 products to MKL. That is the faster one on an Intel CPU, and with AVX2 alone.
+On an AMD with AVX-512 it reaches half of oneDNN's speed. The choice is made from the CPU's name and
+not by timing, since the two round differently and a resumed run must repeat its arithmetic.
 
 oneDNN compiles a kernel for each new shape, so the number of rows is rounded up to one of a few.
 `torch.backends.mkldnn.enabled = False` turns oneDNN off.
 """
 
-from typing import Any
+from functools import cache
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-_PAYS = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
+
+def _onednn_product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
 
 
-def _uses_onednn(device: torch.device) -> bool:
-    return _PAYS and device.type == "cpu" and bool(torch.backends.mkldnn.enabled)
+def onednn_works() -> bool:
+    """The operator is private to torch, so a later version may drop it or change its meaning."""
+    rows, weight, bias = (
+        torch.arange(6.0).view(3, 2).T,
+        torch.arange(12.0).view(3, 4).T,
+        torch.ones(4),
+    )
+    try:
+        found = _onednn_product(rows, weight, bias)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return found.tolist() == [[41, 47, 53, 59], [53, 62, 71, 80]]
+
+
+@cache
+def _prefers_onednn() -> bool:
+    is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and not is_intel and onednn_works()
+
+
+def _uses_onednn(values: Tensor) -> bool:
+    return (
+        values.dtype == torch.float32 and _prefers_onednn() and bool(torch.backends.mkldnn.enabled)
+    )
 
 
 def rounded(rows: int, device: torch.device) -> int:
@@ -33,29 +58,21 @@ def with_spare_rows(values: Tensor) -> Tensor:
 
 def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`rows @ weight.T + bias`, without a gradient."""
-    if _uses_onednn(rows.device) and rows.dtype == torch.float32:
-        return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")
+    if _uses_onednn(rows):
+        return _onednn_product(rows, weight, bias)
     return functional.linear(rows, weight, bias)
 
 
-class _Linear(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-        ctx.save_for_backward(rows, weight)
-        return product(rows, weight, bias)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        rows, weight = ctx.saved_tensors
-        # The first factor is copied when it is transposed, so the narrower one goes first.
-        if gradient.shape[1] <= rows.shape[1]:
-            d_weight = product(gradient.T, rows.T)
-        else:
-            d_weight = product(rows.T, gradient.T).T
-        return product(gradient, weight.T), d_weight, gradient.sum(dim=0)
+def add_product(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
+    """Adds `rows @ weight.T` to `total`, in place."""
+    if _uses_onednn(rows) or total.dtype != rows.dtype:
+        return total.add_(product(rows, weight))
+    return total.addmm_(rows, weight.T)
 
 
-def linear(layer: nn.Linear, rows: Tensor) -> Tensor:
-    if _uses_onednn(rows.device) and not torch.is_autocast_enabled("cpu"):
-        return _Linear.apply(rows, layer.weight, layer.bias)
-    return layer(rows)
+def weight_gradient(gradient: Tensor, rows: Tensor) -> Tensor:
+    """`gradient.T @ rows`."""
+    # oneDNN copies the first factor when it is transposed, so the narrower one goes first.
+    if _uses_onednn(rows) and gradient.shape[1] > rows.shape[1]:
+        return product(rows.T, gradient.T).T
+    return product(gradient.T, rows.T)

@@ -70,6 +70,9 @@ class Trainer:
         }
         owners = nn.ModuleDict({"model": model, **self.objectives})
         self.parameters = {n: each for n, each in owners.named_parameters() if each.requires_grad}
+        for parameter in self.parameters.values():
+            if parameter.data_ptr() % 64:  # mapped from a file, where vector loads straddle lines
+                parameter.data = parameter.data.clone()
         # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
         linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
         linear.discard(id(self.encoder.table))

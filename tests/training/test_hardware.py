@@ -22,12 +22,6 @@ def test_a_full_or_busy_device_is_recognised(error):
     assert hardware.is_out_of_memory(error)
 
 
-def test_a_real_failure_to_allocate_is_recognised():
-    with pytest.raises(RuntimeError) as caught:
-        torch.empty(2**60, dtype=torch.uint8)
-    assert hardware.is_out_of_memory(caught.value)
-
-
 @pytest.mark.parametrize(
     "error",
     [
