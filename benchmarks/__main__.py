@@ -2,12 +2,13 @@
 
 import os
 
-from benchmarks import parity, scaling, steps, sweeps
+from benchmarks import parity, pretraining, scaling, steps, sweeps
 from dialsweep.files import cache_folder
 
 # The benchmarks empty the cache, and the corpora are in it unless this says otherwise.
 os.environ.setdefault("DIALSWEEP_DATA", str(cache_folder() / "corpora"))
-steps.main(["--gsim"])
+steps.main(["--real"])
+pretraining.main([])
 sweeps.main([])
 parity.main([])
 scaling.main([])
