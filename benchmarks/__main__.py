@@ -2,13 +2,14 @@
 
 import os
 
-from benchmarks import parity, pretraining, scaling, steps, sweeps
+from benchmarks import parity, precision, pretraining, scaling, steps, sweeps
 from dialsweep.files import cache_folder
 
 # The benchmarks empty the cache, and the corpora are in it unless this says otherwise.
 os.environ.setdefault("DIALSWEEP_DATA", str(cache_folder() / "corpora"))
 steps.main(["--real"])
 pretraining.main([])
+precision.main([])
 sweeps.main([])
 parity.main([])
 scaling.main([])

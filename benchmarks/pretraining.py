@@ -32,7 +32,7 @@ PRETRAIN = {"batch_size": 32, "lr": 2e-3, "mask_rate": 0.3}
 TRAIN = {"epochs": 2, "evaluations": 1, "lr": 6e-4}
 
 
-def _dev_f1(recipe: Recipe, inputs: Inputs, transformer=None) -> float:
+def dev_f1(recipe: Recipe, inputs: Inputs, transformer=None) -> float:
     with tempfile.TemporaryDirectory() as folder:
         stored = None
         if transformer is not None:
@@ -65,11 +65,11 @@ def measure(seed: int, epochs: int, release: Release | None) -> dict[str, float]
             seconds[name] += time.process_time() - started
     found = {f"{name}, s": each for name, each in seconds.items()}
     found["ratio"] = seconds["full"] / seconds["corpus"]
-    found["F1 with none"] = _dev_f1(config, inputs)
+    found["F1 with none"] = dev_f1(config, inputs)
     for name, trainer in trainers.items():
         encoder = trainer.model["encoder"]
         encoder.settle()
-        found[f"F1 with {name}"] = _dev_f1(config, inputs, encoder.transformer)
+        found[f"F1 with {name}"] = dev_f1(config, inputs, encoder.transformer)
     return found
 
 
