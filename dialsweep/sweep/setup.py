@@ -13,7 +13,10 @@ from dialsweep.search.stopping import rungs_of
 from dialsweep.stages import pretrain
 from dialsweep.stages.job import Job
 
-_MAY_NOT_FIT = ("model.encoder", "model.init", "model.layers", "model.max_length", "model.labels")
+_MAY_NOT_FIT = (
+    *(f"model.{key}" for key in ("encoder", "init", "layers", "max_length", "labels")),
+    "train.frozen_layers",
+)
 _SHAPES_TEXT = ("model.encoder", "pretrain.noun_phrase_ratio", "pretrain.noun_phrases")
 
 

@@ -5,8 +5,10 @@ import torch
 from transformers import AutoConfig, AutoModelForMaskedLM
 
 import dialsweep
+from dialsweep.api import open_space
 from dialsweep.encoder.loading import most_tokens
 from dialsweep.errors import InputError
+from dialsweep.sweep.setup import Setup
 from tests.support import save_small_encoder
 
 SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 9}
@@ -51,3 +53,8 @@ def test_freezing_more_layers_than_are_kept_is_refused_before_training(model):
     assert model.warnings({"train.frozen_layers": 2}) == []
     with pytest.raises(InputError, match="frozen_layers is 2, and the encoder has only 1"):
         model.warnings({"train.frozen_layers": 2, "model.layers": 1})
+
+
+def test_a_space_is_refused_if_any_trial_would_freeze_too_many_layers(config):
+    with pytest.raises(InputError, match="frozen_layers is 3"):
+        Setup(open_space(config, {"train.frozen_layers": {"choice": [0, 3]}}))
