@@ -45,7 +45,7 @@ def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
     plan, space = sized(SHIFT, 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
     assert space.default.train.losses.mtl.enabled
-    assert 4 <= space.sweep.trials <= 7
+    assert 4 <= space.sweep.trials <= 8
     assert not space.sweep.confirms
     assert not space.sweep.stopping.enabled
     assert 0.75 * 1800 < plan.seconds < 1800

@@ -19,11 +19,11 @@ PRETRAINING_EPOCHS = 10
 PRETRAINING_MASK_RATE = 0.3
 
 # The work that is not a product, counted in passes of the kind that `Machine.numbers` measures.
-_PASSES_PER_ACTIVATION = 63
+_PASSES_PER_ACTIVATION = 32
 _PASSES_PER_WEIGHT = 3
-_PASSES_PER_LOGIT = 2
-_PYTHON_SECONDS = 0.008
-_PYTHON_SECONDS_PER_LAYER = 0.001
+_PASSES_PER_LOGIT = 1
+_PYTHON_SECONDS = 0.014
+_PYTHON_SECONDS_PER_LAYER = 0.0005
 _GPU_SECONDS_PER_LAYER = 0.002  # a GPU mostly waits for its kernels to be launched
 _PADDING = 2  # about half of a padded batch is padding
 _LOADING_SECONDS = 3.0

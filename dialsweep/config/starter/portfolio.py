@@ -99,7 +99,7 @@ def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
     with_dal = [replace(best, mtl=0.3, dal=0.3)] if uses_dal(facts) else []
     pretrained = _pretrained(lineup, facts, best)
     if best.mtl is None:
-        return [slower, frozen, *pretrained, replace(best, mtl=0.1), *with_dal]
+        return [frozen, slower, *pretrained, replace(best, mtl=0.1), *with_dal]
     return [
         *pretrained,
         *with_dal,
