@@ -16,6 +16,11 @@ class Criterion:
     Checkpoints, early stopping, the sampler, the finalists, the teachers, the export and the report
     all ask it, so they cannot disagree. A score is a number where higher is better, and it never
     changes once it has been given.
+
+    With `choose_by: unlabeled` the score is measured on held-out dialogues of the old domain. No
+    rule that reads predictions for the new domain has chosen better on shifts that it was not
+    picked on, which `benchmarks.choosing` measures. That score says little about the F1 in the new
+    domain, so it is never called one.
     """
 
     metric: str = "f1"
@@ -24,7 +29,22 @@ class Criterion:
     @property
     def name(self) -> str:
         """What a score is called on screen."""
+        if self.choose_by == "unlabeled":
+            return "old-domain score"
         return f"dev {METRIC_NAMES[self.metric]}"
+
+    @property
+    def explanation(self) -> str:
+        """What a score means, for a reader of the report."""
+        if self.choose_by == "unlabeled":
+            return (
+                "How well a run labels held-out dialogues of the old domain. It ranks the runs, "
+                "and does not say how well they do in the new domain, which is usually far worse."
+            )
+        return (
+            f"The {METRIC_NAMES[self.metric]} on the dev set. The search chose by it, so the "
+            "winner's is a little too high."
+        )
 
     def score(self, measurements: Mapping[str, float]) -> float:
         """The score of one evaluation, from everything that was measured at it."""

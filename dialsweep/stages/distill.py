@@ -33,6 +33,7 @@ from dialsweep.tasks.model import Model
 from dialsweep.tasks.tagging import SpanHead
 from dialsweep.tasks.task import Term
 from dialsweep.training.recipe import Recipe
+from dialsweep.training.thresholds import best_threshold
 
 if TYPE_CHECKING:
     from dialsweep.config.schema import Config
@@ -110,7 +111,7 @@ def _blend_turn_labels(
 
     def on_dev(weights: blending.Floats) -> tuple[float, float]:
         blend, gold = np.tensordot(weights, dev, 1), first["gold"].probabilities
-        return blending.best_threshold(blend, gold, single, recipe.metric)
+        return best_threshold(blend, gold, single, recipe.metric)
 
     weights = _weights(recipe, len(members), lambda each: on_dev(each)[1])
     (threshold, score), blend = on_dev(weights), np.tensordot(weights, taught, 1)

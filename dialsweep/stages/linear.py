@@ -21,13 +21,13 @@ from dialsweep.prepare.prepared import Prepared
 from dialsweep.prepare.sharding import Shards
 from dialsweep.prepare.spool import Spool
 from dialsweep.scoring import Item, Tally
-from dialsweep.stages.blending import best_threshold, decide
 from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
 from dialsweep.stages.labeler import Answers, Labeler
 from dialsweep.stages.stage import Happenings, Stage, register_stage
 from dialsweep.tasks import TASKS
 from dialsweep.training.loop import PROGRESS_SECONDS, Progress
 from dialsweep.training.tensors import load_tensors, save_tensors
+from dialsweep.training.thresholds import best_threshold, decide
 
 C = 30
 EARLIER_TURN_WEIGHT = 0.5

@@ -10,20 +10,20 @@ from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.encoder.packing import View
 from dialsweep.errors import Diverged
-from dialsweep.scoring import Item, Metric, Tally, score
+from dialsweep.scoring import Item, Metric, Tally
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits
 from dialsweep.training.hardware import autocast
+from dialsweep.training.thresholds import best_threshold
 
 Output = tuple[Batch, list[Logits]]  # the logits of each head
 
 _BATCH_SIZE = {"cpu": 64, "cuda": 256}
-# Nearest to one half first, so that a tie keeps the plainer threshold.
-_THRESHOLDS = sorted((step / 20 for step in range(1, 20)), key=lambda each: abs(each - 0.5))
 
 
 def outputs(model: Model, corpus: Corpus, examples: Examples) -> Iterator[Output]:
+    """Runs the model over the examples, without dropout. Raises `Diverged` on a NaN."""
     device = model.encoder.device
     size = _BATCH_SIZE[device.type]
     for start in range(0, len(examples), size):
@@ -45,6 +45,7 @@ def decode(model: Model, output: Output) -> Iterator[tuple[Row, tuple[list[Item]
 
 
 def tally(model: Model, results: Iterable[Output]) -> Tally:
+    """Counts the hits and misses of the outputs against their rows' own labels."""
     examples = (
         (
             row.dialogue,
@@ -58,6 +59,7 @@ def tally(model: Model, results: Iterable[Output]) -> Tally:
 
 
 def evaluate(model: Model, corpus: Corpus) -> Tally:
+    """Scores the model on every labelled example of the corpus."""
     return tally(model, outputs(model, corpus, model.examples(corpus, labeled=True)))
 
 
@@ -69,12 +71,6 @@ def evaluate_on_dev(model: Model, corpus: Corpus, metric: Metric) -> Tally:
     results = list(outputs(model, corpus, model.examples(corpus, labeled=True)))
     logits = np.concatenate([each[model.heads.index(head)] for _, each in results])
     probabilities = head.probabilities(torch.from_numpy(logits)).numpy()
-    gold = np.concatenate([head.targets(batch) for batch, _ in results]) > 0
-
-    def score_at(threshold: float) -> float:
-        said = probabilities > threshold
-        counts = np.stack([said & gold, said & ~gold, ~said & gold], axis=-1).sum(axis=0)
-        return float(score(counts, metric))
-
-    head.threshold = max(_THRESHOLDS, key=score_at)
+    gold = np.concatenate([head.targets(batch) for batch, _ in results])
+    head.threshold, _ = best_threshold(probabilities, gold, head.single, metric)
     return tally(model, results)

@@ -59,7 +59,10 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Evaluated:
-    """The whole history, so that whoever missed an earlier event loses nothing."""
+    """Reports that an evaluation is done and stored.
+
+    It carries all of the run's evaluations, so a listener that missed an event loses nothing.
+    """
 
     evaluations: list[Json]
     weights: str
@@ -69,6 +72,7 @@ class Evaluated:
 
 
 def build_model(recipe: Recipe, inputs: Inputs) -> Model:
+    """An untrained model for the task, on the base encoder or on its pretrained weights."""
     torch.manual_seed(recipe.seed)
     transformer = load_transformer(inputs.base, recipe.model, inputs.vocabulary)
     if inputs.pretrained:
@@ -79,6 +83,7 @@ def build_model(recipe: Recipe, inputs: Inputs) -> Model:
 
 
 def load_model(file: Location) -> Model:
+    """The model that `finetune` stored in that file."""
     weights, description = load_tensors(file)
     model = Model.from_description(description)
     load_weights(model.weights(), weights)

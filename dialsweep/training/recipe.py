@@ -69,7 +69,8 @@ class HeadWeights(Settings):
     """`train.head_weights`: how much each head counts, in a task that has several.
 
     A head's loss is a mean over its labels, so a head with many labels has small gradients and
-    is drowned by the others. A weight of 1 corrects for that, and `mean` leaves the loss as it is.
+    is drowned by the others. A weight of 1 multiplies that mean by the square root of the number
+    of labels, since a plain sum drowns the others in turn. `mean` leaves the loss as it is.
     """
 
     model_config = ConfigDict(extra="allow")
