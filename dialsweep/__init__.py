@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING, Any
 from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
 
 if TYPE_CHECKING:
-    from dialsweep.api import check, export, load, pretrain, run, status, stop, train, write_report
+    from dialsweep.api import (
+        check,
+        export,
+        load,
+        pretrain,
+        run,
+        status,
+        stop,
+        suggest,
+        train,
+        write_report,
+    )
 
 __all__ = [
     "DialsweepError",
@@ -19,6 +30,7 @@ __all__ = [
     "run",
     "status",
     "stop",
+    "suggest",
     "train",
     "write_report",
 ]

@@ -13,6 +13,7 @@ from dialsweep.api.opening import (
     open_space,
     open_sweep,
 )
+from dialsweep.api.suggesting import suggest
 from dialsweep.api.sweeps import check, pretrain, run, status, stop, train, write_report
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "run",
     "status",
     "stop",
+    "suggest",
     "train",
     "write_report",
 ]

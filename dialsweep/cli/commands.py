@@ -2,7 +2,7 @@
 
 import typer
 
-from dialsweep.cli import init, models, sweeps
+from dialsweep.cli import init, models, suggesting, sweeps
 
 app = typer.Typer(
     help="Finds the best way to adapt a dialogue-understanding model to a new domain.",
@@ -20,6 +20,7 @@ for command in (
     sweeps.report,
     sweeps.stop,
     models.export,
+    suggesting.suggest,
     sweeps.train,
     sweeps.pretrain,
     models.evaluate,
