@@ -130,5 +130,6 @@ def suggestions(
     turns = [max(same, key=_doubt) for same in shortlist]
     seen = [text for _, text in (answered + _labeled(_pool(train)))[:_SHORTLIST]]
     worded, familiar = _word_likeness([plain_text(each.turn.text) for each in turns], seen)
-    weights = np.float32([sum(map(_doubt, same)) for same in shortlist]) * (1 - familiar).clip(0)
+    doubts = np.array([sum(map(_doubt, same)) for same in shortlist], np.float32)
+    weights = doubts * (1 - familiar).clip(min=0)
     return [turns[at] for at in covering((worded + _answer_likeness(turns)) / 2, weights, count)]

@@ -102,7 +102,7 @@ class Registry(Settings):
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, given: Any, info: ValidationInfo) -> Any:  # type: ignore[override]
+    def _known_keys(cls, given: Any, info: ValidationInfo) -> Any:
         if not isinstance(given, Mapping):
             return {} if given is None else given
         losses = {name: each for name, each in given.items() if name in cls.model_fields}

@@ -75,7 +75,7 @@ class HeadWeights(Settings):
 
     model_config = ConfigDict(extra="allow")
 
-    __pydantic_extra__: dict[str, Literal["mean"] | NonNegative]
+    __pydantic_extra__: dict[str, Literal["mean"] | NonNegative] = Field(init=False)
 
     @classmethod
     def field(cls, name: str) -> FieldInfo:

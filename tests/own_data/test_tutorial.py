@@ -1,14 +1,19 @@
+"""The tutorial's commands, as the page has them, with a small encoder and without Ray."""
+
 import csv
-import os
 import re
-import subprocess
-import sys
+import shlex
 from pathlib import Path
 
+import pytest
+from typer.testing import CliRunner
+
+import dialsweep
+from dialsweep.cli.commands import app
 from tests.support import CORPUS, read_lines, write_lines
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-PAGE = PAGE.replace("dialsweep init ", "dialsweep init --hours 0.03 ")  # a reader in a hurry
+SHORTER = ["sweep.trials=2", "sweep.confirm=false", "sweep.wandb=false", "train.min_epoch_steps=0"]
 
 
 def write_table(file, dialogues):
@@ -22,25 +27,52 @@ def write_table(file, dialogues):
                 writer.writerow([dialogue["id"], who, turn["text"], acts])
 
 
-def test_the_pages_commands_lead_from_a_csv_to_predictions(tmp_path):
-    write_table(tmp_path / "tickets.csv", read_lines(CORPUS / "cinema.train.jsonl")[:30])
-    write_table(tmp_path / "sample.csv", read_lines(CORPUS / "restaurant.dev.jsonl"))
+def write_logs(file, dialogues):
     roles = {"user": "user", "system": "assistant"}
     logs = [
         {"messages": [{"role": roles[t["speaker"]], "content": t["text"]} for t in each["turns"]]}
-        for each in read_lines(CORPUS / "restaurant.unlabeled.jsonl")
+        for each in dialogues
     ]
-    write_lines(tmp_path / "logs.jsonl", logs)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", PAGE, re.DOTALL)
-    for language, code in blocks:
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(
-            command, cwd=tmp_path, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-    assert len(blocks) == 5
-    assert "'inform'" in done.stdout
+    write_lines(file, logs)
+
+
+def fill_in(file):
+    """Does the reader's part: a new label for the first turns, and the guess for the others."""
+    with file.open(newline="", encoding="utf-8-sig") as opened:
+        rows = list(csv.DictReader(opened))
+    asked = [row for row in rows if row["ask"] == "?"]
+    assert len(asked) == 50
+    assert {row["speaker"] for row in asked} == {"user"}
+    for number, row in enumerate(asked):
+        row["acts"] = "book_table" if number < 5 else row["guess"]
+    with file.open("w", newline="") as opened:
+        csv.writer(opened).writerows([rows[0], *(row.values() for row in rows)])
+
+
+@pytest.mark.slow
+def test_the_pages_commands_lead_from_no_labels_to_a_second_model(
+    tmp_path, encoder, workers, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    write_table(tmp_path / "tickets.csv", read_lines(CORPUS / "cinema.train.jsonl")[:30])
+    write_logs(tmp_path / "logs.jsonl", logs := read_lines(CORPUS / "restaurant.unlabeled.jsonl"))
+    script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).replace("\\\n", "")
+    for line in script.replace("--hours 0.5", "--hours 0.03").splitlines():
+        command, _, output = line.partition(" > ")
+        _, *words = shlex.split(command)
+        if words[0] == "init":
+            words += [f"--set={each}" for each in (f"model.encoder={encoder}", *SHORTER)]
+        done = CliRunner().invoke(app, words, catch_exceptions=False)
+        assert done.exit_code == 0, done.output
+        if output:
+            Path(output).write_text(done.stdout)
+        if words[0] == "suggest":
+            fill_in(tmp_path / "ask.csv")
+    assert dialsweep.status("first")["choose_by"] == "unlabeled"
+
+    (code,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    exec(code, names := {})
+    assert "book_table" in names["dialogue"]["turns"][0]["probabilities"]
     labelled = read_lines(tmp_path / "labelled.jsonl")
     assert len(labelled) == len(logs)
     assert all(("acts" in turn) == (turn["speaker"] == "user") for turn in labelled[0]["turns"])

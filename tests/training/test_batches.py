@@ -27,7 +27,7 @@ def batches(count):
         yield make_batch(TEXT, sampler.at(step), Framing(VOCABULARY, 128)), generator(0, "m", step)
 
 
-def test_r8_each_row_once_an_epoch_in_an_order_that_the_seed_alone_decides(config):
+def test_each_row_once_an_epoch_in_an_order_that_the_seed_alone_decides(config):
     (table,) = map_tables(prepared(config)[1].shards["train"].folder)
     four = Corpus(table.slice(start, 3) for start in (9, 0, 6, 3))
     assert len(four.shards) == 4
