@@ -15,14 +15,17 @@ _TIMED_TURNS = 25
 
 
 def _milliseconds(work: Work, stored: Stored) -> float:
-    """The median time to label one tokenized turn on one CPU thread, as a server would."""
+    """The median time to label one tokenized turn on one CPU thread.
+
+    It is the thread's own time, so that the jobs that run beside this one do not count.
+    """
     with torch_resources(1, gpu=False):
         model, dev, times = stages()[stored.stage].labeler(stored), work.corpus("dev"), []
         examples = model.examples(dev, labeled=True)
         for at in range(0, len(examples), max(1, len(examples) // _TIMED_TURNS)):
-            started = time.perf_counter()
+            started = time.thread_time()
             model.answers(dev, examples[at : at + 1])
-            times.append(time.perf_counter() - started)
+            times.append(time.thread_time() - started)
     return 1000 * median(times)
 
 
