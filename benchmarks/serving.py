@@ -13,7 +13,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -126,18 +128,19 @@ def speed(checkout: Path, folder: Path) -> None:
         )
         for name, (python, load, _) in sides.items()
     }
-    rounds: dict[str, list[list[float]]] = {name: [] for name in sides}
+    warm, cold = defaultdict(list), defaultdict(list)
+    for _, (name, process) in product(range(9), running.items()):
+        process.stdin.write("\n")
+        warm[name].append(float(process.stdout.readline()))
     line = files["test"].read_text().partition("\n")[0]
-    for _ in range(5):
-        for name, (python, _, arguments) in sides.items():
-            running[name].stdin.write("\n")
-            warm = running[name].stdout.readline()
-            command = [python, "-c", COLD_START, python, *arguments]
-            cold = subprocess.check_output(command, input=line, **options)
-            rounds[name].append([float(each) for each in (warm, *cold.split())])
+    for _, (name, (python, _, arguments)) in product(range(3), sides.items()):
+        command = [python, "-c", COLD_START, python, *arguments]
+        cold[name].append(
+            map(float, subprocess.check_output(command, input=line, **options).split())
+        )
     for name, process in running.items():
         process.communicate()
-        ms, seconds, mb = map(statistics.median, zip(*rounds[name], strict=True))
+        ms, seconds, mb = map(statistics.median, (warm[name], *zip(*cold[name], strict=True)))
         print(f"{name}: {ms:.3f} ms an utterance, {seconds:.2f} s to the first, {mb:.0f} MB")
 
 

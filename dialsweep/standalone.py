@@ -18,8 +18,8 @@ import re
 import sys
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, overload
@@ -344,6 +344,19 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def _text_encoder(file: Path, *, needs_offsets: bool) -> Callable[[str], Any]:
+    """A plain `pip install tokenizers` gives 1.x, which has another interface and no offsets."""
+    if not hasattr(Tokenizer, "compile"):
+        return partial(load_tokenizer(file).encode, add_special_tokens=False)
+    if needs_offsets:
+        raise ImportError(
+            "This model finds spans, and tokenizers 1.x does not say where its tokens are in the "
+            "text. Run: pip install 'tokenizers<1'"
+        )
+    options = {"encode_special_tokens": True, "padding": None, "truncation": None}
+    return partial(Tokenizer.from_file(file).compile().encode, add_special_tokens=False, **options)
+
+
 class Model:
     """An exported ONNX folder, ready to label dialogues. By default it is this file's folder.
 
@@ -359,7 +372,8 @@ class Model:
         self._about: Json = json.loads((path / DESCRIPTION).read_bytes())
         self._heads: list[Json] = self._about["heads"]
         self._has_predicates = any(head["kind"] == "roles" for head in self._heads)
-        self._tokenizer = load_tokenizer(path / TOKENIZER)
+        self._has_spans = self._heads[-1]["kind"] != "acts"
+        self._encode_text = _text_encoder(path / TOKENIZER, needs_offsets=self._has_spans)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         self._session = onnxruntime.InferenceSession(
@@ -452,12 +466,11 @@ class Model:
 
     def _tokenize(self, turns: list[_Turn]) -> _Tokenized:
         ids, starts, ends, turn_starts = [], [], [], [0]
-        has_spans = self._heads[-1]["kind"] != "acts"
         for turn in turns:
-            encoding = self._tokenizer.encode(turn.text, add_special_tokens=False)
+            encoding = self._encode_text(turn.text)
             ids += [self._about["speaker_tokens"][turn.speaker], *encoding.ids]
             turn_starts.append(len(ids))
-            if has_spans:
+            if self._has_spans:
                 own_starts, own_ends = token_offsets(turn.text, encoding.offsets)
                 starts += own_starts
                 ends += own_ends
@@ -547,12 +560,12 @@ def main() -> None:
     parser.add_argument("--probabilities", action="store_true", help="adds each act's probability")
     parser.add_argument("--threads", type=int, default=1, help="how many cores to use (default: 1)")
     flags = parser.parse_args()
-    model = Model(threads=flags.threads)
     try:
+        model = Model(threads=flags.threads)
         for dialogue in model.predict_lines(sys.stdin.buffer, probabilities=flags.probabilities):
             sys.stdout.buffer.write(json_line(dialogue))
             sys.stdout.buffer.flush()
-    except InputError as error:
+    except (InputError, ImportError) as error:
         parser.exit(2, f"Error: {error}\n")
     except BrokenPipeError:  # the reader, such as `head`, has all that it wants
         os._exit(0)

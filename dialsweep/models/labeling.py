@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 
 from dialsweep import standalone
+from dialsweep.batches.batch import Row
 from dialsweep.dialogue import Dialogue, Json
 from dialsweep.models.running import Reading, Runner
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
+from dialsweep.tasks.task import Head, Scored
 
 
 def label_turns(runner: Runner, dialogues: list[Dialogue], probabilities: bool) -> list[list[Json]]:
     """Returns each dialogue's turns, with predicted labels in place of any that they had."""
     model = runner.model
     turns = [list(each.without_labels(keep_predicates=True).turns) for each in dialogues]
-    confidences, extras = [], []
+    confidences: list[tuple[Head, Row, Scored]] = []
+    extras: list[tuple[Row, Json]] = []
     for reading in runner.read(dialogues, labeled=False):
         batch = reading.batch
         for head, logits in zip(model.heads, reading.logits, strict=True):
@@ -30,9 +33,9 @@ def label_turns(runner: Runner, dialogues: list[Dialogue], probabilities: bool) 
         extras += zip(batch.rows, _extra_fields(model, reading, probabilities), strict=True)
 
     fields = [list(map(TASKS[model.task].to_json, own)) for own in turns]
-    for head, row, own in confidences:
+    for head, row, predicted in confidences:
         calibration = model.calibration.get(head.name)
-        values = [(item, standalone.confidence(each, calibration)) for item, each in own]
+        values = [(item, standalone.confidence(each, calibration)) for item, each in predicted]
         head.add_confidence(fields[row.dialogue][row.turn - row.first_turn], row, values)
     for row, extra in extras:
         fields[row.dialogue][row.turn - row.first_turn].update(extra)

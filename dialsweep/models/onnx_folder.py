@@ -27,7 +27,7 @@ from dialsweep.training.evaluation import Output, decode, tally
 from dialsweep.training.hardware import torch_resources
 
 FORMAT = 1
-_REQUIREMENTS = "numpy>=2\nonnxruntime>=1.23\ntokenizers>=0.22\n"
+_REQUIREMENTS = "numpy>=2\nonnxruntime>=1.23\ntokenizers>=0.23,<1\n"
 _MOST_ERROR = {"fp32": 0.001, "int8": 0.25}
 """The root mean square error of a head's logits, as a share of their standard deviation."""
 _INT8_WARNING, _INT8_REFUSAL = 0.005, 0.02  # F1 lost on dev

@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from dialsweep.encoder.families import FAMILIES
 from dialsweep.errors import InputError
 from dialsweep.tasks.model import Model
 
@@ -32,6 +34,32 @@ def output_name(head_name: str) -> str:
     return f"{head_name}_logits"
 
 
+def _encode_any_family(transformer: Any, words: Tensor, segments: Tensor | None) -> Tensor:
+    types = {} if segments is None else {"token_type_ids": segments[None]}
+    return transformer.base_model(inputs_embeds=words[None], **types)[0].squeeze(0)
+
+
+def _encode_known_family(transformer: Any, words: Tensor, segments: Tensor | None) -> Tensor:
+    """Leaves out transformers' masks and shape arithmetic, a large part of a small model's time."""
+    parts = FAMILIES[transformer.config.model_type](transformer)
+    embeddings, heads = transformer.base_model.embeddings, transformer.config.num_attention_heads
+    first, size = parts.first_position, words.shape[1] // heads
+    hidden = words + embeddings.position_embeddings.weight[first : first + words.shape[0]]
+    if hasattr(embeddings, "token_type_embeddings"):
+        types = embeddings.token_type_embeddings.weight
+        hidden = hidden + (types[0] if segments is None else torch.embedding(types, segments))
+    hidden = embeddings.LayerNorm(hidden)
+    for layer in parts.layers:
+        query, key, value = (
+            each(hidden).view(-1, heads, size) for each in (layer.query, layer.key, layer.value)
+        )
+        scores = query.transpose(0, 1) @ key.permute(1, 2, 0) * size**-0.5
+        mixed = (scores.softmax(dim=-1) @ value.transpose(0, 1)).transpose(0, 1)
+        hidden = layer.attention_norm(hidden + layer.merge(mixed.reshape(-1, heads * size)))
+        hidden = layer.output_norm(hidden + layer.contract(layer.activation(layer.expand(hidden))))
+    return hidden
+
+
 class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -40,11 +68,13 @@ class _Graph(nn.Module):
     def forward(self, tokens: Tensor, current: Tensor, predicate: Tensor) -> tuple[Tensor, ...]:
         model, encoder = self.model, self.model.encoder
         words = torch.embedding(encoder.table, tokens) + predicate[:, None] * encoder.marks[1]
+        segments = None
         if getattr(encoder.transformer.config, "type_vocab_size", 0) > 1:
-            inputs = {"inputs_embeds": words[None], "token_type_ids": current[None].long()}
+            segments = current.long()
         else:
-            inputs = {"inputs_embeds": (words + current[:, None] * encoder.marks[0])[None]}
-        vectors = encoder.transformer.base_model(**inputs)[0].squeeze(0)
+            words = words + current[:, None] * encoder.marks[0]
+        encode = _encode_known_family if encoder.is_fast else _encode_any_family
+        vectors = encode(encoder.transformer, words, segments)
         outputs = [head.sequence_logits(vectors, current) for head in model.heads]
         if model.scope and model.turn_head:
             outputs.append(model.scope(model.turn_head.sequence_vector(vectors, current))[0])
@@ -102,7 +132,10 @@ def quantize(source: Path, file: Path) -> None:
     from onnxruntime.quantization import quantize_dynamic
 
     proto = onnx.load(source)
-    after_encoder, kept = {_VECTORS}, []
+    # onnxruntime cannot run a product with a stack of int8 matrices, which DeBERTa has.
+    stacks = {each.name for each in proto.graph.initializer if len(each.dims) > 2}
+    kept = [node.name for node in proto.graph.node if stacks.intersection(node.input)]
+    after_encoder = {_VECTORS}
     for node in proto.graph.node:
         if after_encoder.intersection(node.input):
             after_encoder.update(node.output)

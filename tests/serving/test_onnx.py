@@ -20,7 +20,7 @@ from dialsweep.tasks.acts import Acts, TurnHead
 from tests.released.surface import command_output
 from tests.serving.comparing import assert_same
 from tests.serving.conftest import RELEASED
-from tests.support import read_lines
+from tests.support import read_lines, save_small_encoder
 
 pytestmark = pytest.mark.slow
 every_task = pytest.mark.parametrize("task", ["acts", "slu", "csrl"])
@@ -195,6 +195,7 @@ class _Topics(Acts):
 
 def test_a_task_of_ones_own_exports_with_no_other_edit(config, tmp_path, monkeypatch):
     monkeypatch.setitem(TASKS, "topics", _Topics())
+    config["model"]["encoder"] = save_small_encoder(tmp_path / "encoder", "electra")  # no fast path
     dialsweep.train(config | {"task": "topics"}, tmp_path)
     shown = command_output("export", tmp_path, "--to", tmp_path / "out", "--onnx")
     assert "made-up text" in shown
@@ -208,3 +209,9 @@ def test_a_task_of_ones_own_exports_with_no_other_edit(config, tmp_path, monkeyp
     monkeypatch.delitem(TASKS, "topics")
     with pytest.raises(dialsweep.InputError, match="register_task"):
         dialsweep.load(tmp_path)
+
+
+def test_a_span_model_says_which_tokenizers_it_needs(exported, monkeypatch):
+    monkeypatch.setattr(standalone, "Tokenizer", type("Version1", (), {"compile": None}))
+    with pytest.raises(ImportError, match="pip install 'tokenizers<1'"):
+        standalone.Model(exported("slu") / "onnx")
