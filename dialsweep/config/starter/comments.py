@@ -25,6 +25,7 @@ _COMMENTS = {
     "model.context_turns": "how many earlier turns the model reads",
     "model.dropout": "a distribution is a choice, uniform, loguniform or int",
     "pretrain": "on the text above; trials share it as long as its keys take only a `choice`",
+    "pretrain.objectives.mlm.softmax": "scores only the tokens of this text, which is faster",
     "train.epochs": "sized from the number of turns and labels",
     "train.min_epoch_steps": "a small set is repeated to fill an epoch",
     "train.warmup": "a share of the steps",

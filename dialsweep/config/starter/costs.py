@@ -90,9 +90,12 @@ class Costs:
 
     def pretraining_step(self, encoder: Encoder) -> float:
         tokens = PRETRAINING_BATCH * self._windows()[1]
-        logits = PRETRAINING_MASK_RATE * tokens * encoder.vocabulary
+        # Only the tokens that occur in the text are scored. Heaps' law says how many those are.
+        text = self.facts.train.tokens + self.facts.unlabeled.tokens
+        vocabulary = min(encoder.vocabulary, 6 * math.sqrt(text))
+        logits = PRETRAINING_MASK_RATE * tokens * vocabulary
         per_logit = (
             6 * encoder.width / self.machine.flops + _PASSES_PER_LOGIT / self.machine.numbers
         )
-        overhead = self._overhead(encoder, encoder.weights + encoder.vocabulary * encoder.width)
+        overhead = self._overhead(encoder, encoder.weights + vocabulary * encoder.width)
         return 3 * self._forward(encoder, tokens) + logits * per_logit + overhead

@@ -61,6 +61,7 @@ def _pretraining(plan: Plan, run: Candidate) -> Json:
         "batch_size": costs.PRETRAINING_BATCH,
         "lr": rounded(3 * run.lr),
         "mask_rate": costs.PRETRAINING_MASK_RATE,
+        "objectives": {"mlm": {"softmax": "corpus"}},
     }
 
 
