@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import warnings
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -62,7 +63,8 @@ def printed_value(text: str) -> object:
     """
     with suppress(ValueError, RecursionError):
         return json.loads(text)
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+    failures = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with suppress(*failures), warnings.catch_warnings(action="ignore"):  # of odd escapes, say
         return ast.literal_eval(text.replace("\n", "").replace("' '", "','"))
     return None
 

@@ -12,6 +12,7 @@ from dialsweep.prepare.readers.chat import TURN_LISTS, is_bare_log
 from dialsweep.prepare.readers.columns import has_usual_name
 from dialsweep.prepare.readers.keys import Fields, Record, checked_object
 from dialsweep.prepare.readers.limits import MAX_DOCUMENT_CHARACTERS
+from dialsweep.prepare.readers.options import plain_name
 from dialsweep.prepare.readers.streams import STANDARD_INPUT, id_stem, lines, open_text, whole_text
 
 _ONE_A_LINE = "JSON Lines has one whole dialogue on each line"
@@ -71,7 +72,7 @@ def _parts(document: Fields) -> dict[str, list[Any]]:
     """The lists of examples in a document that is not itself a dialogue or a row."""
     if isinstance(rasa := document.get("rasa_nlu_data"), dict):
         document = {"examples": rasa.get("common_examples")}
-    if any(key in document for key in (*TURN_LISTS, "text", "annotations")):
+    if any(plain_name(key) in (*TURN_LISTS, "text", "speaker", "annotations") for key in document):
         return {}
     if any(
         isinstance(value, str) and has_usual_name(key, "text") for key, value in document.items()

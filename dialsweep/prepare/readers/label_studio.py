@@ -33,7 +33,8 @@ class _Result(NamedTuple):
 def is_task(fields: Fields) -> bool:
     is_exported = any(isinstance(fields.get(key), list) for key in (*_ANNOTATIONS, "predictions"))
     is_alone = fields.keys() <= {"id", "data"}
-    return isinstance(fields.get("data"), Mapping) and (is_exported or is_alone)
+    is_ours = any(key in fields for key in ("turns", "messages", "text"))
+    return isinstance(fields.get("data"), Mapping) and (is_exported or is_alone) and not is_ours
 
 
 def dialogues(tasks: Sequence[Record], table: Table, reading: Reading) -> Iterator[Dialogue]:
