@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from itertools import combinations
 
+from dialsweep.prepare.readers.options import plain_name
+
 _MOST_COMPARED = 500  # labels; comparing them takes quadratic time
 _SEPARATOR = re.compile(r"<[^<>]+>| and |_and_|__+|[^\w\s]+|\s")
 _JOINS = {"+", "#", "|", "||", ",", ";", "&", "&&", "，", "、", "；"}
@@ -13,11 +15,11 @@ _JOINS = {"+", "#", "|", "||", ",", ";", "&", "&&", "，", "、", "；"}
 
 
 def lookalikes(labels: dict[str, int]) -> list[tuple[str, str]]:
-    """Pairs that differ only in case or punctuation, or where a rare one looks like a slip.
+    """Pairs that differ only in case, form or punctuation, or where a rare one looks like a slip.
 
     The more common label of each pair comes first.
     """
-    plain = {label: re.sub(r"[\s_.\-]+", "", label).casefold() for label in labels}
+    plain = {label: plain_name(label).replace(".", "") for label in labels}
 
     def alike(first: str, second: str) -> bool:
         a, b = plain[first], plain[second]

@@ -79,10 +79,13 @@ def _is_misaligned(shard: Shard, first_turn: int, span: Json) -> bool:
     return edges != (span["start"], span["end"])
 
 
-def span_places(dialogues: Iterable[Dialogue], spans: Iterable[SpanAt]) -> Iterator[str]:
-    """`dialogues` are those that the spans' corpus was made of, in its order."""
+def span_places(
+    dialogues: Iterable[Dialogue], spans: Iterable[SpanAt], first: int = 0
+) -> Iterator[str]:
+    """`dialogues` are those that the spans' corpus was made of, numbered from `first`."""
     wanted = sorted(islice(spans, SHOWN), key=lambda each: each[:2])
-    for number, dialogue in enumerate(islice(dialogues, wanted[-1].dialogue + 1 if wanted else 0)):
+    stop = wanted[-1].dialogue + 1 if wanted else first
+    for number, dialogue in zip(range(first, stop), dialogues, strict=False):
         for _, turn, span in (each for each in wanted if each.dialogue == number):
             yield f"{dialogue.place(turn)}: {_span_in_words(dialogue, turn, span)}"
 

@@ -119,7 +119,7 @@ class Spool:
                 self.several_acts = found if turn.acts else None
         content = json.dumps([turn.to_json() for turn in turns])
         self._digest.update(content.encode())
-        places = json.dumps([each.given.place for each in (dialogue, *turns)])
+        places = json.dumps([dialogue.given.place, *(turn.given.place for turn in turns)])
         return f'{{"id": {json.dumps(dialogue.id)}, "turns": {content}, "places": {places}}}'
 
     def split(self, share: float) -> tuple["Spool", "Spool"]:

@@ -51,6 +51,7 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
     [
         ("train", {"text": "two"}, "have no labels"),
         ("train", {"text": "two", "acts": ["infrom"]}, "nearly the same"),
+        ("train", {"text": "two", "acts": ["ｉｎｆｏｒｍ"]}, "nearly the same"),
         ("train", {"text": "two", "acts": ["inform+request"]}, 'add `label_separator: "+"`'),
         ("test", {"text": "two", "acts": ["brand-new"]}, "training never saw"),
         ("unlabeled", {"text": "两张票 " * 900}, "the tokenizer cannot read"),

@@ -109,6 +109,12 @@ def test_offsets_after_emoji_are_counted_as_the_tool_counted_them(read, span):
     assert summary(read("d.jsonl", line))[0][2] == [("city", "Oslo")]
 
 
+def test_the_quoted_text_corrects_offsets_that_counted_two_for_a_line_break(read):
+    spans = '[{""start"": 6, ""end"": 10, ""text"": ""Oslo"", ""labels"": [""city""]}]'
+    [(_, _, slots)] = summary(read("d.csv", f'text,label\r\n"to\r\n\r\nOslo now","{spans}"'))
+    assert slots == [("city", "Oslo")]
+
+
 def test_a_text_that_nobody_labelled_in_doccano_is_unlabelled(read):
     lines = (json.dumps({"text": "a", "label": each, "Comments": []}) for each in (["x"], []))
     assert [acts for _, acts, _ in summary(read("d.jsonl", "\n".join(lines)))] == [("x",), None]

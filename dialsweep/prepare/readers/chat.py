@@ -11,7 +11,14 @@ from dialsweep.prepare.readers.options import plain_name
 from dialsweep.prepare.readers.reading import Reading
 from dialsweep.prepare.readers.values import checked_name, checked_text
 
-TURN_LISTS = ("turns", "messages", "conversations", "conversation", "contents", "chat")
+TURN_LISTS: tuple[str, ...] = (
+    "turns",
+    "messages",
+    "conversations",
+    "conversation",
+    "contents",
+    "chat",
+)
 TURN_LISTS += ("dialogue", "dialog", "utterances", "prompt", "input", "completion", "chosen")
 """The keys under which an object may list its turns, the surest first."""
 

@@ -36,6 +36,8 @@ def find_header(top: list[str], columns: Columns) -> Header:
             if separator in line or separator == ",":
                 found = Header(likeness(_cells(line, separator), columns), line, separator)
                 best = max(best, found, key=_rank)
+        if best.likeness[0]:
+            break
     return best
 
 
@@ -71,9 +73,12 @@ def _grid(
     names = header.split(separator)[1:]
     padded = bool(names) and all(name.startswith(" ") for name in names)
     is_tsv = separator == "\t" or (separator == _ONE_COLUMN and ".tsv" in path.suffixes)
-    quoting = csv.QUOTE_NONE if is_tsv and not tsv_quotes else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        text, delimiter=separator, skipinitialspace=padded, quoting=quoting, strict=True
+        text,
+        delimiter=separator,
+        skipinitialspace=padded,
+        quoting=csv.QUOTE_NONE if is_tsv and not tsv_quotes else csv.QUOTE_MINIMAL,
+        strict=True,
     )
     line = 1
     try:

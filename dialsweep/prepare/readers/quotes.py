@@ -41,7 +41,9 @@ def without_swallowed_rows(
         if rows := _as_rows(cells, layout, separator):
             suspects.append(_Suspect(place, rows))
         elif len(seen) < _MOST_VALUES:
-            seen.update((at, cells[at]) for at in telling if at < len(cells) and cells[at])
+            for at in telling:
+                if at < len(cells) and cells[at]:
+                    seen.add((at, cells[at]))
         yield cells, place
 
     def is_turn(row: list[str]) -> bool:
@@ -63,7 +65,7 @@ def without_swallowed_rows(
 
 def _as_rows(cells: Cells, layout: Layout, separator: str) -> list[list[str]] | None:
     """Splits a row at the line breaks in its cells, if each piece is as wide as a row."""
-    if not any("\n" in str(cell) for cell in cells):
+    if "\n" not in "".join(map(str, cells)):
         return None
     rows: list[list[str]] = [[]]
     for cell in map(str, cells):

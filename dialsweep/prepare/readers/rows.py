@@ -88,13 +88,14 @@ def record_rows(
     common = find_layout(header, cells, reading, sample[0].place, exported=exported)
     layouts = lru_cache(maxsize=64)(lambda keys: _own_layout(keys, common, reading, record.place))
     watch, seen = ContextWatch(common, reading), dict(common.positions)
+    blank = dict.fromkeys(common.positions.keys() - {"slots"})
     for record in chain(sample, filled):
         layout = layouts(tuple(record.fields))
         seen = layout.positions | seen
         if watch.is_needed:
             watch.add(list(map(record.fields.get, header)), record.place)
         row = _row(layout, list(record.fields.values()), record.place, record.default_id)
-        yield row._replace(values=dict.fromkeys(common.positions.keys() - {"slots"}) | row.values)
+        yield row._replace(values={**blank, **row.values})
     check_labels_are_found(Layout(common.header, seen), reading, sample[0].place)
     watch.finish()
 

@@ -18,6 +18,7 @@ from dialsweep.prepare.readers.values import NO_ACT, checked_name, shown
 _TAG = re.compile(r"O|[BI]-.+")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _WORD_CHARACTERS = re.compile(r"\w\w")
+_MOST_DRIFT = 20  # characters
 _LABEL_KEYS = ("label", "labels", "entity", "slot", "type", "name")
 
 
@@ -97,14 +98,20 @@ class _Offsets:
 
     def span(self, start: int, end: int, quoted: object, *, in_units: bool) -> Span:
         """The quoted text decides how the tool counted, then the words' edges, then `in_units`."""
-        if not self._astral_units:
-            return start, end
         converted = self._character(start), self._character(end)
         spans = [converted, (start, end)] if in_units else [(start, end), converted]
-        if isinstance(quoted, str):
+        if isinstance(quoted, str) and quoted:
             lengths = (each for each in spans if each[1] - each[0] == len(quoted))
-            return next((each for each in lengths if self.text[slice(*each)] == quoted), spans[0])
+            exact = (each for each in lengths if self.text[slice(*each)] == quoted)
+            return next(exact, None) or self._nearby(quoted, start) or spans[0]
         return max(spans, key=self._is_whole) if in_units else spans[0]
+
+    def _nearby(self, quoted: str, start: int) -> Span | None:
+        """Offsets also drift where line breaks were converted after the text was labelled."""
+        starts = range(max(start - _MOST_DRIFT, 0), start + _MOST_DRIFT + 1)
+        found = [at for at in starts if self.text.startswith(quoted, at)]
+        nearest = min(found, key=lambda at: abs(at - start), default=None)
+        return None if nearest is None else (nearest, nearest + len(quoted))
 
     def _character(self, unit: int) -> int:
         return unit - bisect_left(self._astral_units, unit)

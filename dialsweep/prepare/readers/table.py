@@ -2,14 +2,13 @@
 
 import json
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from dialsweep.dialogue import Dialogue, Given, Slot, TableRow, Turn
+from dialsweep.dialogue import Dialogue, Given, Slot, Speaker, TableRow, Turn
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.cells import (
     cell_acts,
@@ -54,6 +53,7 @@ class Table:
         self._reading = reading
         self._dialogues: dict[str, _Gathered] = {}
         # The same few cells come again and again, and each is parsed once.
+        self._speakers: dict[str, tuple[str, Speaker]] = {}
         self._act_cells: dict[str, tuple[Acts, str]] = {}
         self._file, self._rows, self._last_id = 0, 0, ""
 
@@ -62,15 +62,16 @@ class Table:
         self._file += 1
         for row in rows:
             self._rows += 1
+            speaker, side = self._speaker(row)
             if "dialogue_id" not in row.values:
-                yield Dialogue(_own_id(row), (self._turn(row),), Given(row.place))
+                yield Dialogue(_own_id(row), (self._turn(row, speaker, side),), Given(row.place))
                 continue
             cell = row.values.get("turn")
             order = None if is_blank(cell) else cell_order(cell, row.place)
             gathered = self._gathered(row, order)
-            gathered.turns.append(self._turn(row))
+            gathered.turns.append(self._turn(row, speaker, side))
             gathered.orders.append(order)
-            gathered.speakers.append(self._own_speaker(row))
+            gathered.speakers.append(speaker)
 
     def dialogues(self) -> Iterator[Dialogue]:
         self._check_joins()
@@ -101,12 +102,15 @@ class Table:
         gathered.file, self._last_id = self._file, name
         return gathered
 
-    def _own_speaker(self, row: Row) -> str:
-        return sys.intern(cell_text(row.values.get("speaker", "user"), "speaker", row.place))
+    def _speaker(self, row: Row) -> tuple[str, Speaker]:
+        """The speaker's own name, and their side."""
+        name = cell_text(row.values.get("speaker", "user"), "speaker", row.place)
+        if name not in self._speakers:
+            self._speakers[name] = name, self._reading.side(name, row.place)
+        return self._speakers[name]
 
-    def _turn(self, row: Row) -> Turn:
-        reading, speaker = self._reading, self._own_speaker(row)
-        side = reading.side(speaker, row.place)
+    def _turn(self, row: Row, speaker: str, side: Speaker) -> Turn:
+        reading = self._reading
         text, words = _text(row)
         if text in _SPREADSHEET_ERRORS:
             problem = f"the text is {text}: a spreadsheet took it for a formula. Restore it."
