@@ -29,7 +29,7 @@ def test_check_profiles_every_set_and_estimates(space):
     assert longer["disk_bytes"] > result["estimate"]["disk_bytes"]
 
 
-def test_r11_dialogues_without_annotations_are_unlabelled_and_counted(config, tmp_path, capsys):
+def test_dialogues_without_annotations_are_unlabelled_and_counted(config, tmp_path, capsys):
     def trained():
         return dialsweep.train(config, tmp_path)["scores"]
 
@@ -41,7 +41,7 @@ def test_r11_dialogues_without_annotations_are_unlabelled_and_counted(config, tm
     assert "data.train: 3 of 15 dialogues have no labels" in capsys.readouterr().err
 
 
-def test_r12_check_and_run_name_dialogues_that_are_in_two_sets(space, workers, out, capsys):
+def test_check_and_run_name_dialogues_that_are_in_two_sets(space, workers, out, capsys):
     first, second, *_ = read_lines(space["data"]["train"])
     rewrite(space["data"]["dev"], lambda dialogues: dialogues.append(first | {"id": "copy-1"}))
     rewrite(space["data"]["test"], lambda dialogues: dialogues.append(second | {"id": "copy-2"}))
