@@ -34,6 +34,8 @@ class Mlm(Objective):
 
 class MlmSettings(TokenLossSettings):
     objective = Mlm
+    title = "MLM"
+    explanation = "The model also learns to fill in masked tokens of the unlabelled turns."
     reads_unlabeled = True
 
     weight: NonNegative = 0.1
@@ -47,3 +49,5 @@ class PretrainMlm(Objective):
 
 class PretrainMlmSettings(TokenLossSettings):
     objective = PretrainMlm
+    title = "MLM"
+    explanation = "In pretraining, the encoder learns to fill in masked tokens."

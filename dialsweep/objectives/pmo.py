@@ -35,6 +35,8 @@ class Pmo(Objective):
 
 class PmoSettings(LossSettings):
     objective = Pmo
+    title = "PMO"
+    explanation = "In pretraining, hiding a turn's verbs must change the vectors of masked spans."
     masks_spans = True
     reads_verbs = True
 

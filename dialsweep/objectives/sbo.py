@@ -47,5 +47,7 @@ class Sbo(Objective):
 
 class SboSettings(TokenLossSettings):
     objective = Sbo
+    title = "SBO"
+    explanation = "In pretraining, a masked span is predicted from the tokens on each side of it."
     has_own_token_head = True
     masks_spans = True
