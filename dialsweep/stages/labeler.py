@@ -1,6 +1,7 @@
 """A trained model of any kind, as the stages that teach and score use it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -61,6 +62,10 @@ class Labeler(ABC):
     @abstractmethod
     def tally(self, corpus: Corpus) -> Tally: ...
 
+    def judged(self, corpus: Corpus) -> Iterator[tuple[list[Item], list[Item]]]:
+        """The gold and the predicted items of each labelled example. A baseline gives none."""
+        return iter(())
+
     def turn_labels_of(self, tally: Tally) -> Tally:
         """The part of one of its tallies that counts the labels of whole turns."""
         return tally
@@ -97,6 +102,13 @@ class NeuralLabeler(Labeler):
 
     def tally(self, corpus: Corpus) -> Tally:
         return evaluate(self._model, corpus)
+
+    def judged(self, corpus: Corpus) -> Iterator[tuple[list[Item], list[Item]]]:
+        model = self._model
+        for output in outputs(model, corpus, self.examples(corpus, labeled=True)):
+            for row, by_head in decode(model, output):
+                gold = [item for head in model.heads for item in head.gold(row)]
+                yield gold, [item for items in by_head for item in items]
 
     def turn_labels_of(self, tally: Tally) -> Tally:
         head = self._model.turn_head

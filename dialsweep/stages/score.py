@@ -1,17 +1,39 @@
-"""The stage that times each model on offer, and scores it on the test set."""
+"""The stage that times each model on offer, finds what it confuses, and scores it on test."""
 
 import time
+from collections import Counter
+from collections.abc import Iterable
 from statistics import median
 
 from dialsweep.dialogue import Json
 from dialsweep.location import Location
+from dialsweep.scoring import Breakdown, Item
 from dialsweep.stages import costs
 from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
 from dialsweep.stages.stage import Happenings, Stage, register_stage, stages
 from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
+from dialsweep.tasks import TASKS
 from dialsweep.training.hardware import torch_resources
 
 _TIMED_TURNS = 25
+_MOST_CONFUSIONS = 10
+
+
+def confusions(judged: Iterable[tuple[list[Item], list[Item]]], names: Breakdown) -> list[Json]:
+    """The pairs of labels that are most often mixed up, with the most frequent first.
+
+    A pair counts when one label is missed and the other is wrongly given, by the same head and to
+    the same turn or span. Only label names are kept, and no text.
+    """
+    counts = Counter(
+        (names.name(missed.group, missed.label), names.name(added.group, added.label))
+        for gold, predicted in judged
+        for missed in set(gold) - set(predicted)
+        for added in set(predicted) - set(gold)
+        if added._replace(label=missed.label) == missed
+    )
+    ordered = sorted(counts.items(), key=lambda each: (-each[1], each[0]))[:_MOST_CONFUSIONS]
+    return [{"label": label, "taken_for": other, "count": n} for (label, other), n in ordered]
 
 
 def _milliseconds(work: Work, stored: Stored) -> float:
@@ -31,6 +53,7 @@ def _milliseconds(work: Work, stored: Stored) -> float:
 
 class Score(Stage):
     name = "score"
+    version = 2
 
     def at_end(self, situation: Situation) -> list[Job]:
         jobs = []
@@ -67,6 +90,9 @@ class Score(Stage):
             "mb": (sizes[stored.weights] if stored.weights else sum(sizes.values())) / 1e6,
             "tags_spans": any(len(turn_tallies[k].rows) < len(v.rows) for k, v in tallies.items()),
         }
+        judged = model.judged(work.corpus("dev"))
+        output["confusions"] = confusions(judged, TASKS[work.recipe.task].breakdown)
+        output["turn_labels"] = {name: each.scores() for name, each in turn_tallies.items()}
         if work.settings["reads_test"]:
             output["tests"] = {name: each.scores() for name, each in tallies.items()}
         file = save_tallies(work.folder, turn_tallies)
@@ -75,7 +101,7 @@ class Score(Stage):
     def effort(self, job: Job) -> float:
         if job.needs["model"].role == "baseline":
             return 0.0
-        turns = sum(each.counts["turns"] for key, each in job.shards.items() if key != "dev")
+        turns = sum(each.counts["turns"] for each in job.shards.values())
         return turns * costs.example_effort(job.config, job.prepared)
 
 
