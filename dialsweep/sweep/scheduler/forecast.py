@@ -1,6 +1,7 @@
 """How long the rest of a sweep will take, found by playing its plan through on a copy."""
 
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from statistics import fmean
 
 from dialsweep.record.ledger import Ledger
@@ -12,11 +13,19 @@ from dialsweep.sweep.setup import Setup
 
 _HANDOVER_SECONDS = 1.0  # from one job to the next
 _TIMED_RUNS = 20
+_WEIGHT_OF_THE_GUESS = 3  # in trials that have ended
 _LEAST_SHARE = 0.05  # of its steps must be done before a run's own speed is believed
 
 
 def _is_timed(run: Run) -> bool:
     return run.state != "failed" and run.step > _LEAST_SHARE * run.steps > 0
+
+
+def _trained_share(record: Record, reduction: int) -> float:
+    """How much of its training a trial gets on average, if each rung lets 1 in `reduction` pass."""
+    stretches = pairwise((0, *record.rungs, record.evaluations))
+    done = sum((end - start) / reduction**passed for passed, (start, end) in enumerate(stretches))
+    return done / record.evaluations
 
 
 def effort(job: Job) -> float:
@@ -92,7 +101,11 @@ class Forecast:
         return sum(makespan(jobs, seconds, slots) for jobs in play(self._plan, record, trials))
 
     def seconds_left(self, record: Record, slots: int) -> float | None:
-        """The trials that are still to be drawn are taken to be like those so far."""
+        """The trials that are still to be drawn are taken to be like those so far.
+
+        The first trials are seldom stopped early, so what they took is blended with a guess of
+        what early stopping will leave of a trial.
+        """
         undrawn = record.asked - len(record.trials) if record.wants_trials else 0
         timed = [trial for trial in record.trials if _is_timed(trial)]
         if not timed:
@@ -104,7 +117,9 @@ class Forecast:
             Run(trial=n, params=last.params, row=last.row, seed=last.seed) for n in numbers
         ]
         ended = [trial.seconds for trial in timed if trial.state != "running"]
-        each = fmean(ended if len(ended) > slots else [trial.whole_seconds for trial in timed])
+        reduction = self._plan.run_job(last).config.sweep.stopping.reduction
+        guess = fmean(trial.whole_seconds for trial in timed) * _trained_share(record, reduction)
+        each = fmean([*ended, *[guess] * _WEIGHT_OF_THE_GUESS])
         rest = self.seconds_with(record, stand_ins, slots) or 0.0
         return rest + (undrawn - missing) * (each + _HANDOVER_SECONDS) / slots
 
