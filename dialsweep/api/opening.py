@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from dialsweep.config.space import Space
     from dialsweep.record.folder import SweepFolder
     from dialsweep.record.model import Record
+    from dialsweep.report.commands import Commands
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, Any] | None
@@ -33,6 +34,14 @@ def open_sweep(path: PathLike, *, models: bool = False) -> tuple["SweepFolder", 
     from dialsweep.cluster.client import newest_record
 
     return folder, newest_record(folder, models=models)
+
+
+def commands_for(folder: "SweepFolder", *, absolute: bool = False) -> "Commands":
+    """Spells commands for a sweep. With `absolute` they work from any folder, as a page's must."""
+    from dialsweep.report.commands import Commands
+
+    path = folder.path if absolute else Path(folder.shown)
+    return Commands(path, on_cluster=(folder.path / LINK).is_file())
 
 
 def open_space(

@@ -5,6 +5,7 @@ from pathlib import Path
 from dialsweep.api.opening import (
     Overrides,
     PathLike,
+    commands_for,
     default_folder,
     open_folder,
     open_space,
@@ -28,8 +29,8 @@ def run(
 ) -> Json:
     """Starts, resumes or extends a sweep, and returns its `status`.
 
-    With no `space` it takes the one stored in `out`, or else the quick start. `start_from` is
-    another sweep's folder, as `--from` gives it.
+    `start_from` is another sweep's folder, as `--from` gives it. With no `space` it takes the one
+    stored in `out`, or else the one stored in `start_from`, or else the quick start.
     """
     from dialsweep.config.stored import stored_space
     from dialsweep.record.status import status as status_of
@@ -39,9 +40,11 @@ def run(
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
     folder = open_folder(out or default_folder(space))
     overrides = dict(overrides or {}) | ({} if trials is None else {"sweep.trials": trials})
-    if space is None and (known := folder.find()):
+    source = open_folder(start_from) if start_from and not folder.find() else folder
+    if space is None and (start_from or folder.find()):
+        known = source.read()
         opened = stored_space(
-            known.space, folder.path, known.last_folder, overrides, import_plugins=True
+            known.space, source.path, known.last_folder, overrides, import_plugins=True
         )
     else:
         opened = open_space(QUICKSTART if space is None else space, overrides, sweep=folder)
@@ -62,7 +65,7 @@ def run(
         record = run_sweep(
             opened, folder, hours, start_from=open_folder(start_from) if start_from else None
         )
-    write_page(record, folder.path)
+    write_page(record, commands_for(folder, absolute=True))
     return status_of(record)
 
 
@@ -91,7 +94,7 @@ def write_report(folder: PathLike, *, examples: bool = False) -> Path:
         from dialsweep.models.mistakes import winners_mistakes
 
         mistakes = winners_mistakes(opened, record)
-    return write_page(record, opened.path, mistakes)
+    return write_page(record, commands_for(opened, absolute=True), mistakes)
 
 
 def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:

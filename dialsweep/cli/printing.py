@@ -1,48 +1,78 @@
 """Results as the commands print them."""
 
-import shlex
+import shutil
+import sys
+from pathlib import Path
 
+from dialsweep.api.opening import commands_for
+from dialsweep.criterion import Criterion
 from dialsweep.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
-from dialsweep.report import words
-from dialsweep.report.tables import main_table, models_table
+from dialsweep.report import tables, words
+from dialsweep.report.advice import Advice, what_next
 
 _CLOSING_ROWS = 5
 
 
 def _findings(record: Record) -> list[str]:
+    lines, search = words.verdict_lines(record), words.search_line(record)
     if record.search == "grid":
-        return words.caveats(record)
-    lines = words.verdict_lines(record)
-    if record.best and record.best.trial:
-        settings = f"Its settings: {words.settings_line(record.best.params)}"
-        lines.insert(lines.index(words.headline(record)) + 1, settings)
+        lines.remove(search)
+    elif record.best and record.best.trial:
+        settings = words.settings_line(record.best.params) or "every switch off"
+        lines.insert(lines.index(search) + 1, f"Its settings: {settings}")
     return [*lines, *words.stage_findings(record), *words.caveats(record)]
 
 
 def _summary(record: Record, limit: int | None = None) -> str:
-    table = main_table(record, limit).as_text()
-    models = [models_table(record).as_text(), ""] if record.best else []
-    return "\n".join([words.overview(record), "", table, "", *models, *_findings(record)])
+    """The verdict follows the tables, where the eye lands. A loss to the baseline also opens it."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    parts = [
+        words.headline(record) if words.loses_to_baseline(record) else "",
+        words.overview(record),
+        tables.main_table(record, limit).as_text(width) if record.trials else "",
+        tables.models_table(record).as_text() if record.best else "",
+        "\n".join(_findings(record)),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
-def status(record: Record, form: str) -> str:
+def _advice_lines(advice: Advice, label: str) -> list[str]:
+    first, *later = advice.commands
+    return [
+        f"{advice.title} {advice.reason}",
+        f"{label:8}{first}",
+        *(f"{'Then:':8}{command}" for command in later),
+    ]
+
+
+def status(record: Record, form: str, folder: SweepFolder | None = None) -> str:
+    """With the `folder`, the text form ends with what to do next."""
     if form == "csv":
-        return main_table(record, split=True).as_csv()
-    return main_table(record).as_latex() if form == "latex" else _summary(record)
+        return tables.csv_table(record).as_csv()
+    if form == "latex":
+        return tables.main_table(record).as_latex()
+    advice = what_next(record, commands_for(folder)) if folder else []
+    labels = ["Next:", *["Or:"] * len(advice)]
+    steps = ("\n".join(_advice_lines(*each)) for each in zip(advice, labels, strict=False))
+    return "\n\n".join([_summary(record), *steps])
 
 
 def closing_lines(folder: SweepFolder) -> None:
-    record, name = folder.read(), shlex.quote(folder.shown)
+    record, commands = folder.read(), commands_for(folder)
+    advice = what_next(record, commands)[0]
     print(f"\n{_summary(record, _CLOSING_ROWS)}\n")
-    if len(record.trials) < record.asked:
+    if len(record.trials) < record.asked and advice.kind != "resume":
         print("Time ran out before the last trial. The same command goes on from here.")
-    print(f"Report: {folder.shown}/report.html")
-    print(f"Next:   dialsweep export {name} --to best")
+    print(f"Report: {Path(folder.shown, 'report.html')}")
+    if commands.export() not in advice.commands:
+        print(f"Export: {commands.export()}")
+    print("", *_advice_lines(advice, "Next:"), sep="\n")
 
 
 def trained(result: Json) -> str:
-    metric, score = words.METRIC_NAMES[result["metric"]], words.percent(result["score"])
-    line = f"Dev {metric} {score}. Model: {result['model']}"
-    return f"{line}\n{words.HELD_OUT}" if result["held_out"] else line
+    name = Criterion(result["metric"], result["choose_by"]).name
+    score = words.sentence(f"{name} {words.percent(result['score'])}")
+    is_misleading = result["held_out"] and result["choose_by"] == "dev"
+    return f"{score} Model: {result['model']}" + f"\n{words.HELD_OUT}" * is_misleading

@@ -79,7 +79,8 @@ def status(
     if as_json:
         print(json.dumps(api.status(folder)))
     else:
-        print(printing.status(api.open_sweep(folder)[1], form))
+        opened, record = api.open_sweep(folder)
+        print(printing.status(record, form, opened))
 
 
 def stop(folder: Folder) -> None:

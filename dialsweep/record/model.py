@@ -13,6 +13,7 @@ FORMAT = 2
 State = Literal["running", "complete", "pruned", "failed"]
 Phase = Literal["search", "selection", "verdict"]
 Verdict = Literal["better", "worse", "unclear"]
+End = Literal["low", "high"]
 
 
 class Frozen(BaseModel):
@@ -120,6 +121,10 @@ class Dimension(Frozen):
 
     kind: Literal["choice", "uniform", "loguniform", "int"]
     values: list[Any]
+    default: Any = None
+    """The value that the defaults take. A record of format 1 does not say."""
+    closed_ends: tuple[End, ...] = ()
+    """The ends that cannot be moved out, because the space would no longer be valid."""
     by_encoder: Mapping[str, "Dimension"] = Field(default_factory=dict)
     """Where the range depends on the encoder. `kind` and `values` then span all of these."""
 

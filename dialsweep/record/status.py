@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from dialsweep.criterion import Criterion
 from dialsweep.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Result, Run
@@ -18,11 +17,11 @@ class Cell:
     trials: list[Run]
 
     def scores(self, metric: str) -> dict[str, list[float]]:
-        """For dev and for each test set, the complete trials' scores."""
+        """The complete trials' scores, for dev and for each test set."""
         scores: dict[str, list[float]] = {}
         for trial in self.trials:
             if trial.state == "complete":
-                scores.setdefault("dev", []).append(Criterion.best(trial.scores))
+                scores.setdefault("dev", []).append(trial.best_evaluation.scores[metric])
                 for name, each in trial.tests.items():
                     scores.setdefault(name, []).append(each[metric])
         return scores
@@ -74,7 +73,16 @@ def _model(offer: offers.Offer) -> Json:
     return {key: getattr(offer, key) for key in ("name", "score", "dev", "test", "ms", "mb")}
 
 
+def findings(record: Record) -> list[str]:
+    """What the stages have to say of their results, and which of their jobs failed."""
+    said = [line for each in record.results if each.state == "complete" for line in each.findings]
+    failed = (each for each in record.results if each.error and not each.shared)
+    errors = (f"{each.title[:1].upper()}{each.title[1:]} failed: {each.error}" for each in failed)
+    return list(dict.fromkeys([*said, *errors]))
+
+
 def status(record: Record) -> Json:
+    """Programs read these fields, so one may be added, but none removed or changed."""
     best, is_grid = record.best, record.search == "grid"
     exported, comparison = offers.exported(record), record.baseline_comparison
     fields = {
@@ -92,6 +100,7 @@ def status(record: Record) -> Json:
         "models": [_model(each) for each in offers.models(record)],
         "exported": exported and exported.name,
         "baseline_comparison": comparison and comparison.model_dump(mode="json"),
+        "findings": findings(record),
     }
     if is_grid:
         fields["rows"] = [_cell(cell, record.metric) for cell in grid_cells(record)]

@@ -1,15 +1,12 @@
-"""What the trials say about the settings, and what the sweep saved."""
+"""Figures that are worked out from the record: comparable scores, labels, models and compute."""
 
-import math
+from collections import defaultdict
 from dataclasses import dataclass
-from statistics import fmean, pvariance
-from typing import Any
+from statistics import fmean
 
-import numpy as np
-
-from dialsweep.record.model import Dimension, Record, Run
-
-_FEWEST_FOR_IMPORTANCE = 5
+from dialsweep.dialogue import Json
+from dialsweep.record import offers
+from dialsweep.record.model import Record, Run
 
 
 def common_evaluation(record: Record) -> int:
@@ -21,69 +18,50 @@ def comparable(record: Record) -> list[tuple[Run, float]]:
     """The trials that reached the common evaluation, each with its best score up to there."""
     at = common_evaluation(record)
     reached = (t for t in record.trials if t.state != "failed" and len(t.evaluations) >= at)
-    return [(trial, max(trial.scores[:at])) for trial in reached]
+    return [(trial, record.criterion.best(trial.scores[:at])) for trial in reached]
 
 
-def position(dimension: Dimension, value: Any) -> float:
-    """Where a value lies in its range, from 0 to 1."""
-    if dimension.kind == "choice":
-        values = sorted(dimension.values, key=lambda each: (isinstance(each, str), each))
-        return (values.index(value) + 0.5) / len(values)
-    scale = math.log if dimension.kind == "loguniform" else float
-    low, high = map(scale, dimension.values)
-    return (scale(value) - low) / (high - low)
+def winners_runs(record: Record) -> list[Run]:
+    """The complete runs of the winning config, on all of its seeds."""
+    best = record.best
+    same = (run for run in record.runs if best and (run.row, run.params) == (best.row, best.params))
+    return [run for run in same if run.state == "complete"]
 
 
-def _explained(dimension: Dimension, pairs: list[tuple[Any, float]]) -> float:
-    """The sum of squares that a mean for each choice, or a parabola, explains beyond chance."""
-    places = np.array([position(dimension, value) for value, _ in pairs])
-    scores = np.array([score for _, score in pairs])
-    is_choice = dimension.kind == "choice"
-    terms = 1.0 * (places[:, None] == np.unique(places)) if is_choice else np.vander(places, 3)
-    weights, _, rank, _ = np.linalg.lstsq(terms, scores)
-    if len(pairs) <= rank + 1:
-        return 0.0
-    noise = ((scores - terms @ weights) ** 2).sum() / (len(pairs) - rank)
-    return max(0.0, float(scores.var() * len(pairs) - noise * (len(pairs) - 1)))
+def label_scores(runs: list[Run]) -> Json:
+    """Each label's mean dev scores over the runs, and its lowest and highest F1. Worst first."""
+    by_label = defaultdict(list)
+    for run in runs:
+        for label, scores in run.labels.items():
+            by_label[label].append(scores)
+    means = {
+        label: {rate: fmean(run[rate] for run in each) for rate in ("precision", "recall", "f1")}
+        | {"support": each[0]["support"], "f1s": sorted(run["f1"] for run in each)}
+        for label, each in by_label.items()
+    }
+    # A label that the dev set lacks has an F1 of 0 that says little, so it comes last.
+    order = sorted(means, key=lambda k: (not means[k]["support"], means[k]["f1"], k))
+    return {label: means[label] for label in order}
 
 
-def importances(record: Record) -> dict[str, float]:
-    """The share of the scores' variance that each key explains alone, as an adjusted R².
-
-    Optuna's PED-ANOVA looks at the best few trials only. On a small sweep it credits whichever
-    range they happen to share, and misses a loss that does plain harm.
-    """
-    scored = [(trial, score) for trial, score in comparable(record) if not trial.row]
-    if len(scored) < _FEWEST_FOR_IMPORTANCE or len({score for _, score in scored}) < 2:
-        return {}
-    total, shares = len(scored) * pvariance(score for _, score in scored), {}
-    for key, dimension in record.dimensions.items():
-        if pairs := [(trial.params[key], score) for trial, score in scored if key in trial.params]:
-            shares[key] = _explained(dimension, pairs) / total
-    return dict(sorted(shares.items(), key=lambda each: -each[1]))
+def tags_spans(model: offers.Offer) -> bool:
+    """Whether its scores count spans too, so that they cannot be set against a baseline's."""
+    if model.measurement:
+        return model.measurement.output.get("tags_spans", False)
+    scores = model.entry.best_evaluation.scores if model.entry.evaluations else {}
+    return any(key.endswith("_f1") and key != "macro_f1" for key in scores)
 
 
-@dataclass(frozen=True)
-class Effect:
-    key: str
-    on: list[float]
-    off: list[float]
-
-    @property
-    def difference(self) -> float:
-        return fmean(self.on) - fmean(self.off)
+def turn_label_score(record: Record, model: offers.Offer) -> float | None:
+    """Its score on turn labels alone: on the first test set, or on dev if there is none."""
+    sets = model.measurement.output.get("turn_labels", {}) if model.measurement else {}
+    return next((scores[record.metric] for scores in sets.values()), None)
 
 
-def effects(record: Record) -> list[Effect]:
-    """For each loss or objective that was tried both ways."""
-    scored = comparable(record)
-
-    def scores(key: str, value: bool) -> list[float]:
-        return [score for trial, score in scored if trial.params.get(key) is value]
-
-    switches = (key for key in record.dimensions if key.endswith(".enabled"))
-    both_ways = (Effect(key, scores(key, True), scores(key, False)) for key in switches)
-    return [each for each in both_ways if each.on and each.off]
+def confusions(record: Record) -> list[Json]:
+    """The pairs of labels that the model to export most often mixes up on the dev set."""
+    model = offers.exported(record)
+    return model.measurement.output.get("confusions", []) if model and model.measurement else []
 
 
 def progress(record: Record) -> list[tuple[Run, float, float | None]]:
@@ -93,14 +71,14 @@ def progress(record: Record) -> list[tuple[Run, float, float | None]]:
     for trial in record.trials:
         spent += trial.seconds + unpaid.pop(trial.pretraining or "", 0)
         if trial.state == "complete":
-            best = max(best or 0.0, *trial.scores)
+            best = record.criterion.best(trial.scores + ([] if best is None else [best]))
         steps.append((trial, spent, best))
     return steps
 
 
 @dataclass(frozen=True)
 class Savings:
-    """In seconds of one worker."""
+    """The compute that a sweep spent and saved, in seconds of one worker."""
 
     spent: float
     stopping: float
@@ -111,8 +89,9 @@ def savings(record: Record) -> Savings:
     stopped = (trial for trial in record.trials if trial.state == "pruned")
     paid = sum(each.times * each.seconds for each in record.pretrainings.values())
     used = (record.pretrainings.get(trial.pretraining or "") for trial in record.trials)
+    others = sum(each.seconds for each in record.results if not each.shared)
     return Savings(
-        paid + sum(run.seconds for run in record.runs),
+        paid + others + sum(run.seconds for run in record.runs),
         sum(trial.whole_seconds - trial.seconds for trial in stopped),
         max(0.0, sum(each.seconds for each in used if each) - paid),
     )

@@ -1,16 +1,20 @@
-"""The leaderboard and a grid's table, as rows of text and in the forms that they are written in."""
+"""A sweep's tables, as rows of text and in the forms that they are written in."""
 
 import csv
 import io
+import json
 import re
-from dataclasses import dataclass
+import textwrap
+from dataclasses import dataclass, field
 from statistics import fmean
+from typing import Any
 
 from dialsweep.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
-from dialsweep.report.words import METRIC_NAMES, duration, percent, run_settings, settings_line
+from dialsweep.report import analysis
+from dialsweep.report.words import METRIC_NAMES, STATE_NAMES, duration, percent, run_settings
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -19,20 +23,33 @@ _LATEX = {
     "±": r"$\pm$",
 }
 _LATEX |= {"<": "$<$", ">": "$>$", "|": "$|$", "α": r"$\alpha$", "→": r"$\rightarrow$"}
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+_NARROWEST_WRAP = 20
 
 
 @dataclass(frozen=True)
 class Table:
+    """Cells that are ready to be shown, for the terminal, a spreadsheet, LaTeX or the page."""
+
     header: list[str]
     rows: list[list[str]]
     numeric: set[int]
     """The columns that hold numbers."""
+    sort_keys: dict[int, list[float | None]] = field(default_factory=dict)
+    """The exact values of some columns, for the page to sort by."""
+    trials: list[list[int]] = field(default_factory=list)
+    """The trials that each row stands for, for the page to mark in its charts."""
 
-    def as_text(self) -> str:
+    def as_text(self, width: int | None = None) -> str:
+        """With a `width`, a last column of text is wrapped to fit in it."""
         lines = [self.header, *self.rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        indent = sum(widths[:-1]) + 2 * len(widths[:-1])
 
         def aligned(line: list[str]) -> str:
+            if width and width - indent >= _NARROWEST_WRAP:
+                parts = textwrap.wrap(line[-1], width - indent, break_on_hyphens=False)
+                line = [*line[:-1], f"\n{' ' * indent}".join(parts)]
             cells = enumerate(zip(line, widths, strict=True))
             return "  ".join(c.rjust(w) if i in self.numeric else c.ljust(w) for i, (c, w) in cells)
 
@@ -40,9 +57,13 @@ class Table:
 
     def as_csv(self) -> str:
         """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+        def is_formula(cell: str) -> bool:
+            return cell.startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(cell)
+
         out = io.StringIO()
         csv.writer(out, lineterminator="\n").writerows(
-            [f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell for cell in line]
+            [f"'{cell}" if is_formula(cell) else cell for cell in line]
             for line in (self.header, *self.rows)
         )
         return out.getvalue().rstrip("\n")
@@ -67,65 +88,111 @@ def by_standing(record: Record) -> list[Run]:
     return record.standings() + sorted(rest, key=lambda t: (order.index(t.state), -(t.score or 0)))
 
 
-def leaderboard(record: Record, limit: int | None = None) -> Table:
+def _with_exact_columns(table: Table, record: Record) -> Table:
+    """Adds a column for each searched key, and the mean seconds of each row's trials."""
+
+    def exact(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value)
+
+    keys = list(dict.fromkeys([*record.dimensions, *(k for t in record.trials for k in t.params)]))
+    rows = []
+    for row, numbers in zip(table.rows, table.trials, strict=True):
+        params = record.trials[numbers[0]].params
+        values = [exact(params[key]) if key in params else "" for key in keys]
+        rows.append([*row, *values, exact(fmean(record.trials[n].seconds for n in numbers))])
+    return Table([*table.header, *keys, "seconds"], rows, table.numeric)
+
+
+def leaderboard(record: Record, limit: int | None = None, *, for_csv: bool = False) -> Table:
+    """Programs read the CSV, so it keeps the record's names for states and encoders."""
     finalists = record.confirmation.finalists if record.confirmation else []
     fresh = {arm.trial: fmean(arm.scores) for arm in finalists if len(arm.scores) > 1}
+    trials = by_standing(record)[:limit]
+
+    def scores(trial: Run) -> list[float | None]:
+        return [trial.score, fresh.get(trial.trial)] if fresh else [trial.score]
 
     def row(trial: Run) -> list[str]:
-        scores = [trial.score, fresh.get(trial.trial)] if fresh else [trial.score]
         notes = [
             "(defaults)" if trial.trial == 0 else "",
-            settings_line(trial.params),
+            run_settings(trial, whole_names=for_csv),
             f"[{trial.error}]" if trial.error else "",
         ]
+        state = trial.state if for_csv else STATE_NAMES[trial.state]
         work = f"{len(trial.evaluations)}/{record.evaluations}", duration(trial.seconds)
         about = " ".join(filter(None, notes))
-        return [str(trial.trial), trial.state, *map(percent, scores), *work, about]
+        return [str(trial.trial), state, *map(percent, scores(trial)), *work, about]
 
-    scores = [f"dev {METRIC_NAMES[record.metric]}", *(["fresh seeds"] if fresh else [])]
-    header = ["trial", "state", *scores, "evals", "time", "settings"]
-    rows = [row(trial) for trial in by_standing(record)[:limit]]
-    return Table(header, rows, {0, *range(2, len(header) - 1)})
+    titles = [record.criterion.name, *(["fresh seeds"] if fresh else [])]
+    header = ["trial", "state", *titles, "evals", "time", "settings"]
+    exact = zip(*([*scores(t), len(t.evaluations), t.seconds] for t in trials), strict=True)
+    return Table(
+        header,
+        list(map(row, trials)),
+        {0, *range(2, len(header) - 1)},
+        dict(enumerate(map(list, exact), 2)),
+        [[trial.trial] for trial in trials],
+    )
 
 
-def grid_table(record: Record, *, split: bool = False) -> Table:
-    """Each config's mean and standard deviation: in one cell, or with `split` in two."""
+def grid_table(record: Record, *, for_csv: bool = False) -> Table:
+    """Each config's mean and standard deviation: in one cell, or `for_csv` in two."""
     cells = [(cell, cell.scores(record.metric)) for cell in grid_cells(record)]
     sets = list(dict.fromkeys(name for _, scores in cells for name in scores))
 
     def figures(scores: list[float] | None) -> list[str]:
         mean, spread = mean_and_spread(scores) if scores else (None, None)
         both = [percent(mean), percent(spread)]
-        return both if split else [" ± ".join(filter(None, both))]
+        return both if for_csv else [" ± ".join(filter(None, both))]
 
     rows = [
         [
-            run_settings(cell.trials[0]) or "defaults",
+            run_settings(cell.trials[0], whole_names=for_csv) or "defaults",
             str(len(scores.get("dev", ()))),
             *(figure for name in sets for figure in figures(scores.get(name))),
         ]
         for cell, scores in cells
     ]
-    titles = [
-        title for name in sets for title in ([f"{name} mean", f"{name} std"] if split else [name])
-    ]
-    return Table(["row", "seeds", *titles], rows, set(range(1, len(titles) + 2)))
+    titles = [t for name in sets for t in ([f"{name} mean", f"{name} std"] if for_csv else [name])]
+    trials = [[trial.trial for trial in cell.trials] for cell, _ in cells]
+    return Table(["row", "seeds", *titles], rows, set(range(1, len(titles) + 2)), trials=trials)
+
+
+def main_table(record: Record, limit: int | None = None) -> Table:
+    return grid_table(record) if record.search == "grid" else leaderboard(record, limit)
+
+
+def csv_table(record: Record) -> Table:
+    make = grid_table if record.search == "grid" else leaderboard
+    return _with_exact_columns(make(record, for_csv=True), record)
 
 
 def models_table(record: Record) -> Table:
-    """The models on offer and the baselines, each with its score, its latency and its size."""
-    exported, metric = offers.exported(record), METRIC_NAMES[record.metric]
-    rows = [
-        [
-            each.name,
-            percent(each.dev),
-            percent(each.test),
-            *("" if value is None else f"{value:.1f}" for value in (each.ms, each.mb)),
-            "(exported)" if each == exported else "(baseline)" if each.score is None else "",
-        ]
-        for each in (*offers.models(record), *offers.baselines(record))
-    ]
-    return Table(["model", f"dev {metric}", f"test {metric}", "ms", "MB", ""], rows, {1, 2, 3, 4})
+    """The models on offer and the baselines, each with its scores, its latency and its size.
+
+    A baseline tags no spans. Where the models do, it has a score only in a column that counts turn
+    labels alone. A column that nothing has been measured for is left out.
+    """
+    models, baselines = offers.models(record), offers.baselines(record)
+    every, exported = [*models, *baselines], offers.exported(record)
+    metric, has_spans = METRIC_NAMES[record.metric], any(map(analysis.tags_spans, models))
+    whole = [None if has_spans and each in baselines else each for each in every]
+    columns = {
+        record.criterion.name: [percent(each and each.dev) for each in whole],
+        f"test {metric}": [percent(each and each.test) for each in whole],
+    }
+    if has_spans and baselines:
+        scored_on = "test" if any(columns[f"test {metric}"]) else "dev"
+        scores = [analysis.turn_label_score(record, each) for each in every]
+        if not any(scores):
+            scores = [each.dev if each in baselines else None for each in every]
+        columns[f"{scored_on}, turn labels alone"] = list(map(percent, scores))
+    columns["ms"] = ["" if each.ms is None else f"{each.ms:.1f}" for each in every]
+    columns["MB"] = ["" if each.mb is None else f"{each.mb:.1f}" for each in every]
+    shown = {title: cells for title, cells in columns.items() if any(cells)}
+    notes = ["(baseline)" if m in baselines else "(to export)" * (m == exported) for m in every]
+    rows = zip([each.name for each in every], *shown.values(), notes, strict=True)
+    return Table(["model", *shown, ""], list(map(list, rows)), set(range(1, 1 + len(shown))))
 
 
 def label_table(labels: Json) -> Table:
@@ -137,7 +204,18 @@ def label_table(labels: Json) -> Table:
     return Table(["label", "precision", "recall", "F1", "support"], rows, {1, 2, 3, 4})
 
 
-def main_table(record: Record, limit: int | None = None, *, split: bool = False) -> Table:
-    return (
-        grid_table(record, split=split) if record.search == "grid" else leaderboard(record, limit)
-    )
+def weakest_labels_table(runs: list[Run]) -> Table:
+    """The labels with the worst first. With several runs, a column gives the range of the F1."""
+    labels = analysis.label_scores(runs)
+    table = label_table(labels)
+    if len(runs) < 2:
+        return table
+    ranges = [f"{percent(each['f1s'][0])}–{percent(each['f1s'][-1])}" for each in labels.values()]
+    rows = [[*row, spread] for row, spread in zip(table.rows, ranges, strict=True)]
+    return Table([*table.header, "F1 range"], rows, table.numeric | {5})
+
+
+def confusion_table(record: Record) -> Table:
+    pairs = analysis.confusions(record)
+    rows = [[each["label"], each["taken_for"], str(each["count"])] for each in pairs]
+    return Table(["right label", "taken for", "times"], rows, {2})

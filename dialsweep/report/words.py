@@ -6,12 +6,20 @@ from typing import Any
 from dialsweep.criterion import METRIC_NAMES
 from dialsweep.dialogue import Json
 from dialsweep.record import offers
-from dialsweep.record.model import Comparison, Record, Run
+from dialsweep.record.model import BaselineComparison, Comparison, Record, Run
+from dialsweep.record.status import findings
 
 HELD_OUT = (
     "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
     "Give data.dev to choose for the target."
 )
+STATE_NAMES = {
+    "complete": "complete",
+    "pruned": "stopped early",
+    "failed": "failed",
+    "running": "unfinished",
+}
+"""What a trial's state is called wherever people read it. JSON and CSV keep the record's names."""
 
 
 def percent(score: float | None) -> str:
@@ -50,8 +58,15 @@ def short_value(value: Any) -> str:
     return str(value)
 
 
-def settings_line(params: Json) -> str:
+def short_encoder(name: str) -> str:
+    """A hub's name for an encoder, without its owner. A folder keeps its whole path."""
+    return name.partition("/")[2] if name.count("/") == 1 and name[0] not in "./~" else name
+
+
+def settings_line(params: Json, *, whole_names: bool = False) -> str:
     """A switch that is on shows by its name, and one that is off not at all."""
+    if "model.encoder" in params and not whole_names:
+        params = params | {"model.encoder": short_encoder(params["model.encoder"])}
     switches = [
         f"+{short_key(k)}" for k, value in params.items() if k.endswith(".enabled") and value
     ]
@@ -61,29 +76,70 @@ def settings_line(params: Json) -> str:
     return " ".join(switches + values)
 
 
-def run_settings(run: Run) -> str:
-    return " ".join(filter(None, [run.row, settings_line(run.params)]))
+def run_settings(run: Run, *, whole_names: bool = False) -> str:
+    return " ".join(filter(None, [run.row, settings_line(run.params, whole_names=whole_names)]))
 
 
-def headline(record: Record) -> str:
+def model_title(name: str) -> str:
+    return "the winner" if name == offers.WINNER else f"the student “{name}”"
+
+
+def sentence(text: str) -> str:
+    """The text with a capital at its start and a full stop at its end."""
+    return text[:1].upper() + text[1:] + ("" if text.endswith(".") else ".")
+
+
+def has_no_verdict(record: Record) -> bool:
+    """Whether no labelled set of the new domain has had a part in the sweep."""
+    return record.choose_by != "dev" and not record.test_readings and record.search != "grid"
+
+
+def loses_to_baseline(record: Record) -> bool:
+    result = record.baseline_comparison
+    return result is not None and result.model_score < result.baseline_score
+
+
+def _no_winner_line(record: Record) -> str:
+    if record.state == "failed":
+        return "There is no winner: every trial failed."
+    return "There is no winner yet: no trial has finished."
+
+
+def search_line(record: Record) -> str:
+    """What the search found, and how that compares with the defaults."""
     result, best = record.confirmation, record.best
     if best is None:
-        return "No trial has finished."
+        return _no_winner_line(record)
     if record.search == "grid":
         return f"A grid of {counted(len(record.trials), 'trial')}."
+    score = f"{record.criterion.name} {percent(best.score)}"
+    if record.state != "finished" and result is None:
+        return f"Trial {best.trial} leads so far, with {score}."
+    if has_no_verdict(record):
+        return f"Trial {best.trial} won, with {score}."
     if result is None:
-        score = dev_score(record.metric, best.score)
-        return f"Trial {best.trial} leads with {score}. That is one seed, and not confirmed."
+        if best.trial == 0:
+            return f"Trial 0, the defaults, won the search with {score}, on one seed."
+        defaults = record.trials[0]
+        against = f" against {percent(defaults.score)} for the defaults"
+        against *= defaults.state == "complete"
+        return (
+            f"Trial {best.trial} won the search with {score}{against}. "
+            "That is one seed, and not confirmed."
+        )
     if best.trial == 0 and len(result.finalists) == 1:
         return "No clear gain over the defaults: no other trial ran to its end."
     if best.trial == 0:
         return "No clear gain over the defaults: on fresh seeds no finalist beat them."
     if result.difference is None:
         return f"Trial {best.trial} won, but failed runs left nothing to compare it with."
+    won = f"Trial {best.trial} won " + (
+        "on dev" if record.choose_by == "dev" else f"by its {record.criterion.name}"
+    )
     return {
         "better": f"Trial {best.trial} is better than the defaults.",
-        "worse": f"Trial {best.trial} won on dev, but is worse than the defaults on {result.set}.",
-        "unclear": f"No clear gain over the defaults. Trial {best.trial} won on dev.",
+        "worse": f"{won}, but is worse than the defaults on {result.set}.",
+        "unclear": f"No clear gain over the defaults. {won}.",
     }[result.verdict]
 
 
@@ -107,63 +163,95 @@ def comparison_line(result: Comparison, metric: str) -> str:
 
 
 def comparisons(record: Record) -> list[str]:
-    result = record.confirmation
-    return (
-        [comparison_line(each, record.metric) for each in (result, *result.other_sets)]
-        if result
-        else []
-    )
+    if (result := record.confirmation) is None or has_no_verdict(record):
+        return []
+    return [comparison_line(each, record.metric) for each in (result, *result.other_sets)]
+
+
+def _baseline_lines(result: BaselineComparison, metric: str) -> list[str]:
+    """The verdict on the very model that `export` gives, and then its figures."""
+    how = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
+    is_below = result.verdict == "unclear" and result.model_score < result.baseline_score
+    verb = "scores below" if is_below else how[result.verdict]
+    low, high = (100 * end for end in result.interval)
+    return [
+        f"The model to export, {model_title(result.model)}, {verb} the {result.baseline} baseline"
+        f"{', though not clearly' * is_below}.",
+        f"{sentence(METRIC_NAMES[metric])[:-1]} on {result.set}"
+        f"{', counting turn labels alone' * result.turn_labels_only}: "
+        f"{percent(result.model_score)} for the model, {percent(result.baseline_score)} for the "
+        f"baseline. Difference {100 * (result.model_score - result.baseline_score):+.1f}, "
+        f"95% interval {low:+.1f} to {high:+.1f}.",
+    ]
 
 
 def baseline_line(record: Record) -> str | None:
-    """The verdict on the very model that `export` gives."""
-    if (result := record.baseline_comparison) is None:
-        return None
-    how = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
-    low, high = (100 * end for end in result.interval)
-    return (
-        f"The model to export ({result.model}) {how[result.verdict]} the {result.baseline} "
-        f"baseline: {METRIC_NAMES[record.metric]} {percent(result.model_score)} against "
-        f"{percent(result.baseline_score)} on {result.set}"
-        f"{', counting turn labels alone' if result.turn_labels_only else ''}. The difference has "
-        f"a 95% interval of {low:+.1f} to {high:+.1f}."
-    )
+    result = record.baseline_comparison
+    return " ".join(_baseline_lines(result, record.metric)) if result else None
 
 
 def verdict_lines(record: Record) -> list[str]:
-    """Both verdicts. Bad news about the baseline comes first."""
-    lines, result = [headline(record), *comparisons(record)], record.baseline_comparison
-    if result and (line := baseline_line(record)):
-        lines.insert(0 if result.model_score < result.baseline_score else len(lines), line)
-    return lines
+    """Both verdicts, starting with a short headline.
+
+    The baseline's comes first if it is bad news, or if the search has no verdict of its own.
+    """
+    search, result = [search_line(record), *comparisons(record)], record.baseline_comparison
+    if has_no_verdict(record) and record.best and record.state == "finished":
+        return ["There is no verdict on the new domain, since it has no test set.", *search]
+    if result is None:
+        return search
+    baseline = _baseline_lines(result, record.metric)
+    if loses_to_baseline(record) or (record.confirmation is None and record.search != "grid"):
+        return [*baseline, *search]
+    return [*search, " ".join(baseline)]
+
+
+def headline(record: Record) -> str:
+    return verdict_lines(record)[0]
 
 
 def stage_findings(record: Record) -> list[str]:
-    """What the stages have to say of their results, and which of their jobs failed."""
-    said = [line for each in record.results if each.state == "complete" for line in each.findings]
-    failed = (each for each in record.results if each.error and not each.shared)
-    return list(dict.fromkeys([*said, *(f"{each.title} failed: {each.error}" for each in failed)]))
+    return findings(record)
 
 
 def card_findings(record: Record, model: offers.Offer) -> list[str]:
     """The sweep's findings, without those that are about another of its models."""
     compared = record.baseline_comparison
-    if compared and compared.model != model.name:
-        record = record.model_copy(update={"baseline_comparison": None})
     results = (r for r in record.results if r.role != "model" or r is model.entry)
-    own = record.model_copy(update={"results": tuple(results)})
-    return [*verdict_lines(record), *stage_findings(own), *caveats(record)]
+    own: Json = {"results": tuple(results)}
+    if compared and compared.model != model.name and not loses_to_baseline(record):
+        own["baseline_comparison"] = None
+    about_it = record.model_copy(update=own)
+    return [*verdict_lines(about_it), *stage_findings(about_it), *caveats(record)]
+
+
+def _choice_line(record: Record) -> str:
+    is_over = record.state == "finished"
+    chosen = "each trial's best evaluation" if record.search == "grid" else "the winner"
+    if record.choose_by != "dev":
+        return (
+            f"No label of the new domain has a say in {chosen}. The {record.criterion.name} only "
+            "ranks the runs, and does not say how well they do there."
+        )
+    if record.held_out:
+        return HELD_OUT
+    return f"The labels of {record.dev} {'chose' if is_over else 'will choose'} {chosen}."
 
 
 def caveats(record: Record) -> list[str]:
     """What a reader must know to trust the figures."""
-    chosen = "each trial's best evaluation" if record.search == "grid" else "the winner"
-    lines = [HELD_OUT if record.held_out else f"The labels of {record.dev} chose {chosen}."]
+    if record.best is None:
+        return []
+    lines = [_choice_line(record)]
     if reads := len(record.test_readings):
         lines.append(
             f"This sweep has read the test set {'once' if reads == 1 else f'{reads} times'}."
         )
-    elif record.confirmation or record.baseline_comparison:
+    elif has_no_verdict(record):
+        return lines
+    elif any(
+        each and each.set == "dev" for each in (record.confirmation, record.baseline_comparison)
+    ):
         lines.append("There is no test set, so the verdict is from dev, which flatters the winner.")
     if result := record.confirmation:
         if result.shared_pretraining:
@@ -176,14 +264,8 @@ def caveats(record: Record) -> list[str]:
 
 
 def trial_counts(record: Record) -> str:
-    names = {
-        "complete": "complete",
-        "pruned": "stopped early",
-        "failed": "failed",
-        "running": "unfinished",
-    }
     states = [trial.state for trial in record.trials]
-    parts = [f"{states.count(state)} {name}" for state, name in names.items() if state in states]
+    parts = [f"{states.count(key)} {name}" for key, name in STATE_NAMES.items() if key in states]
     total = counted(record.asked, "trial")
     if len(states) != record.asked:
         total = f"{len(states)} of {total}"

@@ -3,7 +3,6 @@
 import uuid
 
 from dialsweep.config import trees
-from dialsweep.config.distributions import Distribution
 from dialsweep.config.space import Space
 from dialsweep.config.stored import stored_space
 from dialsweep.dialogue import Json
@@ -12,17 +11,13 @@ from dialsweep.location import Location
 from dialsweep.objectives import LossSettings
 from dialsweep.progress import warn
 from dialsweep.record.folder import SweepFolder, read_record
-from dialsweep.record.model import Dimension, LossWords, Record
+from dialsweep.record.model import LossWords, Record
 from dialsweep.stages.stage import stages
+from dialsweep.sweep.dimensions import recorded_dimensions
 from dialsweep.sweep.setup import Setup
 from dialsweep.training.recipe import SampleSettings
 
 _MAY_CHANGE = {"threads", "sweep", "distill", "plugins"}
-
-
-def _dimension(each: Distribution) -> Dimension:
-    by_encoder = {name: _dimension(own) for name, own in each.by_encoder.items()}
-    return Dimension(kind=each.kind, values=list(each.values), by_encoder=by_encoder)
 
 
 def _identity(space: Space) -> Json:
@@ -84,7 +79,7 @@ def _new_record(setup: Setup, folder: SweepFolder) -> Record:
         metric=config.metric,
         choose_by=config.choose_by,
         search=space.sweep.search,
-        dimensions={key: _dimension(each) for key, each in space.dimensions.items()},
+        dimensions=recorded_dimensions(space),
         evaluations=config.train.evaluations,
         rungs=tuple(setup.rungs),
         dev=", ".join(each.rsplit("/", 1)[-1] if each.startswith("/") else each for each in dev),

@@ -23,3 +23,15 @@ def chromium():
         options, webdriver.ChromeService(shutil.which("chromedriver"))
     ) as browser:
         yield browser
+
+
+SCREENS = {"desktop": (1200, 900), "phone": (375, 740)}
+
+
+def visit(browser, file, screen="desktop"):
+    """Opens a page on a screen of that size. A phone has touch too."""
+    (width, height), is_phone = SCREENS[screen], screen == "phone"
+    metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": is_phone}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+    browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": is_phone})
+    browser.get(file.as_uri())

@@ -1,27 +1,17 @@
-import shutil
-
 import pytest
 
 import dialsweep
 from dialsweep.record.folder import SweepFolder
-from dialsweep.report import analysis
-from tests.report.browser import chromium
+from dialsweep.report import analysis, tables
+from tests.report.browser import visit
 from tests.support import read_lines, with_spans, write_lines
 
 MARKUP = "<script>document.title='hacked'</script>"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not shutil.which("chromedriver"):
-        pytest.skip("Chromium and its driver are not installed")
-    with chromium() as browser:
-        yield browser
-
-
 def shown(browser, file):
     """The page's text, and the number of marks in each plot."""
-    browser.get(file.as_uri())
+    visit(browser, file)
     assert browser.get_log("browser") == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert browser.title.endswith("dialsweep report")
@@ -30,6 +20,7 @@ def shown(browser, file):
     return browser.find_element("tag name", "body").text, marks
 
 
+@pytest.mark.slow
 def test_every_plot_draws_and_markup_stays_text(space, workers, out, browser):
     for key in ("train", "dev"):
         dialogues = read_lines(space["data"][key])
@@ -39,22 +30,17 @@ def test_every_plot_draws_and_markup_stays_text(space, workers, out, browser):
     space["sweep"]["confirm"] = {"finalists": 1, "seeds": 2}
     dialsweep.run(space, out, trials=8)
     text, marks = shown(browser, out / "report.html")
-    assert marks.keys() == {
-        "seeds",
-        "curves",
-        "best_by_compute",
-        "parallel",
-        "importance",
-        "effects",
-    }
+    charts = {"seeds", "latency", "curves", "best_by_compute", "parallel", "setting-0", "setting-1"}
+    assert marks.keys() == charts
     assert min(marks.values()) >= 2
     assert text.index("defaults") < text.index("Leaderboard")
-    assert "<script>" in text
+    assert "<script>" in browser.find_element("id", "labels").get_attribute("textContent")
     assert "on <b>far</b>, a dot for each" in text
     assert MARKUP not in text
     assert MARKUP in shown(browser, dialsweep.write_report(out, examples=True))[0]
 
 
+@pytest.mark.slow
 def test_a_grid_and_a_failed_sweep_have_reports(space, workers, tmp_path, browser):
     grid = {"train.lr": 1e-2, "sweep.search": "grid", "sweep.rows": {MARKUP: {}}, "sweep.seeds": 2}
     dialsweep.run(space, tmp_path / "grid", overrides=grid)
@@ -63,13 +49,15 @@ def test_a_grid_and_a_failed_sweep_have_reports(space, workers, tmp_path, browse
     assert " ± " in text
     with pytest.raises(dialsweep.SweepFailed):
         dialsweep.run(space, tmp_path / "failed", trials=2, overrides={"train.lr": 1e30})
-    assert "No trial has finished" in shown(browser, dialsweep.write_report(tmp_path / "failed"))[0]
+    assert "every trial failed" in shown(browser, dialsweep.write_report(tmp_path / "failed"))[0]
 
 
 @pytest.mark.parametrize(("task", "label"), [("slu", "last="), ("csrl", " ARG1=")])
 def test_the_span_tasks_sweep_export_and_show_their_errors(space, workers, out, task, label):
     dialsweep.run(with_spans(space, task), out, trials=2)
     best = dialsweep.export(out, out / "best")
+    header = tables.models_table(SweepFolder(out).read()).header
+    assert ("test, turn labels alone" in header) == (task == "slu")
     assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
     assert (
         label
@@ -77,12 +65,8 @@ def test_the_span_tasks_sweep_export_and_show_their_errors(space, workers, out, 
     )
 
 
-def test_savings_and_effects_are_worked_out_from_the_record(space, workers, out):
-    workers.follow(lambda job: [0.4 if job.recipe.train.losses.mtl.enabled else 0.5] * 4)
+def test_the_savings_are_worked_out_from_the_record(space, workers, out):
+    workers.follow(lambda job: [0.5] * 4)
     trials = dialsweep.run(space, out, trials=6)["trials"]
     record, steps = SweepFolder(out).read(), sum(len(trial["scores"]) for trial in trials)
     assert analysis.savings(record) == analysis.Savings(spent=steps, stopping=24 - steps, sharing=0)
-    assert [each.difference for each in analysis.effects(record)] == pytest.approx([-0.1])
-    shares = analysis.importances(record)
-    assert shares["train.losses.mtl.enabled"] == pytest.approx(1)
-    assert shares["train.lr"] < 0.9

@@ -149,7 +149,7 @@ def test_a_pipe_gets_plain_lines_and_no_noise(sweep):
     jobs = r"trial \d|pretraining |linear |scoring "
     known = rf"({jobs}|Warning: data|The space|wandb |Running|Resuming|Interrupted)"
     assert [line for line in sweep["log"].splitlines() if not re.match(known, line)] == []
-    assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep export")
+    assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep ")
 
 
 def test_wandb_has_one_run_a_trial_with_each_step_once(sweep):

@@ -189,6 +189,6 @@ def test_a_grid_runs_every_cell_and_seed_and_can_grow(space, workers, out):
     far, record = status["rows"][0]["sets"]["far"], SweepFolder(out).read()
     assert far["std"] == pytest.approx(abs(far["scores"][0] - far["scores"][1]) / 2**0.5)
     header, first, *_ = printing.status(record, "csv").splitlines()
-    assert header == "row,seeds,dev mean,dev std,far mean,far std,near mean,near std"
+    assert header.startswith("row,seeds,dev mean,dev std,far mean,far std,near mean,near std,")
     assert first.split(",")[:5:4] == ["'=all", f"{100 * far['mean']:.1f}"]
     assert r"few\_50\% +mtl & 2 & " in printing.status(record, "latex")
