@@ -8,9 +8,12 @@ import os
 import shutil
 import sys
 import threading
+import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
+import psutil
 import wandb
 from filelock import FileLock
 
@@ -18,11 +21,13 @@ from dialsweep.dialogue import Json
 from dialsweep.files import fingerprint, write_file
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Run
-from dialsweep.report.tables import by_standing
-from dialsweep.report.words import headline
+from dialsweep.sweep.monitor.wandb import result
+from dialsweep.sweep.monitor.wandb.login import wandb_mode
 from dialsweep.sweep.monitor.wandb.view import sweep_view
 
 _POLL_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 300
+_VIEW_ATTEMPTS = 3
 _LAST_CHANCE_SECONDS = 90  # after a kill of the driver, nobody else would end this process
 _NOTHING_BUT_NUMBERS = {
     "console": "off",
@@ -38,9 +43,10 @@ _NOTHING_BUT_NUMBERS = {
 }
 
 
-def _config(trial: Run) -> Json:
-    in_grid = {"row": trial.row} if trial.row else {}
-    return {**trial.params, "trial": trial.trial, "seed": trial.seed, **in_grid}
+def _tell(line: str) -> None:
+    """The driver shows the line, if it is still there."""
+    with suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), f"{line}\n".encode())
 
 
 def _result(trial: Run) -> Json:
@@ -51,6 +57,12 @@ def _result(trial: Run) -> Json:
 
 
 class Mirror:
+    """Makes one wandb run for each trial, and a closing run with the sweep's result.
+
+    It notes on disk which runs are whole, so that it can start again at any moment, and send
+    each step exactly once.
+    """
+
     def __init__(self, folder: Path, mode: Any, project: str, entity: str | None) -> None:
         self._folder, self._mode, self._project, self._entity = folder, mode, project, entity
         self._done_file = folder / "wandb" / "mirrored.json"
@@ -60,7 +72,7 @@ class Mirror:
             self._done = {}
         self._open: dict[str, Any] = {}
         self._logged: dict[str, int] = {}
-        self._has_view = False
+        self._view_attempts = _VIEW_ATTEMPTS if mode == "online" else 0
 
     def _mark(self, name: str, version: str) -> None:
         self._done[name] = version
@@ -85,8 +97,8 @@ class Mirror:
             settings=wandb.Settings(**_NOTHING_BUT_NUMBERS),
         )
         self._logged[name] = max(run.step - 1, 0) if run.resumed else 0
-        if self._mode == "online" and not self._has_view:
-            self._has_view = True
+        if self._view_attempts:
+            self._view_attempts -= 1
             self._show_view(record, run)
         return run
 
@@ -96,12 +108,11 @@ class Mirror:
                 self._mark(
                     "view", sweep_view(record, run.entity, run.project, run.group).save().url
                 )
-            print(f"Watch in wandb: {self._done['view']}", flush=True)
+            _tell(f"Watch in wandb: {self._done['view']}")
+            self._view_attempts = 0
         except Exception as error:  # the runs matter more than their view
-            print(
-                f"wandb could not save a view ({error}). The runs are at {run.project_url}",
-                flush=True,
-            )
+            if self._view_attempts == _VIEW_ATTEMPTS - 1:
+                _tell(f"wandb could not save a view ({error}). The runs are at {run.project_url}")
 
     def _trial(self, record: Record, trial: Run) -> None:
         """Offline, nobody is watching, so a run is written whole when its trial ends."""
@@ -109,13 +120,14 @@ class Mirror:
         if name in self._done or not (has_ended or self._mode == "online"):
             return
         if name not in self._open:
-            self._open[name] = self._start(record, name, "trial", _config(trial))
+            self._open[name] = self._start(record, name, "trial", result.trial_config(trial))
         run = self._open[name]
         for number in range(self._logged[name] + 1, len(trial.evaluations) + 1):
             evaluation = trial.evaluations[number - 1]
             values = {f"dev/{key}": value for key, value in evaluation.scores.items()}
             values |= {f"loss/{key}": value for key, value in evaluation.losses.items()}
-            run.log(values | {"train_step": evaluation.step}, step=number, commit=True)
+            values |= {"criterion": evaluation.score, "train_step": evaluation.step}
+            run.log(values, step=number, commit=True)
             self._logged[name] = number
         if has_ended:
             run.summary.update(_result(trial))
@@ -123,23 +135,13 @@ class Mirror:
             self._mark(name, trial.state)
 
     def _leaderboard(self, record: Record) -> None:
-        keys = list(dict.fromkeys(key for trial in record.trials for key in _config(trial)))
-        rows = [
-            [trial.state, trial.score, *(str(_config(trial).get(key, "")) for key in keys)]
-            for trial in by_standing(record)
-        ]
-        summary: Json = {
-            "result": headline(record),
-            "best_trial": record.best and record.best.trial,
-        }
-        if record.confirmation:
-            summary["confirmation"] = record.confirmation.model_dump(mode="json")
-        version = fingerprint([rows, summary])
+        tables, summary = result.tables(record), result.summary(record)
+        version = fingerprint([tables, summary])
         if self._done.get("leaderboard") != version:
             run = self._start(
                 record, "leaderboard", "summary", {"task": record.task, "metric": record.metric}
             )
-            run.log({"leaderboard": wandb.Table(columns=["state", "score", *keys], data=rows)})
+            run.log({name: wandb.Table(*table) for name, table in tables.items()})
             run.summary.update(summary)
             run.finish()
             self._mark("leaderboard", version)
@@ -151,52 +153,69 @@ class Mirror:
             self._leaderboard(record)
 
 
-def _start_again_offline(path: str, project: str, entity: str) -> NoReturn:
-    """wandb's service keeps the ids of the online runs, and will not end until they are sent."""
+def _start_again(path: str, project: str, entity: str, failures: int) -> NoReturn:
+    """wandb's service keeps the ids of the runs that failed, and would refuse them again."""
+    for service in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            service.kill()
+            service.wait()
     os.environ.pop("WANDB_SERVICE", None)
-    os.execv(
-        sys.executable,
-        [sys.executable, "-P", "-m", __spec__.name, path, "offline", project, entity],
-    )
+    arguments = [path, project, entity, str(failures)]
+    os.execv(sys.executable, [sys.executable, "-P", "-m", __spec__.name, *arguments])
 
 
-def main(path: str, mode: str, project: str, entity: str) -> None:
-    folder = SweepFolder(Path(path))
-    home = folder.path / "wandb"
-    home.mkdir(exist_ok=True)
-    # All of wandb's files stay in the sweep's folder, so that it can be synced after a move.
-    os.environ |= {
-        "WANDB_MODE": mode,
-        "WANDB_DATA_DIR": str(home),
-        "WANDB_CACHE_DIR": str(home / "cache"),
-    }
-    os.environ["WANDB_ERROR_REPORTING"] = "false"
+def _watch_driver() -> threading.Event:
+    """The event is set when the driver has closed this process's input, or has died."""
     closed = threading.Event()
 
-    def wait_for_driver() -> None:
+    def wait() -> None:
         sys.stdin.read()
         closed.set()
         threading.Event().wait(_LAST_CHANCE_SECONDS)
         os._exit(1)
 
-    threading.Thread(target=wait_for_driver, daemon=True).start()
+    threading.Thread(target=wait, daemon=True).start()
+    return closed
+
+
+def main(path: str, project: str, entity: str, earlier_failures: str = "0") -> None:
+    """After a failed call it tries again, with growing pauses, for as long as the sweep runs.
+
+    What could not be sent by the sweep's end is written offline.
+    """
+    folder, failures = SweepFolder(Path(path)), int(earlier_failures)
+    home = folder.path / "wandb"
+    # All of wandb's files stay in the sweep's folder, so that it can be synced after a move.
+    os.environ |= {
+        "WANDB_DATA_DIR": str(home),
+        "WANDB_CACHE_DIR": str(home / "cache"),
+        "WANDB_ERROR_REPORTING": "false",
+    }
+    mode = os.environ["WANDB_MODE"] = wandb_mode()
+    if mode == "disabled":
+        return
+    if mode == "offline" and not failures:
+        _tell("wandb is offline. {sync}")
+    home.mkdir(exist_ok=True)
+    closed = _watch_driver()
     with FileLock(home / ".lock"):  # a killed run's mirror may still be finishing
-        mirror = Mirror(folder.path, mode, project, entity or None)
-        while True:
+        mirror, is_last = Mirror(folder.path, mode, project, entity or None), False
+        while not is_last:
             is_last = closed.is_set()
             try:
                 mirror.catch_up(folder.read())
-            except wandb.Error as error:
+            except Exception as error:  # an odd answer of the server raises pydantic's errors
                 if mode != "online":
                     raise
-                cause = str(error).splitlines()[0]
-                print(
-                    f"wandb cannot be reached, so it goes on offline ({cause}). {{sync}}",
-                    flush=True,
-                )
-                _start_again_offline(path, project, entity)
-            if is_last:
-                break
+                cause = str(error).partition("\n")[0] or type(error).__name__
+                traceback.print_exc()  # shown with DIALSWEEP_DEBUG
+                if closed.is_set():
+                    _tell(f"wandb cannot be reached, so it goes on offline ({cause}). {{sync}}")
+                    os.environ["WANDB_MODE"] = "offline"
+                elif not failures:
+                    _tell(f"wandb cannot be reached, and will be tried again ({cause}).")
+                closed.wait(min(_POLL_SECONDS << failures, _LONGEST_PAUSE_SECONDS))
+                _start_again(path, project, entity, failures + 1)
             closed.wait(_POLL_SECONDS)
         wandb.teardown()
     os._exit(0)  # the reading thread would otherwise hold standard input at shutdown

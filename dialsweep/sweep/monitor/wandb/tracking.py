@@ -1,6 +1,5 @@
 """Keeps wandb up to date from a process of its own, so that wandb can never hold up a sweep."""
 
-import netrc
 import os
 import shlex
 import signal
@@ -9,8 +8,6 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from urllib.parse import urlparse
 
 from dialsweep.config.schema import Wandb
 from dialsweep.progress import say, warn
@@ -18,24 +15,6 @@ from dialsweep.record.folder import SweepFolder
 
 _WAIT_AFTER_FINISH = 60
 _WAIT_AFTER_STOP = 3
-
-
-def wandb_key() -> str | None:
-    """From the environment, or from where `wandb login` stores it."""
-    if key := os.environ.get("WANDB_API_KEY"):
-        return key
-    host = urlparse(os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")).netloc
-    with suppress(OSError, KeyError, netrc.NetrcParseError):
-        return netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts[host][2]
-    return None
-
-
-def wandb_mode() -> str:
-    """online, offline or disabled. wandb itself would prompt for a login."""
-    asked = os.environ.get("WANDB_MODE", "online")
-    if asked in ("offline", "dryrun", "disabled"):
-        return asked.replace("dryrun", "offline")
-    return "online" if wandb_key() or os.environ.get("WANDB_IDENTITY_TOKEN_FILE") else "offline"
 
 
 def sync_hint(folder: str) -> str:
@@ -51,13 +30,11 @@ def _relay(lines: Iterator[str], folder: str) -> None:
 
 @contextmanager
 def tracking(folder: SweepFolder, settings: Wandb) -> Iterator[None]:
-    mode = wandb_mode()
-    if not settings.enabled or mode == "disabled":
+    """The mirror follows the record until the block ends, and then has a minute to catch up."""
+    if not settings.enabled:
         yield
         return
-    if mode == "offline":
-        say(f"wandb is offline. {sync_hint(folder.shown)}")
-    arguments = [str(folder.path), mode, settings.project, settings.entity or ""]
+    arguments = [str(folder.path), settings.project, settings.entity or ""]
     mirror = subprocess.Popen(
         [sys.executable, "-P", "-m", "dialsweep.sweep.monitor.wandb.mirror", *arguments],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},

@@ -3,11 +3,11 @@
 from typing import Any
 
 from dialsweep.record.model import Record
-
-_LOSSES = ("stl", "mtl", "dal", "mlm")
+from dialsweep.sweep.monitor.wandb.result import TABLES
 
 
 def sweep_view(record: Record, entity: str, project: str, group: str) -> Any:
+    """The curves fill in while the sweep runs, and the closing run fills in the result."""
     from wandb_workspaces import workspaces
     from wandb_workspaces.reports import v2 as panels
 
@@ -23,18 +23,25 @@ def sweep_view(record: Record, entity: str, project: str, group: str) -> Any:
         for key, each in record.dimensions.items()
     ]
     search = [
-        panels.LinePlot(title="Dev score", x="Step", y=[f"dev/{record.metric}"]),
+        panels.LinePlot(title=record.criterion.name, x="Step", y=["criterion"]),
         panels.ParallelCoordinatesPlot(
             columns=[*columns, panels.ParallelCoordinatesPlotColumn(metric=score)]
         ),
         panels.ParameterImportancePlot(with_respect_to="score"),
     ]
-    losses = [panels.LinePlot(title=name.upper(), x="Step", y=[f"loss/{name}"]) for name in _LOSSES]
+    losses = [panels.LinePlot(title="All losses", x="Step", metric_regex="^loss/")]
+    losses += [
+        panels.LinePlot(title=each.title, x="Step", y=[f"loss/{key.rpartition('.')[2]}"])
+        for key, each in record.losses.items()
+        if key.startswith("train.")
+    ]
+    result = [panels.WeavePanelSummaryTable(table_name=name) for name in TABLES]
     return workspaces.Workspace(
         entity=entity,
         project=project,
         name=group,
         sections=[
+            workspaces.Section(name="Result", panels=result, is_open=True),
             workspaces.Section(name="Search", panels=search, is_open=True),
             workspaces.Section(name="Losses", panels=losses, is_open=True),
         ],
