@@ -9,6 +9,7 @@ provider:
   type: aws
   region: us-east-1
   cache_stopped_nodes: false # or `ray down` would only stop the nodes, and their disks would cost
+  dialsweep_storage: s3://dialsweep-{account} # docs/aws-setup.yaml makes this bucket
 
 auth:
   ssh_user: ubuntu

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from dialsweep import errors
 from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def __getattr__(name: str) -> Any:
     """The API loads on first use, so that training alone needs none of its dependencies."""
     if name not in __all__:
         raise AttributeError(f"module 'dialsweep' has no attribute {name!r}")
+    errors.require_supported_system()
     from dialsweep import api
 
     return getattr(api, name)

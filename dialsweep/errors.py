@@ -1,6 +1,8 @@
 """The errors that reach a user as a message, without a traceback."""
 
 import difflib
+import errno
+import sys
 from collections.abc import Iterable
 
 
@@ -34,6 +36,18 @@ class Interrupted(KeyboardInterrupt):
 
 class Diverged(DialsweepError):
     """A loss or a gradient stopped being finite."""
+
+
+def require_supported_system() -> None:
+    """Folders are locked with `flock` and processes are ended by group. Windows has neither."""
+    if sys.platform == "win32":
+        raise DialsweepError(
+            "dialsweep runs on Linux and macOS, and not on Windows itself. Use WSL 2 or Docker."
+        )
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

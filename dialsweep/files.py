@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dialsweep.errors import InputError
+from dialsweep.errors import InputError, is_full_disk
 
 PARTIAL = ".partial-"
 """Starts the name of whatever is still being written."""
@@ -44,6 +45,10 @@ def write_file(path: Path, content: bytes) -> None:
         _flush(partial)
         partial.replace(path)
         _flush(path.parent)
+    except OSError as error:
+        if is_full_disk(error):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 
@@ -67,8 +72,23 @@ def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
         except OSError:
             if replace or not path.is_dir():
                 raise
+    except OSError as error:
+        if is_full_disk(error):
+            error.filename = str(path)
+        raise
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def describe_os_error(error: OSError) -> str:
+    """The message for a user. A failed write names no file, so the fullest disk is named then."""
+    lines = [str(error)]
+    if is_full_disk(error):
+        used = filter(Path.is_dir, (Path.cwd(), cache_folder(), Path(tempfile.gettempdir())))
+        fullest = min(used, key=lambda each: shutil.disk_usage(each).free)
+        folder = Path(error.filename).parent if error.filename else fullest
+        lines = [f"The disk that holds {folder} is full, or over its quota. Free some space there."]
+    return " ".join([*lines, *getattr(error, "__notes__", ())])
 
 
 def fingerprint(value: Any) -> str:

@@ -1,5 +1,5 @@
 # Machines that you already have. Each needs SSH, rsync, Python 3.11 or later (the same on all), and
-# a folder that all of them mount, for sweep.storage. Ray's ports must be on a network you trust.
+# a folder that all of them mount, for the storage. Ray's ports must be on a network you trust.
 # From the checkout's top folder: RAY_UP_enable_autoscaler_v2=0 ray up docs/cluster-local.yaml
 cluster_name: dialsweep
 
@@ -7,6 +7,7 @@ provider:
   type: local
   head_ip: 192.0.2.10
   worker_ips: [192.0.2.11, 192.0.2.12]
+  dialsweep_storage: /shared/dialsweep
 
 auth:
   ssh_user: me

@@ -6,6 +6,8 @@ import zlib
 import numpy as np
 
 from dialsweep.batches.examples import DIALOGUE, Examples
+from dialsweep.batches.shards import Corpus
+from dialsweep.batches.streaming import WINDOW, StreamedCorpus
 
 
 def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -40,3 +42,53 @@ class Sampler:
             self._pass = number
         start = position * self._batch_size
         return self._examples[self._order[start : start + self._batch_size]]
+
+
+class WindowSampler(Sampler):
+    """Goes through a streamed corpus. Each pass shuffles the shards, and then each window of them.
+
+    As with any `Sampler`, a pass has every example once, and a step's batch depends on nothing but
+    the seed and the step. So a resumed job reads only the window that it had reached.
+    """
+
+    def __init__(
+        self, corpus: StreamedCorpus, examples: Examples, batch_size: int, seed: int, purpose: str
+    ) -> None:
+        super().__init__(examples, batch_size, seed, purpose)
+        self._corpus = corpus
+        self._bounds = examples[:, 0].searchsorted(np.arange(len(corpus.shards) + 1))
+        self._shuffled: dict[int, Examples] = {}
+
+    def _windows_of(self, number: int) -> list[list[int]]:
+        used = np.flatnonzero(np.diff(self._bounds))
+        shards = generator(*self._stream, number).permutation(used).tolist()
+        return [shards[start : start + WINDOW] for start in range(0, len(shards), WINDOW)]
+
+    def _shuffle(self, window: int) -> Examples:
+        parts = [self._examples[slice(*self._bounds[n : n + 2])] for n in self._windows[window]]
+        return generator(*self._stream, self._pass, window).permutation(np.concatenate(parts))
+
+    def at(self, step: int) -> Examples:
+        number, position = divmod(step, self.steps_per_pass)
+        if number != self._pass:
+            self._pass, self._shuffled = number, {}
+            own, sizes = self._windows_of(number), np.diff(self._bounds)
+            self._starts = np.cumsum([0, *(sizes[each].sum() for each in own)])
+            self._windows = own + self._windows_of(number + 1)[:1]  # to read ahead
+        start = position * self._batch_size
+        stop = min(start + self._batch_size, len(self._examples))
+        first, last = (self._starts.searchsorted([start, stop - 1], "right") - 1).tolist()
+        if list(self._shuffled) != (wanted := list(range(first, last + 1))):
+            self._shuffled = {n: self._shuffle(n) for n in wanted}
+            self._corpus.hold([n for each in self._windows[first : last + 2] for n in each])
+        pieces = ((self._starts[n], each) for n, each in self._shuffled.items())
+        return np.concatenate([each[max(start - at, 0) : stop - at] for at, each in pieces])
+
+
+def sampler_for(
+    corpus: Corpus, examples: Examples, batch_size: int, seed: int, purpose: str
+) -> Sampler:
+    """The sampler for a corpus that may be streamed."""
+    if isinstance(corpus, StreamedCorpus):
+        return WindowSampler(corpus, examples, batch_size, seed, purpose)
+    return Sampler(examples, batch_size, seed, purpose)

@@ -82,12 +82,22 @@ class Corpus:
     @cached_property
     def unigram(self) -> tuple[Ints, NDArray[np.float64]]:
         """The ordinary tokens that occur, and the running total of their shares."""
-        size = max(int(shard.tokens.max(initial=0)) for shard in self.shards) + 1
-        counts = np.zeros(size, np.int64)
+        counts: Ints = np.zeros(0, np.int64)
         for shard in self.shards:
-            counts += np.bincount(shard.tokens[shard.flags & SPECIAL == 0], minlength=size)
-        tokens = np.flatnonzero(counts)
-        return tokens, np.cumsum(counts[tokens]) / max(counts.sum(), 1)
+            counts = token_counts(shard, counts)
+        return unigram_of(counts)
+
+
+def token_counts(shard: Shard, earlier: Ints) -> Ints:
+    """How often each ordinary token occurs in the shard, added to the `earlier` counts."""
+    counts = np.bincount(shard.tokens[shard.flags & SPECIAL == 0], minlength=len(earlier))
+    counts[: len(earlier)] += earlier
+    return counts
+
+
+def unigram_of(counts: Ints) -> tuple[Ints, NDArray[np.float64]]:
+    tokens = np.flatnonzero(counts)
+    return tokens, np.cumsum(counts[tokens]) / max(counts.sum(), 1)
 
 
 def map_tables(folder: Path) -> list[pa.Table]:

@@ -1,7 +1,6 @@
 """The commands that train, and those that read a sweep."""
 
 import json
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +16,7 @@ from dialsweep.cli.options import (
     overrides_of,
 )
 from dialsweep.errors import Interrupted
+from dialsweep.progress import say, write_data
 
 
 class Format(StrEnum):
@@ -61,7 +61,7 @@ def run(
             start_from=start_from,
         )
     except Interrupted as stop:
-        print(f"{stop} Nothing is lost: the same command resumes {out}.", file=sys.stderr)
+        say(f"{stop} Nothing is lost: the same command resumes {out}.")
         raise typer.Exit(stop.exit_status) from None
     printing.closing_lines(api.open_folder(out))
 
@@ -78,6 +78,8 @@ def status(
 
     if as_json:
         print(json.dumps(api.status(folder)))
+    elif form == Format.csv:
+        write_data(printing.status(api.open_sweep(folder)[1], form) + "\n")
     else:
         opened, record = api.open_sweep(folder)
         print(printing.status(record, form, opened))

@@ -1,6 +1,5 @@
 """The user's side: starts or joins a sweep on the head, and brings its results home."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -16,16 +15,11 @@ from dialsweep.sweep.monitor.terminal import Activity, Display
 if TYPE_CHECKING:
     from dialsweep.config.space import Space
 
-_WANDB_VARIABLES = ("WANDB_MODE", "WANDB_BASE_URL", "WANDB_ENTITY")
-
 
 def _wandb_environment() -> dict[str, str]:
-    from dialsweep.sweep.monitor.wandb.tracking import wandb_key
+    from dialsweep.sweep.monitor.wandb.login import wandb_environment
 
-    given = {name: os.environ.get(name) for name in _WANDB_VARIABLES}
-    return {
-        name: value for name, value in (given | {"WANDB_API_KEY": wandb_key()}).items() if value
-    }
+    return wandb_environment()
 
 
 def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
@@ -55,30 +49,40 @@ def _follow(link: Link, request: Request, folder: SweepFolder) -> Message:
     return message
 
 
-def _check_storage(space: "Space", cluster_file: Path) -> None:
+def _with_storage(space: "Space", folder: SweepFolder, cluster_file: Path) -> "Space":
     from dialsweep.config.yaml_file import read_yaml
+    from dialsweep.sweep.resources.clusters import STORAGE_KEY, with_cluster_storage
 
     cluster, _ = read_yaml(cluster_file)
-    if (
-        cluster.get("available_node_types")
-        and cluster.get("max_workers") != 0
-        and not space.sweep.storage
-    ):
+    space = with_cluster_storage(space, cluster, folder)
+    may_add_workers = cluster.get("available_node_types") and cluster.get("max_workers") != 0
+    has_workers = may_add_workers or cluster.get("provider", {}).get("worker_ips")
+    if has_workers and not space.sweep.storage:
         raise InputError(
-            f"The workers of {cluster_file} need storage that they all see. Add "
-            "--set sweep.storage=s3://BUCKET/FOLDER, or that key in the space."
+            f"The workers of {cluster_file} need storage that they all see. Add `{STORAGE_KEY}` "
+            "under `provider` there, or --set sweep.storage=s3://BUCKET/FOLDER."
         )
+    return space
+
+
+def _check_storage(link: Link, storage: str) -> None:
+    *_, answer = link.ask(Request(action="peek", folder=link.address.folder, storage=storage))
+    if answer.error:
+        raise InputError(answer.error)
 
 
 def run_on_cluster(
     space: "Space", folder: SweepFolder, cluster_file: Path, hours: float | None
 ) -> Record:
+    """Starts, resumes or joins the sweep on the head, and follows it to its end."""
     from dialsweep.cluster.inputs import pack_inputs
 
-    _check_storage(space, cluster_file)
+    space = _with_storage(space, folder, cluster_file)
     with folder.lock():
-        tree, known = pack_inputs(space, folder.path), folder.find()
         link = Link.to_cluster(cluster_file, folder.path)
+        if space.sweep.storage:
+            _check_storage(link, space.sweep.storage)
+        tree, known = pack_inputs(space, folder.path), folder.find()
         request = Request(
             action="run",
             folder=link.address.folder,

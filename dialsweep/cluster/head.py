@@ -13,9 +13,9 @@ from typing import IO
 
 from dialsweep.cluster.protocol import MARK, VERSION, Message, Request
 from dialsweep.errors import DialsweepError, InputError, Interrupted
-from dialsweep.files import write_file
+from dialsweep.files import describe_os_error, write_file
 from dialsweep.location import Location
-from dialsweep.progress import say, warn
+from dialsweep.progress import say, warn, write_data
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.sweep.monitor.terminal import Activity, Display
@@ -97,7 +97,7 @@ def _work(request: Request) -> None:
     except (DialsweepError, Interrupted) as error:
         ending = Message(status=error.exit_status, error=str(error))
     except OSError as error:
-        ending = Message(status=1, error=str(error))
+        ending = Message(status=1, error=describe_os_error(error))
     Location(str(files.ending)).write(ending.model_dump_json().encode())
 
 
@@ -161,10 +161,26 @@ def _stop(files: _Files) -> None:
         time.sleep(_POLL_SECONDS)
 
 
+def _storage_fault(storage: str) -> str | None:
+    probe = Location(storage) / f"probe-{os.getpid()}"
+    try:
+        probe.write(b"probe")
+        probe.read()
+        probe.delete()
+    except (OSError, ValueError) as error:  # pyarrow raises the second for an unknown scheme
+        return (
+            f"The head cannot use the storage {storage} ({error}). Nothing was sent. Create it, as "
+            "docs/cluster.md says, or give another as sweep.storage."
+        )
+    return None
+
+
 def _answer(request: Request) -> Iterator[Message]:
     files = _Files(request)
     if request.version != VERSION:
         yield Message(status=2, error="The head has another dialsweep. Run `ray up` again.")
+    elif request.storage and (fault := _storage_fault(request.storage)):
+        yield Message(status=2, error=fault)
     elif request.action == "run":
         yield from _run(request, files)
     else:
@@ -175,7 +191,7 @@ def _answer(request: Request) -> Iterator[Message]:
 
 def serve() -> None:
     for message in _answer(Request.model_validate_json(sys.stdin.readline())):
-        print(MARK + message.model_dump_json(), flush=True)
+        write_data(f"{MARK}{message.model_dump_json()}\n")
 
 
 if __name__ == "__main__":

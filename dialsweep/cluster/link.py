@@ -70,12 +70,16 @@ def _look_up(cluster_file: Path, folder: str) -> Address:
 
 
 class Link:
+    """Sends requests and files to a head. It is saved in the sweep's folder for later commands."""
+
     def __init__(self, folder: Path, address: Address) -> None:
         self.address = address
         self._folder = folder
 
     @classmethod
     def to_cluster(cls, cluster_file: Path, folder: Path) -> Self:
+        """The head's key is learnt anew, and then held: its address may pass to a stranger."""
+        (folder / _KNOWN_HOSTS).unlink(missing_ok=True)
         name = re.sub(r"[^A-Za-z0-9_-]", lambda odd: f"+{ord(odd[0]):x}", folder.name)
         return cls(folder, _look_up(cluster_file, f"dialsweep-sweeps/{name}"))
 
@@ -89,9 +93,7 @@ class Link:
         return cls(folder, address)
 
     def save(self) -> None:
-        """The head's key is learnt anew, and then held: its address may pass to a stranger."""
         write_file(self._folder / LINK, self.address.model_dump_json().encode())
-        (self._folder / _KNOWN_HOSTS).unlink(missing_ok=True)
 
     def _ssh(self) -> list[str]:
         """To be run in the sweep's folder."""

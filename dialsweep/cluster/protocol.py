@@ -22,6 +22,8 @@ class Request(BaseModel):
     hours: float | None = None
     sweep_id: str | None = None
     """Of the sweep that the client's folder holds."""
+    storage: str | None = None
+    """With `peek`, the head first checks that it can write there."""
     environment: dict[str, str] = {}
     """wandb's variables. They pass through pipes only."""
 

@@ -79,7 +79,7 @@ class Preparer:
 
     def __init__(self, storage: Location | None = None) -> None:
         self._storage = storage
-        self._shards: dict[tuple[str, str, str | None], Shards] = {}
+        self._shards: dict[tuple[object, ...], Shards] = {}
         self._sets: dict[tuple[str, bool], Sets] = {}
         self._checked: set[tuple[object, ...]] = set()
         self._split_words = cache(partial(make_word_shards, storage=storage))
@@ -92,11 +92,13 @@ class Preparer:
         if name not in self._sets:
             self._sets[name] = Sets(data, sample=has_sample)
         sets, tokenize = self._sets[name], partial(self._tokenize, recipe, base)
-        shards = {key: tokenize(spool) for key, spool in sets.named.items()}
+        shards = {
+            key: tokenize(spool, may_stream=key == "unlabeled") for key, spool in sets.named.items()
+        }
         shards |= {"sample": tokenize(sets.sample)} if sets.sample else {}
         key = None
         if recipe.pretrain.enabled:
-            shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source)
+            shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source, may_stream=True)
             key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
         prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
         asked = (name, recipe.task, recipe.model.labels, recipe.model.reject)
@@ -106,12 +108,20 @@ class Preparer:
         return prepared
 
     def _tokenize(
-        self, recipe: Recipe, base: BaseEncoder, spool: Spool, phrases: PhraseSource | None = None
+        self,
+        recipe: Recipe,
+        base: BaseEncoder,
+        spool: Spool,
+        phrases: PhraseSource | None = None,
+        *,
+        may_stream: bool = False,
     ) -> Shards:
-        name = (spool.fingerprint, base.tokenizer.name, phrases)
+        limit = recipe.data.stream_above_dialogues
+        above = limit if may_stream and limit != "never" else None
+        name = (spool.fingerprint, base.tokenizer.name, phrases, above)
         if name not in self._shards:
-            find_again = partial(usable_encoder, recipe)
-            self._shards[name] = make_shards(spool, base, phrases, self._storage, find_again)
+            again = partial(usable_encoder, recipe)
+            self._shards[name] = make_shards(spool, base, phrases, self._storage, again, above)
         return self._shards[name]
 
 

@@ -1,15 +1,20 @@
 """Tokenises a set into Arrow shards, once for each content and tokenizer."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from dialsweep.batches.shards import SCHEMA, Corpus, map_tables
-from dialsweep.dialogue import Dialogue, Json
+from dialsweep.batches.streaming import OUTLINE, WINDOW, open_corpus, write_streamed
+from dialsweep.dialogue import Json
 from dialsweep.files import cache_folder, check_format, fingerprint, new_folder
 from dialsweep.location import Location
 from dialsweep.prepare.encoders import BaseEncoder
@@ -24,6 +29,27 @@ FORMAT = 1
 VERSION = 1
 """Raise this when the same dialogues give other shards, so that none in a cache is reused."""
 _SUMMARY = "summary.json"
+MANY_TURNS = 20_000
+"""A set with fewer is tokenized sooner than a cluster's worker could start."""
+
+Chunk = tuple[int, pa.Array]
+"""The number of its first dialogue, and some consecutive lines of a spool."""
+Encoded = tuple[pa.Table, Json]
+"""A chunk's rows, and the counts of what could not be aligned or read in it."""
+Encode = Callable[[Chunk], Encoded]
+Mapper = Callable[[Encode, Iterable[Chunk]], Iterator[Encoded]]
+
+_mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+
+
+@contextmanager
+def encoding_with(mapper: Mapper) -> Iterator[None]:
+    """In this block, `mapper` takes the place of `map` for the chunks of large sets."""
+    token = _mapper.set(mapper)
+    try:
+        yield
+    finally:
+        _mapper.reset(token)
 
 
 @dataclass(frozen=True)
@@ -34,21 +60,31 @@ class Shards:
     write: Callable[[Path], Json] = field(compare=False)
     """Writes the shards into a folder, and returns their summary."""
     storage: Location | None = field(default=None, compare=False)
+    is_streamed: bool = False
 
     @property
     def key(self) -> str:
         return self.folder.name
 
+    @property
+    def location(self) -> Location:
+        """Where every worker can read the shards, once they have been shared."""
+        return self.storage / "shards" / self.key if self.storage else Location(str(self.folder))
+
+    def size(self) -> int:
+        return sum(self.summary()["sizes"].values())
+
     def ensure(self) -> "Shards":
         """Takes the shards from the storage if the cache lacks them, or else makes them anew."""
-        stored = self.storage and self.storage / "shards" / self.key
+        stored = self.location if self.storage else None
         if not _is_whole(self.folder):
-            with new_folder(self.folder, replace=self.folder.exists()) as partial:
+            with new_folder(self.folder, replace=self.folder.exists()) as unfinished:
                 if stored and (stored / _SUMMARY).size():  # it is uploaded last
-                    stored.download(partial)
+                    stored.download(unfinished)
                 else:
-                    summary = self.write(partial) | {"format": FORMAT, "sizes": _sizes(partial)}
-                    (partial / _SUMMARY).write_text(json.dumps(summary))
+                    summary = self.write(unfinished)
+                    summary |= {"format": FORMAT, "sizes": _sizes(unfinished)}
+                    (unfinished / _SUMMARY).write_text(json.dumps(summary))
             if stored:
                 stored.upload(self.folder.iterdir())
         return self
@@ -57,14 +93,14 @@ class Shards:
         """Like `ensure`, and also puts shards that were already in the cache into the storage."""
         self.ensure()
         if self.storage:
-            (self.storage / "shards" / self.key).upload(self.folder.iterdir())
+            self.location.upload(self.folder.iterdir())
         return self
 
     def tables(self) -> list[pa.Table]:
         return map_tables(self.ensure().folder)
 
     def open(self) -> Corpus:
-        return Corpus(self.tables())
+        return open_corpus(Location(str(self.ensure().folder)))
 
     def summary(self) -> Json:
         """The annotations that could not be aligned, and the tokens that could not be read."""
@@ -74,8 +110,23 @@ class Shards:
     def counts(self) -> dict[str, int]:
         """The numbers of dialogues, turns and tokens."""
         shards = self.open().shards
-        columns = {"dialogues": "numbers", "turns": "speakers", "tokens": "tokens"}
-        return {k: sum(len(getattr(each, name)) for each in shards) for k, name in columns.items()}
+        return {
+            "dialogues": sum(len(each.numbers) for each in shards),
+            "turns": sum(len(each.speakers) for each in shards),
+            "tokens": sum(int(each.token_offsets[-1]) for each in shards),
+        }
+
+
+def _tokens_of(encoder: ShardEncoder, chunk: Chunk) -> Encoded:
+    encoder.unknown_tokens = 0
+    for each in encoder.misses.values():
+        each.clear()
+    table = encoder(parse(chunk[1]), chunk[0])
+    return table, {"misses": deepcopy(encoder.misses), "unknown_tokens": encoder.unknown_tokens}
+
+
+def _words_of(chunk: Chunk) -> Encoded:
+    return encode_words(parse(chunk[1]), chunk[0]), {}
 
 
 def make_shards(
@@ -84,29 +135,33 @@ def make_shards(
     phrases: PhraseSource | None = None,
     storage: Location | None = None,
     find_again: Callable[[], BaseEncoder] | None = None,
+    stream_above: int | None = None,
 ) -> Shards:
-    """The set in an encoder's tokens. `find_again` restores a tokenizer that has been deleted."""
+    """The set in an encoder's tokens. `find_again` restores a tokenizer that has been deleted.
+
+    A set of more than `stream_above` dialogues is streamed, in windows of a quarter of that many.
+    """
+    is_large = stream_above and spool.counts["dialogues"] > stream_above
+    shard_size = max(1, stream_above // (4 * WINDOW)) if stream_above and is_large else None
 
     def write(folder: Path) -> Json:
         texts = (turn.text for each in counting(spool, "Reading text") for turn in each.turns)
         finder = phrase_finder(phrases, texts) if phrases else None
         tokenizer = (find_again() if find_again else base).tokenizer
-        _write(spool, encoder := ShardEncoder(tokenizer, base.vocabulary, finder), folder)
-        return {"misses": encoder.misses, "unknown_tokens": encoder.unknown_tokens}
+        encoder = ShardEncoder(tokenizer, base.vocabulary, finder)
+        return _write(spool, partial(_tokens_of, encoder), folder, shard_size)
 
-    key = fingerprint([spool.fingerprint, base.tokenizer.name, phrases, VERSION])
-    return Shards(cache_folder() / "shards" / key, write, storage).share()
+    layout = [shard_size] if shard_size else []
+    key = fingerprint([spool.fingerprint, base.tokenizer.name, phrases, VERSION, *layout])
+    return Shards(cache_folder() / "shards" / key, write, storage, bool(shard_size)).share()
 
 
 def make_word_shards(spool: Spool, storage: Location | None = None) -> Shards:
     """The set in whole words, which is the same for every encoder."""
-
-    def write(folder: Path) -> Json:
-        _write(spool, encode_words, folder)
-        return {}
-
     key = fingerprint([spool.fingerprint, "words", VERSION])
-    return Shards(cache_folder() / "shards" / key, write, storage).share()
+    return Shards(
+        cache_folder() / "shards" / key, partial(_write, spool, _words_of), storage
+    ).share()
 
 
 def _read_summary(folder: Path) -> Json:
@@ -114,7 +169,9 @@ def _read_summary(folder: Path) -> Json:
 
 
 def _sizes(folder: Path) -> dict[str, int]:
-    return {file.name: file.stat().st_size for file in folder.glob("*.arrow")}
+    return {
+        file.name: file.stat().st_size for file in (*folder.glob("*.arrow"), *folder.glob(OUTLINE))
+    }
 
 
 def _is_whole(folder: Path) -> bool:
@@ -126,34 +183,46 @@ def _is_whole(folder: Path) -> bool:
     return summary["sizes"] == _sizes(folder)
 
 
-def _write(
-    spool: Spool, encoder: Callable[[Sequence[Dialogue], int], pa.Table], folder: Path
-) -> None:
+def _chunks(spool: Spool, size: int) -> Iterator[Chunk]:
+    lines = pa.ipc.open_stream(pa.memory_map(str(spool.file))).read_all()["dialogue"]
+    for first in range(0, len(lines), size):
+        yield first, pa.concat_arrays(lines.slice(first, size).chunks)
+
+
+def _write(spool: Spool, encode: Encode, folder: Path, shard_size: int | None = None) -> Json:
+    """Returns the sums of the counts that `encode` gave."""
+    mapper = _mapper.get() if shard_size or spool.counts["turns"] > MANY_TURNS else map
+    totals: Json = {}
+
+    def tables() -> Iterator[pa.Table]:
+        with meter("Tokenising", spool.counts["dialogues"]) as advance:
+            for table, counts in mapper(encode, _chunks(spool, shard_size or BATCH)):
+                for kind, reasons in counts.get("misses", {}).items():
+                    totals.setdefault("misses", {}).setdefault(kind, Counter()).update(reasons)
+                unknown = totals.get("unknown_tokens", 0) + counts.get("unknown_tokens", 0)
+                totals["unknown_tokens"] = unknown
+                advance(len(table))
+                yield table
+
+    if shard_size:
+        write_streamed(tables(), folder)
+    else:
+        _save_dataset(tables(), spool.file.with_name(f"{fingerprint(str(folder))}.arrow"), folder)
+    return totals
+
+
+def _save_dataset(tables: Iterable[pa.Table], scratch: Path, folder: Path) -> None:
+    """The folder is one that `datasets.load_from_disk` opens."""
     import datasets
 
-    key = fingerprint(str(folder))
     had_bars = datasets.is_progress_bar_enabled()
     datasets.disable_progress_bars()
-    scratch = spool.file.with_name(f"{key}.arrow")
-    with meter("Tokenising", spool.counts["dialogues"]) as advance:
-
-        def encode(batch: pa.Table, numbers: list[int]) -> pa.Table:
-            advance(len(numbers))
-            return encoder(parse(batch["dialogue"]), numbers[0])
-
-        try:
-            dialogues = datasets.Dataset.from_file(str(spool.file)).with_format("arrow")
-            dialogues.map(
-                encode,
-                batched=True,
-                batch_size=BATCH,
-                with_indices=True,
-                remove_columns=["dialogue"],
-                features=datasets.Features.from_arrow_schema(SCHEMA),
-                cache_file_name=str(scratch),
-                new_fingerprint=key,
-            ).save_to_disk(folder, max_shard_size="64MB")
-        finally:
-            scratch.unlink(missing_ok=True)
-            if had_bars:
-                datasets.enable_progress_bars()
+    try:
+        with pa.ipc.new_stream(str(scratch), SCHEMA) as writer:
+            for table in tables:
+                writer.write_table(table)
+        datasets.Dataset.from_file(str(scratch)).save_to_disk(folder, max_shard_size="64MB")
+    finally:
+        scratch.unlink(missing_ok=True)
+        if had_bars:
+            datasets.enable_progress_bars()

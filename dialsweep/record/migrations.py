@@ -37,10 +37,15 @@ def _lacked_memory(error: str | None) -> bool:
 
 
 def _assumed(old: Json) -> Json:
-    """Format 1 averaged the intent loss over its labels. Only `slu` has another head to balance."""
+    """The keys whose later defaults would change how this sweep trains."""
     rows = (old["space"].get("sweep") or {}).get("rows") or {}
     tasks = {old["task"], *((row or {}).get("task") for row in rows.values())}
-    return {"train.head_weights.intent": "mean"} if "slu" in tasks else {}
+    # Format 1 averaged the intent loss over its labels. Only `slu` has another head to balance.
+    assumed = {"train.head_weights.intent": "mean"} if "slu" in tasks else {}
+    sizes = (each.split()[0] for key, each in old["contents"].items() if "data." in key)
+    if sum(map(int, sizes)) > 100_000:  # it shuffled a corpus of any size as a whole
+        assumed["data.stream_above_dialogues"] = "never"
+    return assumed
 
 
 def _run_to_2(run: Json) -> Json:
@@ -62,8 +67,10 @@ def _pretraining_to_2(key: str, old: Json) -> Json:
 
 def _to_2(old: Json) -> Json:
     space = old["space"]
-    if _assumed(old):
+    if "train.head_weights.intent" in _assumed(old):
         space = space | {"train": (space.get("train") or {}) | {"head_weights": {"intent": "mean"}}}
+    if "data.stream_above_dialogues" in _assumed(old):
+        space = space | {"data": (space.get("data") or {}) | {"stream_above_dialogues": "never"}}
     return old | {
         "format": 2,
         "space": space,

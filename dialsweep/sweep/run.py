@@ -4,12 +4,13 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dialsweep.config.space import Space
-from dialsweep.errors import Interrupted, SweepFailed
+from dialsweep.errors import Interrupted, SweepFailed, is_full_disk
 from dialsweep.location import Location
+from dialsweep.prepare.sharding import encoding_with
 from dialsweep.progress import say
 from dialsweep.record.folder import SNAPSHOT, SweepFolder
 from dialsweep.record.ledger import Ledger
@@ -20,12 +21,15 @@ from dialsweep.search.verdicts import verdicts
 from dialsweep.sweep.execution.contract import Executor
 from dialsweep.sweep.execution.ray.nodes import await_workers, check_storage
 from dialsweep.sweep.execution.ray.session import ray_session
+from dialsweep.sweep.execution.ray.tokenizing import OnWorkers
 from dialsweep.sweep.inherit import inherit
 from dialsweep.sweep.monitor.narrator import Narrator
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.monitor.wandb.tracking import tracking
 from dialsweep.sweep.preflight.checks import brief
+from dialsweep.sweep.resources.clusters import cluster_hints, with_cluster_storage
 from dialsweep.sweep.resources.disk import DiskPlan
+from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray, launcher_config
 from dialsweep.sweep.resources.sharing import share_out
 from dialsweep.sweep.resources.store import Store
 from dialsweep.sweep.resume import open_record, with_assumed
@@ -63,6 +67,16 @@ def _interruptible() -> Iterator[None]:
 
 
 @contextmanager
+def _noting_resume() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_full_disk(error):
+            error.add_note("Nothing is lost: the same command resumes the sweep.")
+        raise
+
+
+@contextmanager
 def open_executor(driver_file: Location) -> Iterator[Executor]:
     """Starts or joins Ray, and checks that every node sees the file that the driver wrote."""
     with ray_session(), _interruptible():  # Ray sets its own SIGTERM handler
@@ -71,6 +85,14 @@ def open_executor(driver_file: Location) -> Iterator[Executor]:
         await_workers()
         check_storage(driver_file)
         yield RayExecutor()
+
+
+def _set_up(space: Space, deadline: float | None) -> Setup:
+    """Reads and tokenizes the data. A cluster's workers do that best while no trial holds them."""
+    if not cluster_address() and not has_callers_ray():
+        return Setup(space)
+    with _interruptible(), ExitStack() as session, encoding_with(OnWorkers(session, deadline)):
+        return Setup(space)
 
 
 def _ledger(record: Record, folder: SweepFolder) -> Ledger:
@@ -118,11 +140,15 @@ def run_sweep(
     display: Display | None = None,
     start_from: SweepFolder | None = None,
 ) -> Record:
+    """Runs the sweep in `folder` to its end, or raises `Interrupted` at a state that can resume."""
     deadline = None if hours is None else time.monotonic() + 3600 * hours
-    setup, display = Setup(with_assumed(space, folder)), display or Display()
+    for hint in cluster_hints(folder):
+        say(hint)
+    space = with_cluster_storage(space, launcher_config() if cluster_address() else {}, folder)
+    setup, display = _set_up(with_assumed(space, folder), deadline), display or Display()
     disk, earlier = DiskPlan.of(setup), start_from and (start_from, start_from.read())
     disk.most_slots()
-    with folder.lock(), _interruptible():
+    with folder.lock(), _interruptible(), _noting_resume():
         record = open_record(setup, folder)
         brief(setup)
         if record.trials:

@@ -13,7 +13,7 @@ import torch
 
 from dialsweep.batches.batch import Batch, make_batch
 from dialsweep.batches.examples import turn_examples
-from dialsweep.batches.sampling import Sampler, sample_dialogues
+from dialsweep.batches.sampling import sample_dialogues, sampler_for
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.dialogue import Json
@@ -110,7 +110,7 @@ def finetuning_trainer(
 
     examples = turn_examples(inputs.unlabeled, model.labels.speakers, labeled=False)
     examples = sample_dialogues(examples, recipe.data.max_unlabeled_dialogues, seed)
-    unlabeled = Sampler(examples, settings.batch_size, seed, "unlabeled")
+    unlabeled = sampler_for(inputs.unlabeled, examples, settings.batch_size, seed, "unlabeled")
     epoch_steps = max(labeled.steps_per_pass, settings.min_epoch_steps)
 
     def unlabeled_batch(step: int, part: int, parts: int) -> Batch:

@@ -13,7 +13,7 @@ from torch import nn
 from dialsweep.batches.batch import Framing, make_batch
 from dialsweep.batches.examples import window_examples
 from dialsweep.batches.masking import mask_spans, mask_tokens
-from dialsweep.batches.sampling import Sampler, generator
+from dialsweep.batches.sampling import generator, sampler_for
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.encoder.encoder import Encoder
@@ -94,7 +94,7 @@ def pretraining_trainer(
         encoder.train_only(np.union1d(vocabulary.specials, text.unigram[0]), token_head=token_head)
     framing = Framing(vocabulary, recipe.model.max_length)
     windows = window_examples(text, framing.max_length)
-    sampler = Sampler(windows, settings.batch_size, settings.seed, "text")
+    sampler = sampler_for(text, windows, settings.batch_size, settings.seed, "text")
 
     def draws(step: int) -> list[PretrainDraw]:
         examples, size, made = sampler.at(step), settings.micro_batch_size, []

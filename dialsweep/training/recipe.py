@@ -138,6 +138,8 @@ class SampleSettings(Settings):
 
     max_train_dialogues: Count | None = None
     max_unlabeled_dialogues: Count | None = None
+    stream_above_dialogues: Literal["never"] | Count = 100_000
+    """Unlabelled text with more dialogues is read, and shuffled, a window of shards at a time."""
 
 
 class Recipe(Settings):

@@ -29,7 +29,7 @@ def run_scenario(function, folder, **environment):
         command, env=os.environ | private | environment, capture_output=True, text=True, timeout=420
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    return done.stderr
+    return done.stdout + done.stderr
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 import json
 
 import pytest
+import torch
 
+import dialsweep
 from dialsweep.config.schema import SweepSettings
 from dialsweep.errors import InputError
+from dialsweep.record.folder import SweepFolder
 from dialsweep.sweep.resources import machine
 from dialsweep.sweep.resources.capacity import Capacity, Node, Planner, more_gpu, trials_per_gpu
 from tests.cluster.test_files import AWS
@@ -48,3 +51,60 @@ def test_under_slurm_only_what_the_job_was_given_counts(monkeypatch):
     assert (machine.usable_cores(), machine.usable_gpus()) == (1, 0)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
     assert machine.usable_gpus() is None
+
+
+def test_a_cluster_that_has_scaled_to_zero_is_asked_for_workers():
+    assert planner([Node(0, 0)], elastic=True, max_concurrent=3).plan() == Capacity(3, 1, 0)
+
+
+@pytest.fixture
+def declared_gpu(workers, monkeypatch):
+    monkeypatch.setattr(workers, "nodes", lambda: [Node(4, gpus=1)])
+    return workers
+
+
+def test_a_gpu_that_torch_cannot_use_leaves_the_sweep_all_the_cores(
+    space, declared_gpu, out, monkeypatch, capsys
+):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    del space["threads"]
+    dialsweep.run(space, out, trials=2, overrides={"train.epochs": 1})
+    assert "Ray counts a GPU that torch cannot use" in capsys.readouterr().err
+    assert {(job.cpu, job.gpu) for job in declared_gpu.runs()} == {(2, 0)}
+
+
+def test_with_a_gpu_share_of_zero_no_job_touches_a_working_gpu(
+    space, declared_gpu, out, monkeypatch
+):
+    def script(job, events):
+        with monkeypatch.context() as patch:  # any use of this GPU raises an error
+            patch.setattr(torch.cuda, "is_available", lambda: True)
+            events = list(events)
+        yield from events
+
+    declared_gpu.script = script
+    overrides = {"sweep.resources.gpu": 0, "pretrain.max_steps": 1, "train.epochs": 1}
+    dialsweep.run(space, out, trials=1, overrides=overrides)
+    assert {job.stage for job in declared_gpu.jobs} == {"pretrain", "finetune", "linear", "score"}
+    assert {each.state for each in SweepFolder(out).read().entries.values()} == {"complete"}
+
+
+@pytest.mark.parametrize(("free", "share"), [(23e9, 0.25), (8e9, 0.5)])
+def test_trials_are_packed_into_the_memory_that_other_programs_leave(
+    space, declared_gpu, out, monkeypatch, free, share
+):
+    def script(job, events):
+        if job.stage != "measure":
+            return scripted(job, events)
+        with monkeypatch.context() as patch:
+            patch.setattr("dialsweep.training.measuring.best_device", lambda: torch.device("cuda"))
+            patch.setattr(torch.cuda, "mem_get_info", lambda: (free - 2e9, 24e9))
+            for name in ("max_memory_reserved", "memory_reserved"):
+                patch.setattr(torch.cuda, name, lambda: 2e9)
+            events = list(events)
+        return (event for event in events)
+
+    declared_gpu.follow(lambda job: [0.5] * 4)
+    scripted, declared_gpu.script = declared_gpu.script, script
+    dialsweep.run(space, out, overrides={"sweep.max_concurrent": 4})
+    assert {job.gpu for job in declared_gpu.runs()} == {share}

@@ -1,5 +1,6 @@
 """`run --cluster`, with an `ssh` that runs the head's side here, in a home of its own."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,11 +9,15 @@ from pathlib import Path
 
 import psutil
 import pytest
+from moto import mock_aws
 
 import dialsweep
 from dialsweep.api import open_space
 from dialsweep.cluster.inputs import pack_inputs
 from dialsweep.config.stored import stored_space
+from dialsweep.record.folder import SweepFolder
+from dialsweep.sweep.resources.clusters import with_cluster_storage
+from tests.cluster.test_files import AWS
 from tests.support import COMMAND, prepared, write_space
 
 KEY = "5ec2e7" * 6 + "abcd"
@@ -24,6 +29,7 @@ cd {home} && exec env -u WANDB_API_KEY -u WANDB_MODE HOME={home} bash -c "$*"
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("rsync"), reason="rsync is not installed")
 def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     space, out, tmp_path, monkeypatch
@@ -38,10 +44,17 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     monkeypatch.setenv("WANDB_API_KEY", KEY)
     monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
     provider = {"type": "local", "head_ip": "127.0.0.1", "worker_ips": []}
+    provider["dialsweep_storage"] = str(storage := tmp_path / "storage")
     file = {"cluster_name": "test", "provider": provider, "auth": {"ssh_user": "me"}}
     cluster = write_space(tmp_path / "cluster.yaml", file)
     space["sweep"] |= {"wandb": True, "max_concurrent": 1, "trials": 2}
     arguments = [write_space(tmp_path / "space.yaml", space), "--cluster", cluster, "--out", out]
+
+    storage.touch()  # a file, where the folder should be
+    with pytest.raises(dialsweep.InputError, match=r"cannot use the storage.*Nothing was sent"):
+        dialsweep.run(space, out, cluster=cluster)
+    assert not list(home.rglob("*.jsonl"))
+    storage.unlink()
 
     with subprocess.Popen(
         [*COMMAND, "run", *arguments], stderr=subprocess.PIPE, text=True
@@ -58,6 +71,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
 
     shutil.rmtree(home)
+    shutil.rmtree(storage)
     assert dialsweep.status(out) == status
     best = dialsweep.export(out, tmp_path / "best")
     assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
@@ -80,6 +94,36 @@ def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):
         assert ours[0].data.dev[0].startswith(str(moved))
 
 
-def test_cloud_workers_without_storage_are_refused_at_once(config, out):
-    with pytest.raises(dialsweep.InputError, match=r"sweep\.storage=s3://"):
-        dialsweep.run(config, out, cluster=Path(__file__).parents[2] / "cluster.yaml")
+def test_cloud_workers_without_storage_are_refused_at_once(config, out, tmp_path):
+    cluster = write_space(tmp_path / "cluster.yaml", AWS | {"provider": {"type": "aws"}})
+    with pytest.raises(dialsweep.InputError, match=r"dialsweep_storage.*sweep\.storage=s3://"):
+        dialsweep.run(config, out, cluster=cluster)
+
+
+@mock_aws
+def test_the_shipped_cluster_file_names_the_bucket_of_this_account(config, out):
+    def storage(overrides):
+        space = open_space(config, overrides)
+        return with_cluster_storage(space, AWS, SweepFolder(out)).sweep.storage
+
+    assert storage({}) == "s3://dialsweep-123456789012"
+    assert storage({"sweep.storage": "s3://mine"}) == "s3://mine"
+
+
+def test_a_plain_run_beside_a_cluster_says_how_to_use_it(
+    config, workers, out, tmp_path, monkeypatch, capsys
+):
+    def hints():
+        dialsweep.run(config, out, trials=1)
+        return [line for line in capsys.readouterr().err.splitlines() if "this machine" in line]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("dialsweep.sweep.resources.clusters.gettempdir", lambda: str(tmp_path))
+    write_space(tmp_path / "cluster.yaml", AWS)
+    workers.follow(lambda job: [0.5] * 4)
+    assert hints() == []
+    (tmp_path / "ray-config-0").write_text(json.dumps({"config": AWS}))  # as `ray up` leaves it
+    (tmp_path / "ray").mkdir()
+    (tmp_path / "ray/ray_current_cluster").touch()  # as `ray start` does
+    launched, started = hints()
+    assert "add --cluster cluster.yaml" in launched and "RAY_ADDRESS=auto" in started

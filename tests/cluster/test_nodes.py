@@ -3,6 +3,7 @@ import os
 import shutil
 import time
 import weakref
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -15,10 +16,13 @@ import dialsweep
 from dialsweep.errors import Stalled
 from dialsweep.stages.job import Finished
 from dialsweep.sweep.execution.contract import Event
+from dialsweep.sweep.execution.ray import tokenizing
 from dialsweep.sweep.execution.ray.worker import Worker
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 from tests.cluster.nodes import cluster, run_scenario
 from tests.support import write_space
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -57,7 +61,14 @@ def lose_a_worker_and_then_the_head(folder):
 
 
 def resume_on_a_new_head(folder):
-    with cluster({"num_cpus": 1}) as nodes:
+    with cluster() as nodes:
+        with (
+            patch.object(tokenizing, "FIRST_WAIT_NOTICE", 0),
+            pytest.raises(dialsweep.Interrupted, match="--hours"),
+            ExitStack() as session,
+        ):
+            list(tokenizing.OnWorkers(session, time.monotonic() + 3)(len, ["a chunk"]))
+        nodes.add_node(num_cpus=1, object_store_memory=100 << 20)
         dialsweep.run(folder / "space.yaml", folder / "second/sweep")
         # A node keeps the variables that it was started with: this one's storage has no bucket.
         with patch.dict(os.environ, AWS_ENDPOINT_URL=os.environ["AWS_ENDPOINT_URL"] + "/nothing"):
@@ -69,8 +80,9 @@ def resume_on_a_new_head(folder):
     assert dialsweep.load(best["model"]).evaluate(folder / "dev.jsonl")["f1"] == best["score"]
 
 
-def test_a_sweep_on_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path):
+def test_a_sweep_that_streams_from_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path):
     space["pretrain"] = {"max_steps": 2, "batch_size": 4}
+    space["data"]["stream_above_dialogues"] = 16  # so the text for pretraining is streamed
     space["sweep"] |= {"storage": "s3://sweeps/runs", "trials": 3, "stopping": False}
     write_space(tmp_path / "space.yaml", space)
     disks = [
@@ -78,9 +90,12 @@ def test_a_sweep_on_s3_outlives_a_worker_and_its_head(space, bucket, tmp_path):
     ]
     log = run_scenario(lose_a_worker_and_then_the_head, tmp_path, **disks[0])
     assert "goes on from its checkpoint: its" in log
+    assert "Tokenising on the cluster's workers." in log
+    assert "raylet" not in log
     assert len(list(tmp_path.glob("first/cache/fetched/*/"))) == 2  # the base and the pretrained
     shutil.rmtree(tmp_path / "first")
-    assert "1 already stored" in run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
+    log = run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
+    assert "Tokenising is waiting for a worker" in log and "1 already stored" in log
 
     before, after = (
         json.loads((tmp_path / "before.json").read_text()),

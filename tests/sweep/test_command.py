@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -19,6 +20,7 @@ import dialsweep
 from dialsweep.record.folder import SweepFolder
 from tests.support import COMMAND, cli, read_lines, small_config, write_lines, write_space
 
+pytestmark = pytest.mark.slow
 PLANTED = "zanzibarquux"
 # Every Python of the sweep notes each address that it looks up or connects to.
 SPY = """
@@ -33,9 +35,17 @@ sys.addaudithook(note)
 """
 
 
-def start(*arguments, log, **environment):
+def dockers_shared_memory():
+    """The start of a command that gets 64 MB of /dev/shm, where this user may mount one."""
+    script = 'mount -t tmpfs -o size=64m none /dev/shm && exec "$@"'
+    prefix = ["unshare", "--mount", "sh", "-c", script, "sh"]
+    works = shutil.which("unshare") and not subprocess.run([*prefix, "true"]).returncode
+    return prefix if works else []
+
+
+def start(*arguments, log, prefix=(), **environment):
     with log.open("a") as file:
-        command = [*COMMAND, "run", *map(str, arguments)]
+        command = [*prefix, *COMMAND, "run", *map(str, arguments)]
         return psutil.Popen(command, stdout=file, stderr=file, env=os.environ | environment)
 
 
@@ -78,11 +88,14 @@ def sweep(encoder, tmp_path_factory):
     config["sweep"] = {"trials": 8, "max_concurrent": 2, "confirm": {"finalists": 1, "seeds": 2}}
     arguments = write_space(folder / "space.yaml", config), "--out", out
     (folder / "sitecustomize.py").write_text(SPY)
-    spied = {"PYTHONPATH": str(folder), "ADDRESSES": str(folder / "addresses")}
+    spied = {
+        "PYTHONPATH": os.pathsep.join([str(folder), *sys.path]),
+        "ADDRESSES": str(folder / "addresses"),
+    }
     spied["TMPDIR"] = str(tmp_path_factory.mktemp("scratch"))
     seen = {"folder": folder, "out": out, "space": arguments[0], "scratch": Path(spied["TMPDIR"])}
 
-    run = start(*arguments, log=log, **spied)
+    run = start(*arguments, log=log, prefix=dockers_shared_memory(), **spied)
     wait_for(lambda: evaluations(out) >= 6, run, log)
     children = run.children(recursive=True)
     seen["sockets"] = list(sockets([run, *children]))
@@ -147,7 +160,7 @@ def test_nothing_listens_or_connects_beyond_loopback(sweep):
 
 def test_a_pipe_gets_plain_lines_and_no_noise(sweep):
     jobs = r"trial \d|pretraining |linear |scoring "
-    known = rf"({jobs}|Warning: data|The space|wandb |Running|Resuming|Interrupted)"
+    known = rf"({jobs}|Warning: data|The space|wandb |This sweep uses|Running|Resuming|Interrupted)"
     assert [line for line in sweep["log"].splitlines() if not re.match(known, line)] == []
     assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep ")
 

@@ -6,7 +6,6 @@ import sys
 from dataclasses import dataclass
 from statistics import fmean
 
-import psutil
 import torch
 
 from dialsweep.config.schema import Config
@@ -15,7 +14,7 @@ from dialsweep.stages.job import Job
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.sweep.resources.capacity import Capacity, Node, Planner, trials_per_gpu
 from dialsweep.sweep.resources.disk import DiskPlan
-from dialsweep.sweep.resources.machine import usable_cores
+from dialsweep.sweep.resources.machine import usable_cores, usable_memory
 from dialsweep.sweep.scheduler.forecast import effort, later_jobs, makespan
 from dialsweep.sweep.setup import Setup
 from dialsweep.training.hardware import torch_resources
@@ -109,7 +108,7 @@ def _disk(plan: DiskPlan, given: Capacity, costs: list[Cost], pretrainings: int)
 
 
 def estimate(setup: Setup) -> Estimate:
-    node = Node(usable_cores(), torch.cuda.device_count(), psutil.virtual_memory().available)
+    node = Node(usable_cores(), torch.cuda.device_count(), usable_memory())
     planner = Planner.of(setup, disk := DiskPlan.of(setup), [node], elastic=False)
     given, default, configs = planner.plan(), setup.space.default, _typical_configs(setup)
     with torch_resources(default.threads or given.cpu, gpu=given.gpu > 0):

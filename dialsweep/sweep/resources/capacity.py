@@ -16,6 +16,8 @@ _HEADROOM = 1.5  # the measured steps may not have met the longest batch
 
 @dataclass(frozen=True)
 class Node:
+    """One machine that jobs can run on. Its memory is in bytes."""
+
     cpus: int
     gpus: int
     memory: float = math.inf
@@ -23,6 +25,8 @@ class Node:
 
 @dataclass(frozen=True)
 class Capacity:
+    """How many jobs run at once, and the cores and the share of a GPU that each one gets."""
+
     slots: int
     cpu: int
     gpu: float
@@ -37,12 +41,18 @@ def gpu_share(trials: int) -> float:
 
 
 def more_gpu(share: float) -> float | None:
-    """For a trial that ran out of memory. None if it was not sharing."""
+    """The next share for a trial that ran out of memory, or None if it was not sharing."""
     return gpu_share(max(1, int(1 / share) // 2)) if 0 < share < 1 else None
 
 
 @dataclass(frozen=True)
 class Planner:
+    """Works out a sweep's `Capacity` from its settings and the machines. It asks Ray nothing.
+
+    The plan fits the cores, the GPUs, the memory and the cap on disk. A trial that can never fit
+    is refused with an `InputError`.
+    """
+
     settings: SweepSettings
     nodes: list[Node]
     """Those that are up, and those that an autoscaler may add."""
@@ -97,7 +107,8 @@ class Planner:
         capacity = Capacity(min(wanted, self._fitting(cpu, gpu)), cpu, gpu)
         if capacity.slots:
             return capacity
-        if self.elastic and not any(node.gpus for node in self.nodes) and gpu:
+        has_none = not any(node.gpus if gpu else node.cpus for node in self.nodes)
+        if self.elastic and has_none:
             return replace(capacity, slots=wanted)  # its node types are not known from here
         largest = max(self.nodes, key=lambda node: (node.gpus, node.cpus))
         raise InputError(

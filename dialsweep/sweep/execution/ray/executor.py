@@ -1,6 +1,8 @@
 """The executor that runs sweeps. Ray Tune places and reuses workers, and decides nothing else."""
 
+import math
 import tempfile
+import time
 from typing import Any
 
 import ray
@@ -10,36 +12,69 @@ from ray.tune.search import Searcher
 
 from dialsweep.dialogue import Json
 from dialsweep.sweep.execution.contract import Event, Failure
+from dialsweep.sweep.execution.ray.delivery import Delivery
 from dialsweep.sweep.execution.ray.nodes import possible_nodes
 from dialsweep.sweep.execution.ray.worker import Worker
 from dialsweep.sweep.resources.capacity import Node
 from dialsweep.sweep.resources.machine import cluster_address
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 
+_KEEP_SECONDS = 120
+
+
+class _IdleWorkers:
+    """Keeps the workers that have no job for a while, since a new one takes seconds to start.
+
+    Tune itself keeps only one, and would end the others whenever a phase of the sweep waits for its
+    last job. So a trial whose job has ended stays running until another job can take its worker.
+    """
+
+    def __init__(self) -> None:
+        self._trials: list[tuple[float, Any, Any]] = []
+
+    def keep(self, controller: Any, trial: Any) -> None:
+        self._trials.append((time.monotonic() + _KEEP_SECONDS, controller, trial))
+
+    def _stop(self, chosen: list[tuple[float, Any, Any]]) -> bool:
+        for each in chosen:
+            self._trials.remove(each)
+            each[1].stop_trial(each[2])
+        return bool(chosen)
+
+    def free_one(self, gpu: float) -> bool:
+        """Frees a worker for a job. Those with another share of a GPU would be in its way."""
+        self._stop([each for each in self._trials if each[2].config["gpu"] != gpu])
+        return self._stop(self._trials[-1:])
+
+    def free_older(self, now: float) -> None:
+        self._stop([each for each in self._trials if each[0] <= now])
+
 
 class _Searcher(Searcher):
     """Gives Tune each job as a trial of its own."""
 
-    def __init__(self, scheduler: Scheduler, names: dict[str, str], datasets: Json) -> None:
+    def __init__(
+        self, scheduler: Scheduler, names: dict[str, str], idle: _IdleWorkers, sets: Delivery
+    ) -> None:
         super().__init__(metric="training_iteration", mode="max")
-        self._scheduler, self._names, self._datasets = scheduler, names, datasets
-
-    def _dataset(self, key: str) -> Any:
-        """This runs no Ray task, which would wait for ever while trials hold every CPU."""
-        if key not in self._datasets:
-            tables = self._scheduler.store.shards[key].tables()
-            self._datasets[key] = ray.put(ray.data.from_blocks(tables))
-        return self._datasets[key]
+        self._scheduler, self._names, self._idle, self._sets = scheduler, names, idle, sets
+        self._has_freed_one = False
 
     def suggest(self, trial_id: str) -> Json | str | None:
+        if self._has_freed_one:  # Tune must hand that worker on before it can hold another
+            self._has_freed_one = False
+            return None
         job = self._scheduler.next_job()
         if job is None:
-            return Searcher.FINISHED if self._scheduler.is_idle else None
+            is_done = self._scheduler.is_idle
+            self._idle.free_older(math.inf if is_done else time.monotonic())
+            return Searcher.FINISHED if is_done else None
         self._names[trial_id] = job.name
-        datasets = {key: self._dataset(key) for key in job.shards.values()}
+        self._has_freed_one = self._idle.free_one(job.gpu)
+        shards = self._scheduler.store.shards
         return {
             "assignment": job.model_dump_json(),
-            "datasets": datasets,
+            "sets": {key: self._sets.send(shards[key]) for key in job.shards.values()},
             "cpu": job.cpu,
             "gpu": job.gpu,
         }
@@ -52,16 +87,19 @@ class _Searcher(Searcher):
 
 
 class _Results(FIFOScheduler):
-    def __init__(self, scheduler: Scheduler, names: dict[str, str]) -> None:
+    """Passes each worker's events to the scheduler, and tells Tune whether the job goes on."""
+
+    def __init__(self, scheduler: Scheduler, names: dict[str, str], idle: _IdleWorkers) -> None:
         super().__init__()
-        self._scheduler, self._names = scheduler, names
+        self._scheduler, self._names, self._idle = scheduler, names, idle
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: Json) -> str:
         event = Event.model_validate_json(result["event"])
         if self._scheduler.on_event(self._names[trial.trial_id], event):
             return self.CONTINUE
         del self._names[trial.trial_id]
-        return self.STOP
+        self._idle.keep(tune_controller, trial)
+        return self.NOOP
 
 
 class _Callback(tune.Callback):
@@ -86,9 +124,7 @@ class RayExecutor:
     def __init__(self, worker: type[Worker] = Worker) -> None:
         self.on_cluster = cluster_address() is not None
         self._worker = worker
-        self._datasets: Json = {}
-        context = ray.data.DataContext.get_current()
-        context.enable_progress_bars = context.print_on_execution_start = False
+        self._sets = Delivery()
 
     def nodes(self) -> list[Node]:
         return possible_nodes()
@@ -105,14 +141,15 @@ class RayExecutor:
 
     def _tune(self, scheduler: Scheduler) -> None:
         names: dict[str, str] = {}
+        idle = _IdleWorkers()
         with tempfile.TemporaryDirectory(
             prefix="dialsweep-", ignore_cleanup_errors=True
         ) as scratch:
             tune.run(
                 self._worker,
                 name="jobs",
-                search_alg=_Searcher(scheduler, names, self._datasets),
-                scheduler=_Results(scheduler, names),
+                search_alg=_Searcher(scheduler, names, idle, self._sets),
+                scheduler=_Results(scheduler, names, idle),
                 callbacks=[_Callback(scheduler, names)],
                 num_samples=-1,
                 reuse_actors=True,

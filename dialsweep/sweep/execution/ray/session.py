@@ -11,12 +11,17 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
-
-from dialsweep.errors import DialsweepError
+from dialsweep.errors import DialsweepError, InputError, Stalled
 from dialsweep.files import cache_folder
 from dialsweep.sweep.execution.ray import watchdog
-from dialsweep.sweep.resources.machine import cluster_address, usable_cores, usable_gpus
+from dialsweep.sweep.resources.machine import (
+    cluster_address,
+    has_callers_ray,
+    object_store_bytes,
+    usable_cores,
+    usable_gpus,
+    usable_memory,
+)
 
 _TUNE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -49,18 +54,62 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+def _is_wanted(record: logging.LogRecord) -> bool:
+    return record.name.split(".")[0] != "ray" or record.levelno > logging.ERROR
+
+
 @contextmanager
 def _silence() -> Iterator[None]:
-    """Ray's loggers set their own levels and handlers as they go, so a level would not hold."""
-    before = logging.root.manager.disable
-    if not os.environ.get("DIALSWEEP_DEBUG"):
-        logging.disable(logging.ERROR)
+    """Hides Ray's own messages, and leaves the calling program's logging as it is.
+
+    Ray's loggers set their own levels as they go, so they get a filter instead.
+    """
+    import ray.tune  # which makes the loggers
+
+    if os.environ.get("DIALSWEEP_DEBUG"):
+        yield
+        return
+    names = [name for name in logging.root.manager.loggerDict if name.split(".")[0] == "ray"]
+    loggers = list(map(logging.getLogger, names))
+    filtered = [*loggers, *(handler for each in loggers for handler in each.handlers)]
+    for each in filtered:
+        each.addFilter(_is_wanted)
+    # A lost node is announced on standard output, and only this private switch stops that.
+    ray._private.worker._worker_logs_enabled = False
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"ray(\.|$)")
             yield
     finally:
-        logging.disable(before)
+        ray._private.worker._worker_logs_enabled = True
+        for each in filtered:
+            each.removeFilter(_is_wanted)
+
+
+def _start_ray(scratch: Path) -> None:
+    import ray
+
+    store = object_store_bytes()
+    try:
+        ray.init(
+            "local",
+            num_cpus=usable_cores(),
+            num_gpus=usable_gpus(),
+            object_store_memory=store,
+            include_dashboard=False,
+            log_to_driver=bool(os.environ.get("DIALSWEEP_DEBUG")),
+            _memory=max(usable_memory() - store, 1),
+            _temp_dir=str(scratch),
+        )
+    except Exception as error:  # Ray raises a bare Exception when its start times out
+        if os.environ.get("DIALSWEEP_DEBUG"):
+            raise
+        cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
+        raise Stalled(
+            f"Ray did not start ({cause}). That happens when other programs take all of this "
+            "machine's cores or memory. Nothing is lost: the same command tries again, and "
+            "DIALSWEEP_DEBUG=1 shows more."
+        ) from None
 
 
 @contextmanager
@@ -91,15 +140,7 @@ def _private_ray() -> Iterator[None]:
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         try:
             with _environment(inherited):
-                ray.init(
-                    "local",
-                    num_cpus=usable_cores(),
-                    num_gpus=usable_gpus(),
-                    object_store_memory=max(psutil.virtual_memory().available // 4, 100 << 20),
-                    include_dashboard=False,
-                    log_to_driver=bool(os.environ.get("DIALSWEEP_DEBUG")),
-                    _temp_dir=str(scratch),
-                )
+                _start_ray(scratch)
             yield
         finally:
             ray.shutdown()
@@ -109,6 +150,11 @@ def _private_ray() -> Iterator[None]:
 def _joined_ray(address: str) -> Iterator[None]:
     import ray
 
+    if "://" in address:
+        raise InputError(
+            f"RAY_ADDRESS is {address}, but a sweep must run on one of the cluster's nodes. Use "
+            "`ray job submit -- dialsweep run ...`, or RAY_ADDRESS=local for this machine alone."
+        )
     try:
         ray.init(address, log_to_driver=bool(os.environ.get("DIALSWEEP_DEBUG")))
     except ConnectionError as error:
@@ -125,7 +171,7 @@ def _joined_ray(address: str) -> Iterator[None]:
 @contextmanager
 def ray_session() -> Iterator[None]:
     """A Ray that the caller started is used as it is, and left running."""
-    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+    if has_callers_ray():
         with _environment(_TUNE), _silence():
             yield
     elif address := cluster_address():

@@ -4,7 +4,6 @@ import gc
 import importlib
 from typing import Any
 
-import ray
 import torch
 from ray import tune
 
@@ -12,6 +11,7 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.dialogue import Json
 from dialsweep.stages.job import Assignment
 from dialsweep.sweep.execution.contract import Events, guarded, perform
+from dialsweep.sweep.execution.ray.delivery import Receiver
 
 
 class Worker(tune.Trainable):
@@ -23,9 +23,11 @@ class Worker(tune.Trainable):
 
     def setup(self, config: Json) -> None:
         # It takes seconds, which would otherwise count as the first job's and skew the forecasts.
+        gc.disable()  # looking for garbage would take a fifth of that time
         importlib.import_module("transformers.models.bert.modeling_bert")
         gc.freeze()  # or the collection before each job would walk all of the libraries' objects
-        self._corpora: dict[str, Corpus] = {}
+        gc.enable()
+        self._receiver = Receiver()
         self._begin(config)
 
     def reset_config(self, config: Json) -> bool:
@@ -36,18 +38,12 @@ class Worker(tune.Trainable):
     def _begin(self, config: Json) -> None:
         gc.collect()
         torch.cuda.empty_cache()
-        self._datasets = config["datasets"]
+        self._sets = config["sets"]
         assignment = Assignment.model_validate_json(config["assignment"])
         self._events = guarded(self.perform(assignment), assignment)
 
     def corpus(self, key: str) -> Corpus:
-        """Ray Data streams the blocks as they lie in the object store, without a copy."""
-        if key not in self._corpora:
-            dataset = ray.get(self._datasets[key])
-            self._corpora[key] = Corpus(
-                dataset.iter_batches(batch_size=None, batch_format="pyarrow")
-            )
-        return self._corpora[key]
+        return self._receiver.open(key, self._sets[key])
 
     def perform(self, assignment: Assignment) -> Events:
         yield from perform(assignment, self.corpus)
