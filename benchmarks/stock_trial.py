@@ -6,6 +6,7 @@ from itertools import chain, islice, repeat
 
 import torch
 
+from benchmarks.shifts.predictions import THRESHOLDS
 from benchmarks.stock import Sequences, Stock
 from dialsweep.batches.batch import Framing
 from dialsweep.batches.examples import turn_examples, window_examples
@@ -13,10 +14,13 @@ from dialsweep.config.schema import Config
 from dialsweep.prepare.prepared import Preparer
 from dialsweep.tasks import TASKS
 from dialsweep.training.finetuning import Inputs
+from dialsweep.training.hardware import autocast, best_device
 
 
 @dataclass(frozen=True)
 class Data:
+    """What every trial reads, tokenised once so that no trial pays for it."""
+
     inputs: Inputs
     act_shares: list[float]
     sets: dict[tuple[str, int], Sequences]
@@ -70,4 +74,19 @@ def dev_scores(config: Config, data: Data, *, grouped: bool) -> Iterator[float]:
     for epoch in range(train.epochs):
         for batch in islice(labeled, steps):
             model.finetune(batch, next(raw) if train.losses.reads_unlabeled else None, epoch)
-        yield model.f1(sets["dev"], grouped=grouped)
+        if config.model.threshold == "dev":
+            yield _f1_at_best_threshold(model, sets["dev"])
+        else:
+            yield model.f1(sets["dev"], grouped=grouped)
+
+
+@torch.no_grad()
+def _f1_at_best_threshold(model: Stock, dev: Sequences) -> float:
+    order = sorted(range(len(dev.rows)), key=lambda index: len(dev.rows[index]))
+    batches = (dev.collate(order[at : at + 64]) for at in range(0, len(order), 64))
+    with autocast(best_device(), model.recipe.model.precision):
+        logits = torch.cat([model.eval().logits(batch) for batch in batches])
+    model.train()
+    probabilities, right = logits.sigmoid().cpu().numpy(), dev.targets[order] > 0
+    choices = (probabilities >= threshold for threshold in THRESHOLDS)
+    return float(max(2 * (each & right).sum() / (each.sum() + dev.gold_acts) for each in choices))
