@@ -22,6 +22,8 @@ class Framing:
 
 
 class Row(NamedTuple):
+    """One sequence of a batch, and where in the corpus it came from."""
+
     shard: Shard
     dialogue: int
     turn: int
@@ -46,6 +48,12 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
+    """The sequences of one micro-batch, laid end to end. `make_batch` builds it.
+
+    Heads and losses address a token by its position in `tokens`. They never change the arrays:
+    masking makes a copy, so that all the losses of a step can share one batch.
+    """
+
     corpus: Corpus
     vocabulary: Vocabulary
     rows: list[Row]

@@ -16,6 +16,8 @@ _TRIES = 20
 
 @dataclass(frozen=True)
 class Masked:
+    """A masked copy of a batch's tokens, and which of them a loss should predict."""
+
     tokens: Ints
     """The batch's tokens after masking."""
     positions: Ints

@@ -29,6 +29,8 @@ class View:
 
 @dataclass(frozen=True)
 class Packed:
+    """The sequences of one forward pass, laid end to end without padding."""
+
     lengths: Ints
     tokens: Ints
     current: Mask

@@ -51,6 +51,7 @@ def cpu_has_bf16() -> bool:
 
 
 def compute_type(device: torch.device, precision: str) -> torch.dtype:
+    """The type that matrix products use under `model.precision`. Weights are always fp32."""
     if precision != "fp32" and device.type == "cuda":
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bf16 else torch.float16

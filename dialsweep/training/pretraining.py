@@ -36,7 +36,11 @@ A change to one objective raises the `version` of that objective's settings inst
 
 
 def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
-    """Names all that shapes the encoder, and no more. `encoder` and `text` are fingerprints."""
+    """The name under which a pretrained encoder is stored, so that trials can share it.
+
+    It covers everything that shapes the weights and nothing else. `encoder` and `text` are
+    fingerprints.
+    """
     settings, objectives = recipe.pretrain, recipe.pretrain.objectives.enabled()
     return fingerprint(
         [
@@ -53,7 +57,7 @@ def pretraining_key(recipe: Recipe, encoder: str, text: str) -> str:
 
 @dataclass(frozen=True)
 class StoredEncoder:
-    """The place of one key's encoder, and of its checkpoint until that is done."""
+    """The folder of one pretraining. It holds a checkpoint, and at the end only the weights."""
 
     folder: Location
 
@@ -70,7 +74,7 @@ class StoredEncoder:
         return self.folder / "checkpoint.safetensors"
 
     def seconds(self) -> float | None:
-        """How long it took to pretrain; None while it is not there, whole."""
+        """How long the pretraining took, or None if its weights are missing or incomplete."""
         description = read_description(self.weights)
         return None if description is None else description["seconds"]
 

@@ -71,7 +71,7 @@ class Trainer:
         owners = nn.ModuleDict({"model": model, **self.objectives})
         self.parameters = {n: each for n, each in owners.named_parameters() if each.requires_grad}
         for parameter in self.parameters.values():
-            if parameter.data_ptr() % 64:  # mapped from a file, where vector loads straddle lines
+            if parameter.data_ptr() % 64:  # it is mapped from a file, off the cache lines' bounds
                 parameter.data = parameter.data.clone()
         # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
         linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
@@ -135,8 +135,9 @@ class Trainer:
             torch.default_generator.manual_seed(seed)
 
     def _clip_gradients(self) -> None:
-        parameters = [each for each in self.parameters.values() if each.grad is not None]
-        norm = nn.utils.get_total_norm([each.grad for each in parameters], foreach=True)
+        parameters = list(self.parameters.values())
+        gradients = [each.grad for each in parameters if each.grad is not None]
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
         # Multiplying by 1 would cost a CPU a pass over memory. A GPU would have to wait to know.
         if norm.is_cuda or not norm + 1e-6 <= MAX_GRADIENT_NORM:
             nn.utils.clip_grads_with_norm_(parameters, MAX_GRADIENT_NORM, norm, foreach=True)
