@@ -141,10 +141,8 @@ def _calibrate(model: Model, dev: list[Reading]) -> Json:
 
 def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading]) -> Json:
     model = runner.model
-    is_inside = np.array(
-        [each for r in dev for each in rejection.in_scope(model, r)] if model.turn_head else [],
-        bool,
-    )
+    marks = (each for reading in dev for each in rejection.in_scope(model, reading))
+    is_inside = np.fromiter(marks if model.turn_head else (), bool)
     if not is_inside.any():
         raise InputError(
             "model.reject needs turns with acts in data.train and in data.dev, and there are none. "

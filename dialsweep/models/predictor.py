@@ -1,7 +1,6 @@
 """A saved model, ready to label and score dialogues."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO, overload
@@ -16,7 +15,6 @@ from dialsweep.models.calibration import Outcome, calibration_error, outcomes
 from dialsweep.models.csv_output import write_csv
 from dialsweep.models.labeling import label_turns
 from dialsweep.models.running import Reading, Runner, chunks
-from dialsweep.prepare.profile import miss_lines
 from dialsweep.prepare.readers import ReadOptions, is_frame, parse_dialogue, read_dialogues
 from dialsweep.progress import warn
 from dialsweep.tasks import TASKS
@@ -105,14 +103,8 @@ class Predictor:
             raise InputError("Probabilities are those of turn labels, and this model has none.")
         for chunk in chunks(self.read(data, labels=False)):
             yield from zip(chunk, label_turns(self._runner, chunk, probabilities), strict=True)
-        self._report_misses(["predicates"])
-
-    def _report_misses(self, kinds: Iterable[str]) -> None:
-        encoder = self._runner.encoder
-        wanted = [kind for kind in kinds if kind in TASKS[self.task].annotations]
-        for line in miss_lines({kind: encoder.misses[kind] for kind in wanted}):
-            warn(line)
-        encoder.misses = {kind: Counter() for kind in encoder.misses}
+        if warning := self._runner.take_warnings().get("predicates"):
+            warn(warning)
 
     def compare(self, dialogue: Dialogue) -> dict[int, tuple[set[str], set[str]]]:
         """The right and the predicted labels, in words, by the number of each labelled turn."""
@@ -149,7 +141,8 @@ class Predictor:
             raise InputError(
                 f"{place} has nothing to score. Task {self.task} needs {TASKS[self.task].needs}."
             )
-        self._report_misses(self._runner.encoder.misses)
+        for warning in self._runner.take_warnings().values():
+            warn(warning)
         scores: Json = {**counts.scores(), "dialogues": counts.dialogues}
         scores["calibration_error"] = calibration_error(results, model.calibration)
         if model.scope:

@@ -1,5 +1,6 @@
 """Runs a model over dialogues, a chunk at a time."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,10 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.dialogue import Dialogue
 from dialsweep.encoder.packing import View
 from dialsweep.errors import Diverged
+from dialsweep.prepare.places import SHOWN, misaligned_spans, span_places, with_places
+from dialsweep.prepare.profile import miss_lines
 from dialsweep.prepare.tokenizing import ShardEncoder
+from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits
 from dialsweep.training.evaluation import Output
@@ -59,12 +63,14 @@ class Runner:
         self.model = model
         self.tokenizer = tokenizer
         self.encoder = ShardEncoder(tokenizer, model.framing.vocabulary)
+        self._places: dict[str, list[str]] = {kind: [] for kind in TASKS[model.task].annotations}
 
     def read(self, dialogues: Iterable[Dialogue], *, labeled: bool) -> Iterator[Reading]:
         """A row's `dialogue` counts from the first of `dialogues`."""
         number = 0
         for chunk in chunks(dialogues):
             corpus = Corpus([self.encoder(chunk, number)])
+            self._note_places(chunk, corpus, number)
             examples = self.model.examples(corpus, labeled=labeled)
             size = _BATCH_SIZE[self.model.encoder.device.type]
             for start in range(0, len(examples), size):
@@ -72,6 +78,24 @@ class Runner:
                     make_batch(corpus, examples[start : start + size], self.model.framing)
                 )
             number += len(chunk)
+
+    def _note_places(self, chunk: list[Dialogue], corpus: Corpus, first_number: int) -> None:
+        for kind, places in self._places.items():
+            if len(places) < min(SHOWN, self.encoder.misses[kind].total()):
+                spans = misaligned_spans(corpus, kind)
+                in_chunk = (each._replace(dialogue=each.dialogue - first_number) for each in spans)
+                places += span_places(chunk, in_chunk)
+
+    def take_warnings(self) -> dict[str, str]:
+        """By kind, a warning about the spans that could not be used since the last call."""
+        warnings = {
+            kind: with_places(line, places)
+            for kind, places in self._places.items()
+            for line in miss_lines({kind: self.encoder.misses[kind]})
+        }
+        self.encoder.misses = {kind: Counter() for kind in self.encoder.misses}
+        self._places = {kind: [] for kind in self._places}
+        return warnings
 
     @torch.no_grad()
     def _read(self, batch: Batch) -> Reading:

@@ -158,3 +158,14 @@ def test_no_code_in_a_model_folder_is_run(released_model, tmp_path):
     with pytest.raises(dialsweep.InputError, match="runs no code"):
         dialsweep.load(released_model)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_slot_that_cannot_be_used_is_reported_with_its_place(released_model, tmp_path, capsys):
+    turn = {"speaker": "user", "text": "two tickets", "acts": []}
+    odd = turn | {"slots": [{"label": "last", "start": 4, "end": 9}]}
+    file = write_lines(tmp_path / "d.jsonl", [{"turns": [each]} for each in [turn] * 300 + [odd]])
+    model = dialsweep.load(released_model)
+    model.evaluate(file)
+    assert re.search(r"1 starting or ending inside.*\n.*line 301.*'ticke'", capsys.readouterr().err)
+    model.evaluate({"turns": [turn]})
+    assert not capsys.readouterr().err
