@@ -18,14 +18,15 @@ from dialsweep.report.importance import Influence, influences
 from dialsweep.report.ranges import Setting, in_order, widened
 
 MOST_SHOWN = 3
-DEFAULT_EPOCHS = 4
-"""The default of `train.epochs`, which cannot be imported without torch."""
+DEFAULT_EPOCHS, DEFAULT_LR = 4, 3e-5
+"""The defaults of `train.epochs` and `train.lr`, which cannot be imported without torch."""
 WORTHWHILE = 0.01
 """A gain of less than one point is not worth another sweep."""
 FINE_ENOUGH = 0.02
 """A dev set that measures a score to within this is large enough to choose by."""
 TURNS_TO_LABEL = 50
 _FEWEST_TRIALS = 8
+_MOST_ADDED = 40  # trials, when a range is widened
 _EPOCHS, _LR = "train.epochs", "train.lr"
 
 
@@ -63,20 +64,21 @@ class _Adviser:
         record = self._record
         errors = Counter(trial.error for trial in record.trials if trial.error)
         error = next((text for text, _ in errors.most_common(1)), "no trial could start")
-        reason = f"The most frequent error was: {words.sentence(error)}"
         if "learning rate" not in error:
+            reason = f"The most frequent one was: {words.sentence(error)}"
             reason += " Add a --set KEY=VALUE that mends it, and start again."
             yield Advice(
                 "mend", "Mend the error.", reason, (self._commands.new_sweep("again", {}),)
             )
             return
         trees = (config_tree(record, trial, self._commands.folder) for trial in record.trials)
-        lowest = min((tree.get("train") or {}).get("lr", math.inf) for tree in trees)
+        lowest = min((tree.get("train") or {}).get("lr", DEFAULT_LR) for tree in trees)
         high = float(f"{min(lowest / 10, 1e-3):.1g}")
         rates = (
             high if record.search == "grid" else {"loguniform": [float(f"{high / 30:.1g}"), high]}
         )
         command = self._commands.new_sweep("slower", {_LR: rates})
+        reason = f"Training diverged, even at a rate of {words.short_value(lowest)}."
         yield Advice("mend", "Lower the learning rate.", reason, (command,))
 
     def unfinished(self) -> Iterator[Advice]:
@@ -141,7 +143,9 @@ class _Adviser:
                 + ("." if self._commands.on_cluster else ", and keeps the finished trials.")
             )
             overrides = {setting.key: self._wider_key(setting, wider)}
-            trials = len(record.trials) + max(_FEWEST_TRIALS, len(record.trials) // 2)
+            trials = len(record.trials) + min(
+                max(_FEWEST_TRIALS, len(record.trials) // 2), _MOST_ADDED
+            )
             command = self._commands.new_sweep("wider", overrides, trials)
             yield Advice("widen", f"Widen the range of {name}.", reason, (command,))
 

@@ -47,7 +47,7 @@ def _trial_summaries(record: Record) -> list[str]:
     summaries = []
     for trial in record.trials:
         score = f", {record.criterion.name} {words.percent(trial.score)}" * bool(trial.scores)
-        state = words.STATE_NAMES[trial.state]
+        state = words.state_name(trial.state, is_live=record.state == "running")
         summaries.append(f"Trial {trial.trial}: {state}{score}. {words.run_settings(trial)}")
     return summaries
 
@@ -81,6 +81,7 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
         panels=panels,
         setting_name=setting_name,
         compared=len(importance.scored_trials(record)),
+        fewest_trials=importance.FEWEST_TRIALS,
         compared_at=analysis.common_evaluation(record),
         label_runs=len(label_runs),
         labels=tables.weakest_labels_table(label_runs),

@@ -14,7 +14,7 @@ from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report import analysis
-from dialsweep.report.words import METRIC_NAMES, STATE_NAMES, duration, percent, run_settings
+from dialsweep.report.words import METRIC_NAMES, duration, percent, run_settings, state_name
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -118,7 +118,9 @@ def leaderboard(record: Record, limit: int | None = None, *, for_csv: bool = Fal
             run_settings(trial, whole_names=for_csv),
             f"[{trial.error}]" if trial.error else "",
         ]
-        state = trial.state if for_csv else STATE_NAMES[trial.state]
+        state = (
+            trial.state if for_csv else state_name(trial.state, is_live=record.state == "running")
+        )
         work = f"{len(trial.evaluations)}/{record.evaluations}", duration(trial.seconds)
         about = " ".join(filter(None, notes))
         return [str(trial.trial), state, *map(percent, scores(trial)), *work, about]
@@ -178,8 +180,8 @@ def models_table(record: Record) -> Table:
     metric, has_spans = METRIC_NAMES[record.metric], any(map(analysis.tags_spans, models))
     whole = [None if has_spans and each in baselines else each for each in every]
     columns = {
-        record.criterion.name: [percent(each and each.dev) for each in whole],
-        f"test {metric}": [percent(each and each.test) for each in whole],
+        record.criterion.name: [percent(each.dev if each else None) for each in whole],
+        f"test {metric}": [percent(each.test if each else None) for each in whole],
     }
     if has_spans and baselines:
         scored_on = "test" if any(columns[f"test {metric}"]) else "dev"

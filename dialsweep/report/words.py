@@ -8,6 +8,7 @@ from dialsweep.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Comparison, Record, Run
 from dialsweep.record.status import findings
+from dialsweep.report.analysis import tags_spans
 
 HELD_OUT = (
     "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
@@ -97,6 +98,21 @@ def has_no_verdict(record: Record) -> bool:
 def loses_to_baseline(record: Record) -> bool:
     result = record.baseline_comparison
     return result is not None and result.model_score < result.baseline_score
+
+
+def _behind_so_far_lines(record: Record) -> list[str]:
+    """An unfinished sweep has no verdict, but it can be exported, so its reader is warned."""
+    model, baselines = offers.exported(record), offers.baselines(record)
+    if model is None or record.state == "finished":
+        return []
+    if record.choose_by != "dev" or tags_spans(model):
+        return []
+    return [
+        f"So far the {each.name} baseline is ahead: {record.criterion.name} {percent(each.dev)} "
+        f"against {percent(model.dev)}."
+        for each in baselines
+        if each.dev > model.dev
+    ]
 
 
 def _no_winner_line(record: Record) -> str:
@@ -199,7 +215,7 @@ def verdict_lines(record: Record) -> list[str]:
     if has_no_verdict(record) and record.best and record.state == "finished":
         return ["There is no verdict on the new domain, since it has no test set.", *search]
     if result is None:
-        return search
+        return [*_behind_so_far_lines(record), *search]
     baseline = _baseline_lines(result, record.metric)
     if loses_to_baseline(record) or (record.confirmation is None and record.search != "grid"):
         return [*baseline, *search]
@@ -263,9 +279,18 @@ def caveats(record: Record) -> list[str]:
     return lines
 
 
-def trial_counts(record: Record) -> str:
+def state_name(state: str, *, is_live: bool) -> str:
+    """A trial that has not ended is running only while its sweep is."""
+    return state if is_live and state == "running" else STATE_NAMES[state]
+
+
+def trial_counts(record: Record, *, is_live: bool = False) -> str:
     states = [trial.state for trial in record.trials]
-    parts = [f"{states.count(key)} {name}" for key, name in STATE_NAMES.items() if key in states]
+    parts = [
+        f"{states.count(each)} {state_name(each, is_live=is_live)}"
+        for each in STATE_NAMES
+        if each in states
+    ]
     total = counted(record.asked, "trial")
     if len(states) != record.asked:
         total = f"{len(states)} of {total}"
@@ -273,4 +298,5 @@ def trial_counts(record: Record) -> str:
 
 
 def overview(record: Record) -> str:
-    return f"{record.name}: {record.state}, {duration(record.seconds)}. {trial_counts(record)}."
+    counts = trial_counts(record, is_live=record.state == "running")
+    return f"{record.name}: {record.state}, {duration(record.seconds)}. {counts}."

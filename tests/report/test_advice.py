@@ -1,5 +1,6 @@
 """What the report says to do next. Its commands are run as a shell would split them."""
 
+import csv
 import math
 import shlex
 from pathlib import Path
@@ -42,6 +43,11 @@ def test_a_small_dev_set_that_cannot_tell_the_best_apart_asks_for_labels():
     found = advised(searched(labels=label_scores(support=200)))
     assert "its 200 labels measure a score to about ±5.3" in found["label"].reason
     assert "label" not in advised(searched(labels=label_scores(support=5000)))
+
+
+def test_the_defaults_that_the_report_assumes_are_the_schemas():
+    settings = TrainSettings()
+    assert (settings.epochs, settings.lr) == (advice.DEFAULT_EPOCHS, advice.DEFAULT_LR)
 
 
 def test_curves_that_still_rise_ask_for_more_epochs():
@@ -128,6 +134,25 @@ def test_the_commands_for_more_epochs_labels_trials_and_a_student_run(
     assert len(dialsweep.status(out)["trials"]) == 16
     follow(found["distil"].commands[0])
     assert len(workers.names("distill")) == 1
+
+
+@pytest.mark.slow
+def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
+    config, workers, out, monkeypatch
+):
+    monkeypatch.chdir(out.parent)
+    config["data"] = {key: config["data"][key] for key in ("train", "unlabeled")}
+    dialsweep.run(config | {"choose_by": "unlabeled"}, out, overrides={"train.epochs": 1})
+    found = advised(SweepFolder(out).read(), "sweep")
+    ask, train_on_them = found["suggest"].commands
+    follow(ask)
+    with Path("ask.csv").open(encoding="utf-8-sig") as file:
+        rows = [row | {"acts": row["ask"] and "inform"} for row in csv.DictReader(file)]
+    with Path("ask.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    follow(train_on_them)
+    assert "target" in workers.runs()[-1].shards
+    assert "data.test=test.jsonl" in found["test"].commands[0]
 
 
 def test_a_sweep_that_diverged_is_told_a_rate_that_works(space, workers, out):

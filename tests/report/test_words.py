@@ -36,6 +36,17 @@ def test_scoring_below_the_baseline_is_said_first_everywhere(verdict):
     assert [words.card_findings(record, each)[0] for each in offers.models(record)] == [first] * 2
 
 
+def test_an_unfinished_sweep_that_is_behind_the_baseline_says_so_first():
+    def headline(**options):
+        record = with_models(searched(), **options)
+        unfinished = {"state": "interrupted", "baseline_comparison": None}
+        return words.headline(record.model_copy(update=unfinished))
+
+    assert headline(baseline=0.95).startswith("So far the linear baseline is ahead: dev F1 95.0")
+    assert "leads so far" in headline(baseline=0.5)
+    assert "leads so far" in headline(baseline=0.95, spans=True)
+
+
 def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_everyone():
     record = with_models(searched(), baseline=0.7, student=0.9)
     assert words.headline(record).endswith("the student “small”, beats the linear baseline.")

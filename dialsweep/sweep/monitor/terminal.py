@@ -152,7 +152,7 @@ class Display:
         assert self._live
         self._next_draw = time.monotonic() + _REDRAW_SECONDS
         phases = {run.phase for run in record.reruns if run.name in active}
-        footer = [f"{trial_counts(record)}."]
+        footer = [f"{trial_counts(record, is_live=True)}."]
         if phases:
             doing = "Choosing the winner" if "selection" in phases else "Measuring the winner"
             footer.append(f"{doing} on fresh seeds.")
