@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Brings up a head and a worker with real `ray up` over sshd, and runs a GSim sweep on them. The
-# client is killed and attaches again, and the worker is killed. It all happens in private network,
-# mount and PID namespaces, so it touches no other process and no network.
+# Brings up a head and a worker with real `ray up` over sshd. It submits a small sweep as a Ray job,
+# and then runs a GSim sweep with --cluster. The client is killed and attaches again, and the worker
+# is killed. It all happens in private network, mount and PID namespaces, so it touches no other
+# process and no network.
 #
 # Needs root, sshd, rsync, iproute2, and dialsweep[cluster] on the PATH. It first fetches GSim and
 # BERT-tiny.
 set -euo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
+export PYTHONPATH=$top
 space=$top/search_spaces/gsim_movies_to_restaurants_tiny.yaml
 
 if [[ ${1-} != --inside ]]; then
@@ -34,7 +36,7 @@ quiet="HF_HUB_OFFLINE=1 RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=htt
 start_node() {
   local home=$work/$1 address=$2
   mkdir "$home"
-  echo "export PATH=$PATH HF_HOME=$HF_HOME $quiet" >"$home/.bashrc"
+  echo "export PATH=$PATH PYTHONPATH=$top HF_HOME=$HF_HOME $quiet" >"$home/.bashrc"
   sed "/^root:/s|:/root:|:$home:|" /etc/passwd >"$home/passwd"
   cat >"$home/sshd_config" <<EOF
 HostKey $work/key
@@ -61,6 +63,7 @@ import sys, yaml
 top, work = sys.argv[1:]
 config = yaml.safe_load(open(f"{top}/docs/cluster-local.yaml"))
 config["provider"] |= {"head_ip": "10.77.0.2", "worker_ips": ["10.77.0.3"]}
+config["provider"]["dialsweep_storage"] = f"{work}/shared"
 config |= {"auth": {"ssh_user": "root", "ssh_private_key": f"{work}/key"}, "setup_commands": []}
 config["file_mounts"] = {key: f"{top}/{path}" for key, path in config["file_mounts"].items()}
 for key in ("head_start_ray_commands", "worker_start_ray_commands"):
@@ -73,8 +76,20 @@ export WANDB_API_KEY=$(od -An -N20 -tx1 /dev/urandom | tr -d ' \n') WANDB_BASE_U
 cd laptop
 RAY_UP_enable_autoscaler_v2=0 ray up --yes ../cluster.yaml >up.log 2>&1 || { cat up.log; exit 1; }
 
+echo "== A plain run beside the cluster, which stops at its missing data:"
+(cd .. && dialsweep run --out laptop/none --set data.train=missing.jsonl 2>&1 || true) | tee hint.log
+grep -q "add --cluster cluster.yaml" hint.log
+
+echo "== The quick start as a Ray job, with its text tokenised on the workers and streamed:"
+job="dialsweep run --out $work/head/job --trials 1 --set sweep.confirm=false --set sweep.wandb=false"
+job+=" --set train.epochs=1 --set data.stream_above_dialogues=32"
+ray exec ../cluster.yaml "ray job submit -- $job" >job.log 2>&1 || { cat job.log; exit 1; }
+cat job.log
+grep -q "Tokenising on the cluster's workers" job.log
+test -s ../head/job/report.html -a -s ../shared/sweeps/job/record.json
+
 run=(dialsweep run "$space" --cluster ../cluster.yaml --out sweep --trials 3
-  --set "sweep.storage=$work/shared" --set train.losses.mlm=false --set model.context_turns=1
+  --set train.losses.mlm=false --set model.context_turns=1
   --set sweep.confirm=false --set sweep.stopping=false)
 attach_until() {
   "${run[@]}" >client.log 2>&1 &
@@ -99,7 +114,8 @@ kill -9 $worker
 echo "== It has attached again, and the worker is killed:"
 wait $client
 cat client.log
-grep -q "lost its worker" client.log
+grep -q "goes on from its checkpoint" client.log
+if grep raylet client.log; then exit 1; fi
 if grep -rlF "$WANDB_API_KEY" "$work"; then exit 1; fi
 
 ray down --yes ../cluster.yaml >down.log 2>&1 || true # the worker no longer answers
