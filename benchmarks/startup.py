@@ -2,8 +2,9 @@
 
     python -m benchmarks.startup OTHER_CHECKOUT
 
-Each side runs the real command with an empty cache, once BERT-tiny has been downloaded. Training is
-the time spent inside `finetune`, which includes loading the model, evaluating and checkpointing.
+Each side runs the real command on the other checkout's quick start, with an empty cache, once
+BERT-tiny has been downloaded. Training is the time spent inside `finetune`, which includes loading
+the model, evaluating and checkpointing.
 """
 
 import argparse
@@ -61,7 +62,7 @@ def _watch(sweep: psutil.Popen, seen: dict[int, tuple[str, float]]) -> None:
         time.sleep(0.25)
 
 
-def measure(checkout: Path, *, verbose: bool) -> dict[str, float]:
+def measure(checkout: Path, space: Path, *, verbose: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
         folder, seen = Path(scratch), {}
         (folder / "sitecustomize.py").write_text(_STOPWATCH)
@@ -71,7 +72,8 @@ def measure(checkout: Path, *, verbose: bool) -> dict[str, float]:
             "STOPWATCH": str(folder / "stopwatch"),
             "WANDB_MODE": "offline",
         }
-        command = [sys.executable, "-m", "dialsweep", "run", f"--set=sweep.max_concurrent={SLOTS}"]
+        command = [sys.executable, "-m", "dialsweep", "run", space]
+        command.append(f"--set=sweep.max_concurrent={SLOTS}")
         output = None if verbose else subprocess.DEVNULL
         started = time.monotonic()
         sweep = psutil.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
@@ -102,7 +104,10 @@ def main(arguments: list[str] | None = None) -> None:
     )
     print(next(names, ": unknown CPU").partition(": ")[2])
     sides = {"other": options.other, "this": Path(__file__).parents[1]}
-    results = {k: measure(each, verbose=options.verbose) for k, each in sides.items() if each}
+    space = (options.other or sides["this"]).absolute() / "dialsweep/quickstart/quickstart.yaml"
+    results = {
+        k: measure(each, space, verbose=options.verbose) for k, each in sides.items() if each
+    }
     for key, ours in results["this"].items():
         theirs = results.get("other", results["this"])[key]
         print(f"{key:22} other {theirs:6.1f}  this {ours:6.1f}  ratio {ours / theirs:.2f}")

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import DEFAULT, patch
 
 from dialsweep.errors import DialsweepError, InputError, Stalled
 from dialsweep.files import cache_folder
@@ -35,6 +36,8 @@ _TUNE = {
 }
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this keeps Linux on loopback too
+    "RAY_enable_metrics_collection": "0",  # nothing would read them
+    "RAY_task_events_report_interval_ms": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Ray keeps the first that a process sees
 }
@@ -84,6 +87,24 @@ def _silence() -> Iterator[None]:
         ray._private.worker._worker_logs_enabled = True
         for each in filtered:
             each.removeFilter(_is_wanted)
+
+
+@contextmanager
+def _without_spare_processes() -> Iterator[None]:
+    """Leaves out Ray's autoscaler, log monitor and API server, and its agent's reporting.
+
+    A private Ray has no use for them, and they take half of its CPU time. `ray.init` has no
+    argument for this, so it relies on the pin of Ray's minor version.
+    """
+    from ray._private import node, utils
+
+    skipped = ["start_monitor", "start_api_server"]
+    skipped += [] if os.environ.get("DIALSWEEP_DEBUG") else ["start_log_monitor"]
+    with (
+        patch.multiple(node.Node, **dict.fromkeys(skipped, DEFAULT)),
+        patch.object(utils, "get_dashboard_dependency_error", return_value=ImportError()),
+    ):
+        yield
 
 
 def _start_ray(scratch: Path) -> None:
@@ -139,7 +160,7 @@ def _private_ray() -> Iterator[None]:
         (scratch / ".aws").symlink_to(credentials)
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         try:
-            with _environment(inherited):
+            with _environment(inherited), _without_spare_processes():
                 _start_ray(scratch)
             yield
         finally:
