@@ -3,7 +3,6 @@
 import io
 import json
 import shlex
-import sys
 from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
@@ -14,6 +13,7 @@ import typer
 from dialsweep import api
 from dialsweep.cli.options import AsJson, Data, ModelFolder, ReadSets, overrides_of
 from dialsweep.dialogue import Json
+from dialsweep.progress import write_data
 
 
 class Format(StrEnum):
@@ -144,9 +144,7 @@ def predict(
     if form == Format.csv:
         table = io.StringIO(newline="")
         predictor.write_csv(data, table, probabilities=probabilities)
-        sys.stdout.buffer.write(table.getvalue().encode(errors="backslashreplace"))
+        write_data(table.getvalue())
     else:
-        sys.stdout.buffer.writelines(
-            map(json_line, predictor.stream(data, probabilities=probabilities))
-        )
-    sys.stdout.buffer.flush()
+        for dialogue in predictor.stream(data, probabilities=probabilities):
+            write_data(json_line(dialogue).decode())

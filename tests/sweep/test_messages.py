@@ -77,6 +77,14 @@ def test_no_command_prints_a_control_character_but_csv_and_json_are_exact(
     assert json.loads(command("status", out, "--json")) == dialsweep.status(out)
 
 
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_data_is_exact_except_on_a_terminal(is_terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    progress.write_data(f"{ODD}\r\n")
+    shown = "\\u001b]0;title\\u0007\\u009b2J\n"
+    assert capsys.readouterr().out == (shown if is_terminal else f"{ODD}\r\n")
+
+
 def test_a_reader_that_goes_away_does_not_end_the_work(tmp_path):
     work = (
         "import sys; from dialsweep.progress import *; sys.stdin.read()\n"

@@ -12,6 +12,7 @@ from dialsweep.errors import InputError
 from dialsweep.prepare.readers.markup import marked_slots
 from dialsweep.prepare.readers.options import ReadOptions, Speakers, plain_name
 from dialsweep.prepare.readers.values import checked_name, json_value, shown
+from dialsweep.progress import printable
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +81,7 @@ class Reading:
             self._warned.add(kind or problem)
             self.notes.warnings.append(f"{place}: {problem}")
             if self._logs_warnings:
-                log.warning("Warning: %s: %s", place, problem)
+                log.warning("Warning: %s", printable(f"{place}: {problem}"))
 
     def listed_side(self, name: object, *, in_log: bool = False) -> Speaker | None:
         """The side of a name that `data.speakers` lists, or that chat logs commonly use."""
