@@ -62,6 +62,8 @@ def run(
         )
     except Interrupted as stop:
         say(f"{stop} Nothing is lost: the same command resumes {out}.")
+        if (record := api.open_folder(out).find()) and record.best:
+            say("Its best model so far can already be exported.")
         raise typer.Exit(stop.exit_status) from None
     printing.closing_lines(api.open_folder(out))
 

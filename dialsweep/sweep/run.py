@@ -128,8 +128,12 @@ def _open_store(setup: Setup, folder: SweepFolder, ledger: Ledger, display: Disp
 def _close(setup: Setup, agenda: SweepAgenda, ledger: Ledger, store: Store) -> None:
     """Drops the students and scores of an earlier winner, and gives the verdicts."""
     current = with_needs(job for phase in agenda.plan.phases(ledger.record) for job in phase.jobs)
-    own = {e.name for e in ledger.record.results if not e.shared or e.state == "running"}
-    store.tidy(ledger, stale_results=own - set(current))
+    stale = [
+        each.name
+        for each in ledger.record.results
+        if each.state == "running" or not (each.shared or each.name in current)
+    ]
+    store.tidy(ledger, stale)
     ledger.closed(*verdicts(ledger.record, setup.space, store.folder))
 
 

@@ -159,7 +159,7 @@ def test_nothing_listens_or_connects_beyond_loopback(sweep):
 
 
 def test_a_pipe_gets_plain_lines_and_no_noise(sweep):
-    jobs = r"trial \d|pretraining |linear |scoring "
+    jobs = r"trial \d|pretraining |linear |scoring |Its best"
     known = rf"({jobs}|Warning: data|The space|wandb |This sweep uses|Running|Resuming|Interrupted)"
     assert [line for line in sweep["log"].splitlines() if not re.match(known, line)] == []
     assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep ")

@@ -153,6 +153,25 @@ def test_hours_keeps_time_back_for_confirmation(space, workers, out, monkeypatch
     assert 250 < clock[0] - start < 600
 
 
+def test_a_student_that_hours_has_no_time_for_is_left_for_the_next_run(
+    config, workers, out, monkeypatch
+):
+    def slowly(*arguments):
+        clock[0] += 100
+        return evaluate(*arguments)
+
+    clock, evaluate = [0.0], finetuning.evaluate_on_dev
+    monkeypatch.setattr(finetuning, "evaluate_on_dev", slowly)
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    config["train"] |= {"epochs": 1, "evaluations": 1}
+    config["distill"] = {"teachers": 1, "students": {"short": {}, "long": {"train.epochs": 8}}}
+    status = dialsweep.run(config, out, hours=500 / 3600)
+    assert [each["name"] for each in status["models"]] == ["winner", "short"]
+    assert (status["state"], status["baseline_comparison"]["set"]) == ("finished", "test")
+    assert "left no time for it" in (out / "report.html").read_text()
+    assert len(dialsweep.run(config, out)["models"]) == 3
+
+
 def test_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, monkeypatch):
     monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(

@@ -9,8 +9,8 @@ from dialsweep.record.model import Record, Run
 from dialsweep.search.sampler import propose
 from dialsweep.search.stopping import Asha
 from dialsweep.stages.job import Job
-from dialsweep.sweep.scheduler.forecast import Forecast
-from dialsweep.sweep.scheduler.plan import Plan, unfinished
+from dialsweep.sweep.scheduler.forecast import Forecast, effort
+from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished
 from dialsweep.sweep.setup import Setup
 
 _TIME_MARGIN = 1.15
@@ -72,6 +72,9 @@ class SweepAgenda(Agenda):
     def candidates(self, ledger: Ledger, slots: int) -> Iterator[Job]:
         """A trial is drawn only if no job before it can start. As many may wait as may run."""
         phase = self.plan.next_phase(ledger.record)
+        if late := self._too_late(ledger.record, phase.jobs, slots):
+            _skip(ledger, late)
+            phase = self.plan.next_phase(ledger.record)
         if phase.jobs and phase.test_reading:
             ledger.test_read(phase.test_reading)
         yield from phase.jobs
@@ -80,6 +83,20 @@ class SweepAgenda(Agenda):
                 return
             ledger.added(trial)
             yield self.plan.run_job(trial)
+
+    def _too_late(self, record: Record, jobs: list[Job], slots: int) -> list[Job]:
+        """The students that must be left out, longest first, for the sweep to end in time."""
+        begun = {name for name, each in record.entries.items() if each.threads}
+        students = [job for job in jobs if job.role == "model" and job.name not in begun]
+        if self._deadline is None or not students:
+            return []
+        students.sort(key=effort, reverse=True)
+        for count in range(len(students) + 1):
+            _skip(without := Ledger(record), students[:count])
+            seconds = self._forecast.seconds_with(without.record, [], slots) or 0.0
+            if time.monotonic() + seconds < self._deadline:
+                return students[:count]
+        return []  # time runs out in any case, and the resumed sweep should have them all
 
     def _proposals(self, record: Record) -> Iterator[Run]:
         """The defaults, then the configs that are to be tried first, and then the sampler's."""
@@ -123,6 +140,14 @@ class SweepAgenda(Agenda):
         if seconds is None:  # nothing has been timed yet
             return _running(record) < slots
         return time.monotonic() + _TIME_MARGIN * seconds + _CLOSING_SECONDS < self._deadline
+
+
+def _skip(ledger: Ledger, jobs: list[Job]) -> None:
+    for job in jobs:
+        if job.name not in ledger.record.entries:
+            ledger.added(entry_of(job))
+        error = "--hours left no time for it. Run the same command again to train it."
+        ledger.failed(job.name, error, can_retry=True)
 
 
 def _running(record: Record) -> int:
