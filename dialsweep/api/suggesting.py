@@ -35,7 +35,7 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
             f"The sweep in {folder} has no data.unlabeled to choose turns from. "
             "Add the new domain's dialogues under that key, and run it in a new folder."
         )
-    sets = Sets(config.data, sample=config.choose_by == "unlabeled")
+    sets = Sets(config.data)
     chosen = suggestions(predictor, sets.unlabeled or (), sets.train, sets.target or (), count)
     if not chosen:
         raise InputError(

@@ -39,9 +39,9 @@ class Prepared:
         """For training in this process, on the shards as they lie in the cache."""
         sets = self.shards["train"], self.unlabeled, self.shards["dev"]
         train, unlabeled, dev = (each.open() for each in sets)
-        more = {key: self.shards[key].open() for key in ("target", "sample") if key in self.shards}
+        target = self.shards["target"].open() if "target" in self.shards else None
         base = self.base
-        return Inputs(base.folder, base.vocabulary, train, unlabeled, dev, pretrained, **more)
+        return Inputs(base.folder, base.vocabulary, train, unlabeled, dev, pretrained, target)
 
     def labels(self, task: str) -> Labels:
         return _labels(task, *(self.shards[k] for k in ("train", "target") if k in self.shards))
@@ -80,22 +80,26 @@ class Preparer:
     def __init__(self, storage: Location | None = None) -> None:
         self._storage = storage
         self._shards: dict[tuple[object, ...], Shards] = {}
-        self._sets: dict[tuple[str, bool], Sets] = {}
+        self._sets: dict[str, Sets] = {}
         self._checked: set[tuple[object, ...]] = set()
         self._split_words = cache(partial(make_word_shards, storage=storage))
         self._subset = cache(_subset)
 
     def __call__(self, recipe: Recipe, data: DataSettings, *, labeled: bool = True) -> Prepared:
         """Raises `InputError` for whatever would stop the training."""
-        base, has_sample = usable_encoder(recipe), recipe.choose_by == "unlabeled"
-        name = data.model_dump_json(exclude=set(SampleSettings.model_fields)), has_sample
+        if recipe.choose_by == "unlabeled" and not data.unlabeled:
+            raise InputError(
+                "`choose_by: unlabeled` is for a new domain of which there are only raw dialogues. "
+                "Give them as data.unlabeled, or choose by `dev`."
+            )
+        base = usable_encoder(recipe)
+        name = data.model_dump_json(exclude=set(SampleSettings.model_fields))
         if name not in self._sets:
-            self._sets[name] = Sets(data, sample=has_sample)
+            self._sets[name] = Sets(data)
         sets, tokenize = self._sets[name], partial(self._tokenize, recipe, base)
         shards = {
             key: tokenize(spool, may_stream=key == "unlabeled") for key, spool in sets.named.items()
         }
-        shards |= {"sample": tokenize(sets.sample)} if sets.sample else {}
         key = None
         if recipe.pretrain.enabled:
             shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source, may_stream=True)

@@ -1,6 +1,6 @@
 """The `data` block of a config, and the sets of dialogues that it names."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field
 from dialsweep.dialogue import Dialogue
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers import Notes, ReadOptions, UnknownSpeakers, read_dialogues
-from dialsweep.prepare.spool import Spool, plain_text, text_key
+from dialsweep.prepare.spool import Spool, text_key
 from dialsweep.progress import counting
 from dialsweep.settings import listed
 from dialsweep.training.recipe import SampleSettings
@@ -24,8 +24,6 @@ TRAINED_KEYS = SET_KEYS[:2]
 """The sets whose labels a model learns."""
 
 HELD_OUT_SHARE = 0.1
-SAMPLE_SHARE = 0.2
-SAMPLE_TURNS = 1000
 
 
 def _named(given: Any) -> Any:
@@ -54,11 +52,10 @@ class Sets:
     """Reads every set of a config, once.
 
     The `Preparer` makes one for all the trials that share their data. It guarantees that no dev or
-    test dialogue reaches the unlabelled set or pretraining, and that no dialogue of the sample
-    reaches anything that is trained on.
+    test dialogue reaches the unlabelled set or pretraining.
     """
 
-    def __init__(self, data: DataSettings, *, sample: bool = False) -> None:
+    def __init__(self, data: DataSettings) -> None:
         self._data = data
         self.label_separator = data.label_separator
         self.warnings: list[str] = []
@@ -82,10 +79,6 @@ class Sets:
         self.left_out: list[Dialogue] = []
         """The unlabelled dialogues that are also in dev or test, without their turns."""
         raw = self._read_unlabeled(data.unlabeled) if data.unlabeled else None
-        self.sample: Spool | None = None
-        """Unlabelled dialogues on which `choose_by: unlabeled` compares models."""
-        if sample:
-            raw, self.sample = self._draw_sample(raw)
         self.unlabeled_with_predicates = raw
         """The dialogues of `unlabeled` with their predicates' spans, for a teacher to label."""
         has_predicates = raw and raw.counts["predicates"]
@@ -124,40 +117,6 @@ class Sets:
                 "must not read. Give other dialogues, or remove the key."
             )
         return spool
-
-    def _draw_sample(self, raw: Spool | None) -> tuple[Spool, Spool]:
-        """Returns the rest and the sample. A hash of the text decides, so order and seed do not."""
-        if raw is None:
-            raise InputError(
-                "`choose_by: unlabeled` compares models on dialogues of the new domain. "
-                "Give them as data.unlabeled, or choose by `dev`."
-            )
-        room = min(SAMPLE_TURNS, int(SAMPLE_SHARE * raw.counts["turns"]))
-        chosen = set()
-        for key, turns in sorted(self._untrained_turns(raw).items()):
-            if turns <= room:
-                chosen.add(key)
-                room -= turns
-        if not chosen:
-            raise InputError(
-                "data.unlabeled has too few dialogues that are not in data.train or data.target "
-                "for `choose_by: unlabeled` to set a fifth aside. Give more, or choose by `dev`."
-            )
-        return raw.hold_out(chosen)
-
-    def _untrained_turns(self, raw: Spool) -> Counter[bytes]:
-        """Counts the turns, by `text_key`, of the dialogues that no labelled set has."""
-        trained = set(self.train.ids).union(self.target.ids if self.target else ())
-        # A table from `suggest` holds only some turns of each dialogue, under the same id.
-        in_target = {
-            (each.id, plain_text(turn.text)) for each in self.target or () for turn in each.turns
-        }
-        turns: Counter[bytes] = Counter()
-        for each in raw:
-            turns[key := text_key(each)] += len(each.turns)
-            if any((each.id, plain_text(turn.text)) in in_target for turn in each.turns):
-                trained.add(key)
-        return Counter({key: count for key, count in turns.items() if key not in trained})
 
     @property
     def named(self) -> dict[str, Spool]:

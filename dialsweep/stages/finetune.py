@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def training_shards(config: "Config", prepared: Prepared) -> dict[str, Shards]:
     """The sets that fine-tuning reads. The unlabelled set may be large, so a loss must ask."""
-    keys = ["train", "dev", "target", "sample"]
+    keys = ["train", "dev", "target"]
     if any(each.reads_unlabeled for each in config.train.losses.enabled().values()):
         keys.append("unlabeled")
     return {key: prepared.shards[key] for key in keys if key in prepared.shards}
@@ -47,12 +47,12 @@ def training_key(config: "Config", prepared: Prepared) -> list[Any]:
 
 
 def inputs_of(work: Work) -> Inputs:
-    keys = ("unlabeled", "target", "sample")
-    unlabeled, target, sample = (work.corpus(key) if work.has(key) else None for key in keys)
+    keys = ("unlabeled", "target")
+    unlabeled, target = (work.corpus(key) if work.has(key) else None for key in keys)
     train, dev, need = work.corpus("train"), work.corpus("dev"), work.needs.get("pretraining")
     pretrained = StoredEncoder(Location(need.folder)) if need else None
     vocabulary = work.assignment.vocabulary
-    return Inputs(work.base, vocabulary, train, unlabeled or train, dev, pretrained, target, sample)
+    return Inputs(work.base, vocabulary, train, unlabeled or train, dev, pretrained, target)
 
 
 class Finetune(Stage):

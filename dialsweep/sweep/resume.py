@@ -43,7 +43,7 @@ def _contents(setup: Setup) -> dict[str, str]:
         prepared = [setup.prepare(config) for config in space.variants("model.encoder")]
         contents[f"{prefix}model.encoder"] = " ".join(each.base.fingerprint for each in prepared)
         sets = prepared[0].sets
-        for key, spool in (sets.named | ({"sample": sets.sample} if sets.sample else {})).items():
+        for key, spool in sets.named.items():
             size = f"{spool.counts['dialogues']} dialogues"
             contents[f"{prefix}data.{key}"] = f"{size} ({spool.fingerprint})"
     return contents

@@ -48,8 +48,6 @@ class Inputs:
     pretrained: StoredEncoder | None = None
     target: Corpus | None = None
     """Labelled turns of the new domain, to train on."""
-    sample: Corpus | None = None
-    """Unlabelled turns of the new domain that nothing trains on, for `choose_by: unlabeled`."""
 
     @property
     def labeled(self) -> list[Corpus]:

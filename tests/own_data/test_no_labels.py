@@ -6,7 +6,7 @@ import pytest
 
 import dialsweep
 from dialsweep.criterion import Criterion
-from tests.support import read_lines, write_lines
+from tests.support import prepared, read_lines, write_lines
 
 
 @pytest.mark.parametrize("metric", ["f1", "macro_f1"])
@@ -45,3 +45,8 @@ def test_scrambling_the_unlabelled_sets_labels_changes_nothing(config, workers, 
     assert outcomes[0] == outcomes[1]
     assert {"winner", "same"} <= dict(outcomes[0][0]).keys()
     assert len(outcomes[0][1]) >= 2
+
+
+def test_choosing_without_labels_needs_a_new_domain(config):
+    with pytest.raises(dialsweep.InputError, match=r"Give them as data\.unlabeled"):
+        prepared(config, {"choose_by": "unlabeled", "data.unlabeled": None})

@@ -3,7 +3,7 @@ import pytest
 from dialsweep.dialogue import Argument, Dialogue, Predicate, Turn
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers import write_dialogues
-from dialsweep.prepare.sets import SAMPLE_TURNS, DataSettings, Sets
+from dialsweep.prepare.sets import DataSettings, Sets
 
 
 def dialogues(name, count, **labels):
@@ -15,12 +15,12 @@ def dialogues(name, count, **labels):
 
 @pytest.fixture
 def sets(tmp_path):
-    def write_and_read(sample=False, **given):
+    def write_and_read(**given):
         labeled = {key: dialogues(key, 4, acts=("a",)) for key in ("train", "dev")}
         for key, each in (labeled | given).items():
             write_dialogues(tmp_path / f"{key}.jsonl", each)
         paths = {key: str(tmp_path / f"{key}.jsonl") for key in labeled | given}
-        return Sets(DataSettings(**paths), sample=sample)
+        return Sets(DataSettings(**paths))
 
     return write_and_read
 
@@ -41,34 +41,6 @@ def test_the_target_set_is_named_and_leaves_pretraining_text_as_it_was(sets):
 def test_a_target_set_without_labels_is_refused(sets):
     with pytest.raises(InputError, match=r"data\.target: .* has no labels yet"):
         sets(target=dialogues("few", 2))
-
-
-@pytest.mark.parametrize(("count", "turns"), [(50, 20), (2600, SAMPLE_TURNS)])
-def test_the_sample_is_small_unlabelled_and_never_trained_on(sets, count, turns):
-    raw = dialogues("raw", count, acts=("a",))
-    drawn = sets(sample=True, unlabeled=raw)
-    assert drawn.sample.counts["turns"] == turns
-    assert not drawn.sample.labeled
-    assert ids(drawn.unlabeled) == ids(raw) - ids(drawn.sample)
-    assert not ids(drawn.text) & ids(drawn.sample)
-
-
-def test_the_sample_is_fixed_and_avoids_labelled_dialogues(sets):
-    raw = dialogues("raw", 50)
-    assert sets(unlabeled=raw).sample is None
-    first = ids(sets(sample=True, unlabeled=raw).sample)
-    assert ids(sets(sample=True, unlabeled=raw[::-1]).sample) == first
-    parts = [Dialogue(each.id, (Turn("user", each.turns[0].text, ("a",)),)) for each in raw]
-    others = [each for each in parts if each.id not in first]
-    assert ids(sets(sample=True, unlabeled=raw, target=others).sample) == first
-    inside = [each for each in parts if each.id in first]
-    assert not ids(sets(sample=True, unlabeled=raw, target=inside).sample) & first
-
-
-@pytest.mark.parametrize("given", [{}, {"unlabeled": dialogues("raw", 4)}])
-def test_a_sample_needs_enough_unlabelled_dialogues(sets, given):
-    with pytest.raises(InputError, match="choose_by: unlabeled"):
-        sets(sample=True, **given)
 
 
 def test_a_teacher_gets_predicates_without_their_roles(sets):

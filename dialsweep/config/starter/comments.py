@@ -9,7 +9,7 @@ from dialsweep.dialogue import Json
 _COMMENTS = {
     "task": "acts, slu (intents and slots) or csrl",
     "metric": "macro_f1 gives rare labels as much weight as common ones",
-    "choose_by": "there is no dev set, so runs are compared on the new domain's raw dialogues",
+    "choose_by": "there is no dev set, so runs are compared on a tenth of the training set",
     "data": "paths are relative to this file",
     "data.train": "labelled",
     "data.target": "labelled turns of the new domain, to train on",

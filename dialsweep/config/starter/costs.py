@@ -12,7 +12,6 @@ from dialsweep.config.starter.encoders import Encoder
 from dialsweep.config.starter.facts import Facts, SetSize
 from dialsweep.config.starter.machine import Machine
 from dialsweep.config.starter.portfolio import BATCH_SIZE, Candidate
-from dialsweep.prepare.sets import SAMPLE_SHARE, SAMPLE_TURNS
 
 PRETRAINING_BATCH = 32
 PRETRAINING_EPOCHS = 10
@@ -68,11 +67,7 @@ class Costs:
         return self._forward(run.encoder, tokens) + size.examples * 1e-4
 
     def evaluation(self, run: Candidate) -> float:
-        facts, seconds = self.facts, self.reading(run, self.facts.dev)
-        if facts.choose_by == "unlabeled":
-            share = min(SAMPLE_SHARE, SAMPLE_TURNS / facts.unlabeled.examples)
-            seconds += share * self.reading(run, facts.unlabeled)
-        return seconds
+        return self.reading(run, self.facts.dev)
 
     def run(self, run: Candidate, evaluations: int) -> float:
         """Fine-tuning with its evaluations, without the pretraining that it may need."""

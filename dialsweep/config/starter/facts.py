@@ -16,7 +16,6 @@ Language = Literal["english", "chinese", "other"]
 MAX_LENGTHS = (128, 256, 512)
 
 _SAMPLED_TURNS = 2000
-_FEWEST_TO_SAMPLE = 10  # dialogues
 _HAN = "\u4e00-\u9fff"
 # Roughly one subword: up to eight Latin letters, two digits, three other letters, or one sign.
 _SUBWORD = re.compile(rf"[a-zA-Z]{{1,8}}|\d{{1,2}}|[^\W\d{_HAN}\u3040-\u30ff]{{1,3}}|\S")
@@ -147,11 +146,11 @@ def _labels_of(turn: Turn) -> Iterable[tuple[str, str]]:
 
 
 def _can_choose_without_labels(sets: Mapping[str, Spool], task: str) -> bool:
-    """It takes enough raw dialogues, which nothing else holds, to set a sample of them aside."""
+    """It takes raw dialogues that no other set holds, or there would be no new domain."""
     if "dev" in sets or "unlabeled" not in sets or not TASKS[task].has_turn_labels:
         return False
     others = (each.ids for key, each in sets.items() if key != "unlabeled")
-    return len(set(sets["unlabeled"].ids).difference(*others)) >= _FEWEST_TO_SAMPLE
+    return bool(set(sets["unlabeled"].ids).difference(*others))
 
 
 def describe(sets: Mapping[str, Spool], task: str | None = None) -> Facts:
