@@ -18,6 +18,10 @@ class InputError(DialsweepError):
     exit_status = 2
 
 
+class BadLoss(InputError):
+    """A plug-in's loss gave something that cannot be trained on."""
+
+
 class SweepFailed(DialsweepError):
     """The sweep has no result, and running it again unchanged would not give one."""
 

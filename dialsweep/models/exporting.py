@@ -53,6 +53,11 @@ def chosen_model(folder: SweepFolder, record: Record, name: str | None = None) -
     if (best := offers.exported(record)) is None:
         raise InputError(f"No trial of {folder.shown} is complete. Resume it with `dialsweep run`.")
     named = {each.name: each for each in offers.models(record)}
+    if name in {each.name for each in offers.baselines(record)}:
+        raise InputError(
+            f"{name} is the baseline, which is there for comparison and cannot be exported. The "
+            f"models are: {', '.join(named)}. With `distill`, it teaches the students."
+        )
     if name is not None and name not in named:
         raise InputError(f"{folder.shown} has no model named {name!r}. {suggest(name, named)}")
     return best if name is None else named[name]

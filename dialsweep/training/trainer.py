@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from dialsweep.dialogue import Json
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.encoder import Encoder
-from dialsweep.errors import Diverged
+from dialsweep.errors import BadLoss, Diverged
 from dialsweep.objectives.objective import Draw, LossSettings, Objective
 from dialsweep.tasks.task import Term
 from dialsweep.training.hardware import autocast, compute_type
@@ -48,6 +48,15 @@ class Plan:
         if self.schedule == "constant":
             return self.lr
         return self.lr * (1 - (step - warmup_steps) / (self.steps - warmup_steps))
+
+
+def _check_total(name: str, total: object) -> None:
+    if not isinstance(total, Tensor) or total.dim():
+        given = f"shape {list(total.shape)}" if isinstance(total, Tensor) else type(total).__name__
+        raise BadLoss(
+            f"The `total` of the loss {name} must return a tensor with one number, and gave "
+            f"{given}. End it with .sum(), and without .item()."
+        )
 
 
 class Trainer:
@@ -112,6 +121,7 @@ class Trainer:
                 weighted = []
                 for name, term in terms:
                     total = term.total(*(next(vectors) for _ in term.views))
+                    _check_total(name, total)
                     loss = total / counts[name, term.name]
                     losses[name] = loss.detach() + losses.get(name, 0)
                     weight = term.weight * self.plan.term_weights.get(term.name, 1)

@@ -1,9 +1,11 @@
 """A stage, a loss and a task that dialsweep has never heard of need no edit anywhere else."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
 
 import dialsweep
 from dialsweep import plugins
@@ -74,6 +76,18 @@ def test_each_goes_through_a_sweep_the_report_and_the_export(config, workers, ou
     assert " tensors." in card and "Finds the mood of each turn" in card
     assert dialsweep.load(best["model"]).evaluate(config["data"]["dev"])["f1"] == best["score"]
     assert dialsweep.train(best["config"], tmp_path / "again")["score"] == best["score"]
+
+
+@pytest.mark.usefixtures("_registered")
+@pytest.mark.parametrize(("total", "given"), [(0.5, "float"), (torch.ones(2), r"shape \[2\]")])
+def test_a_loss_that_returns_the_wrong_thing_is_named(config, out, monkeypatch, total, given):
+    def terms(self, model, draw):
+        return [replace(each, total=lambda _: total) for each in real(self, model, draw)]
+
+    real = Twice.terms
+    monkeypatch.setattr(Twice, "terms", terms)
+    with pytest.raises(dialsweep.InputError, match=f"the loss twice must .* gave {given}"):
+        dialsweep.train(config, out, overrides={"train.losses.twice": True})
 
 
 def test_the_example_plugin_is_swept_from_a_copy_and_not_imported_to_export(

@@ -129,6 +129,8 @@ def test_students_can_be_added_to_a_finished_sweep_and_removed_again(config, wor
     assert not list(out.glob("runs/distill-*")) + list(out.glob("runs/teach-*"))
     with pytest.raises(dialsweep.InputError, match="no model named 'same'"):
         dialsweep.export(out, out / "best", model="same")
+    with pytest.raises(dialsweep.InputError, match="linear is the baseline"):
+        dialsweep.export(out, out / "best", model="linear")
 
 
 def test_the_blend_takes_the_members_that_help():

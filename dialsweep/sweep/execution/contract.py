@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from pydantic import BaseModel
 
 from dialsweep.batches.shards import Corpus
-from dialsweep.errors import Diverged, InputError
+from dialsweep.errors import BadLoss, Diverged, InputError
 from dialsweep.location import Location
 from dialsweep.plugins import install_plugins
 from dialsweep.stages.job import Assignment, Finished, Work
@@ -89,10 +89,10 @@ def failure_of(error: Exception, assignment: Assignment) -> Failure:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         fix = "Free some space there. Nothing is lost: the same command resumes the sweep."
         return Failure("storage", f"on {host}, in {assignment.folder}: {error.strerror}.\n{fix}")
+    if isinstance(error, Diverged | BadLoss):
+        return Failure("job", text)
     if not isinstance(error, OSError | InputError):
-        return Failure(
-            "job", text if isinstance(error, Diverged) else f"{type(error).__name__}: {text}"
-        )
+        return Failure("job", f"{type(error).__name__}: {text}")
     if _storage_works(assignment):
         return Failure("file", f"on {host}: {text.rstrip('.')}")
     fix = "With more than one node, sweep.storage must be a folder or bucket that all can write to."
