@@ -15,6 +15,9 @@ Phase = Literal["search", "selection", "verdict"]
 Verdict = Literal["better", "worse", "unclear"]
 End = Literal["low", "high"]
 
+OUT_OF_TIME = "--hours left no time for it. Run the same command again to train it."
+"""The `error` of a job that was put off. Nothing went wrong, so nobody is told that it failed."""
+
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)

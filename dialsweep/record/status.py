@@ -5,7 +5,7 @@ from statistics import fmean, stdev
 
 from dialsweep.dialogue import Json
 from dialsweep.record import offers
-from dialsweep.record.model import Record, Result, Run
+from dialsweep.record.model import OUT_OF_TIME, Record, Result, Run
 
 
 @dataclass(frozen=True)
@@ -73,12 +73,16 @@ def _model(offer: offers.Offer) -> Json:
     return {key: getattr(offer, key) for key in ("name", "score", "dev", "test", "ms", "mb")}
 
 
+def _not_done(job: Result) -> str:
+    how = "was put off" if job.error == OUT_OF_TIME else "failed"
+    return f"{job.title[:1].upper()}{job.title[1:]} {how}: {job.error}"
+
+
 def findings(record: Record) -> list[str]:
     """What the stages have to say of their results, and which of their jobs failed."""
     said = [line for each in record.results if each.state == "complete" for line in each.findings]
     failed = (each for each in record.results if each.error and not each.shared)
-    errors = (f"{each.title[:1].upper()}{each.title[1:]} failed: {each.error}" for each in failed)
-    return list(dict.fromkeys([*said, *errors]))
+    return list(dict.fromkeys([*said, *map(_not_done, failed)]))
 
 
 def status(record: Record) -> Json:

@@ -10,7 +10,7 @@ from typing import Any
 from dialsweep.config.distributions import BY_ENCODER, is_distribution
 from dialsweep.dialogue import Json
 from dialsweep.record import offers
-from dialsweep.record.model import Dimension, Record, Run
+from dialsweep.record.model import OUT_OF_TIME, Dimension, Record, Run
 from dialsweep.report import analysis, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.config import config_tree, with_paths
@@ -98,6 +98,11 @@ class _Adviser:
         else:
             return
         yield Advice("resume", "Resume the sweep.", reason, (commands.resume(),))
+
+    def put_off(self) -> Iterator[Advice]:
+        if titles := [each.title for each in self._record.results if each.error == OUT_OF_TIME]:
+            reason = f"The time ran out before {', '.join(titles)}. Finished work is kept."
+            yield Advice("resume", "Run the sweep again.", reason, (self._commands.resume(),))
 
     def distil(self) -> Iterator[Advice]:
         record, result = self._record, self._record.baseline_comparison
@@ -319,6 +324,8 @@ def what_next(
     unfinished = list(adviser.unfinished())
     if record.state != "finished":
         return unfinished
+    if put_off := list(adviser.put_off()):
+        return put_off
     if record.search == "grid":
         return [*unfinished, *adviser.for_a_grid()]
     wider = list(adviser.widen())

@@ -6,14 +6,15 @@ from typing import Any
 from dialsweep.criterion import METRIC_NAMES
 from dialsweep.dialogue import Json
 from dialsweep.record import offers
-from dialsweep.record.model import BaselineComparison, Comparison, Record, Run
+from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, Run
 from dialsweep.record.status import findings
-from dialsweep.report.analysis import tags_spans
+from dialsweep.report.analysis import tags_spans, turn_label_score
 
 HELD_OUT = (
     "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
     "Give data.dev to choose for the target."
 )
+_NO_VERDICT = "There is no verdict on the new domain, since it has no test set."
 STATE_NAMES = {
     "complete": "complete",
     "pruned": "stopped early",
@@ -184,19 +185,25 @@ def comparisons(record: Record) -> list[str]:
     return [comparison_line(each, record.metric) for each in (result, *result.other_sets)]
 
 
+def _scores_line(metric: str, on: str, turn_labels_only: bool, ours: float, theirs: float) -> str:
+    return sentence(
+        f"{METRIC_NAMES[metric]} on {on}{', counting turn labels alone' * turn_labels_only}: "
+        f"{percent(ours)} for the model, {percent(theirs)} for the baseline"
+    )
+
+
 def _baseline_lines(result: BaselineComparison, metric: str) -> list[str]:
     """The verdict on the very model that `export` gives, and then its figures."""
     how = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
     is_below = result.verdict == "unclear" and result.model_score < result.baseline_score
     verb = "scores below" if is_below else how[result.verdict]
     low, high = (100 * end for end in result.interval)
+    scores = result.model_score, result.baseline_score
     return [
         f"The model to export, {model_title(result.model)}, {verb} the {result.baseline} baseline"
         f"{', though not clearly' * is_below}.",
-        f"{sentence(METRIC_NAMES[metric])[:-1]} on {result.set}"
-        f"{', counting turn labels alone' * result.turn_labels_only}: "
-        f"{percent(result.model_score)} for the model, {percent(result.baseline_score)} for the "
-        f"baseline. Difference {100 * (result.model_score - result.baseline_score):+.1f}, "
+        f"{_scores_line(metric, result.set, result.turn_labels_only, *scores)} "
+        f"Difference {100 * (scores[0] - scores[1]):+.1f}, "
         f"95% interval {low:+.1f} to {high:+.1f}.",
     ]
 
@@ -213,7 +220,7 @@ def verdict_lines(record: Record) -> list[str]:
     """
     search, result = [search_line(record), *comparisons(record)], record.baseline_comparison
     if has_no_verdict(record) and record.best and record.state == "finished":
-        return ["There is no verdict on the new domain, since it has no test set.", *search]
+        return [_NO_VERDICT, *search]
     if result is None:
         return [*_behind_so_far_lines(record), *search]
     baseline = _baseline_lines(result, record.metric)
@@ -230,15 +237,52 @@ def stage_findings(record: Record) -> list[str]:
     return findings(record)
 
 
+def _against_baseline(record: Record, model: offers.Offer) -> tuple[list[str], bool]:
+    """Any model's own scores against the baseline's, and whether they are below them."""
+    result, baseline = record.baseline_comparison, next(iter(offers.baselines(record)), None)
+    if result and result.model == model.name:
+        return _baseline_lines(result, record.metric), loses_to_baseline(record)
+    if baseline is None or has_no_verdict(record):
+        return [], False
+    ours, theirs = (turn_label_score(record, each) for each in (model, baseline))
+    scored_on = result.set if result else "dev" if model.test is None else "test"
+    if ours is None or theirs is None:
+        if tags_spans(model) or record.choose_by != "dev":
+            return [], False
+        ours, theirs, scored_on = model.dev, baseline.dev, "dev"
+    how = "below" if ours < theirs else "above" if ours > theirs else "the same as"
+    return [
+        f"This model, {model_title(model.name)}, scores {how} the {baseline.name} baseline.",
+        f"{_scores_line(record.metric, scored_on, tags_spans(model), ours, theirs)} "
+        "No interval was worked out for this difference.",
+    ], ours < theirs
+
+
 def card_findings(record: Record, model: offers.Offer) -> list[str]:
-    """The sweep's findings, without those that are about another of its models."""
-    compared = record.baseline_comparison
-    results = (r for r in record.results if r.role != "model" or r is model.entry)
-    own: Json = {"results": tuple(results)}
-    if compared and compared.model != model.name and not loses_to_baseline(record):
-        own["baseline_comparison"] = None
+    """What the sweep found of one model. No score of another of its models is given.
+
+    The search's verdict is about the winner's config, so a student's card leaves it out.
+    """
+    is_winner = model.name == offers.WINNER
+    search = [search_line(record), *comparisons(record)] * is_winner
+    baseline, is_below = _against_baseline(record, model)
+    lines = [*baseline, *search] if is_below or not record.confirmation else [*search, *baseline]
+    if has_no_verdict(record):
+        lines.insert(0, _NO_VERDICT)
+    if model.test is not None and (tags_spans(model) or not baseline):
+        lines.append(
+            f"This model's {METRIC_NAMES[record.metric]} on test is {percent(model.test)}."
+        )
+
+    def is_about_it(job: Result) -> bool:
+        subject = job.name if job.role == "model" else job.needs.get("model")
+        return subject in (None, model.entry.name)
+
+    own: Json = {"results": tuple(filter(is_about_it, record.results))}
+    if not is_winner:
+        own["confirmation"] = None
     about_it = record.model_copy(update=own)
-    return [*verdict_lines(about_it), *stage_findings(about_it), *caveats(record)]
+    return [*lines, *stage_findings(about_it), *caveats(about_it)]
 
 
 def _choice_line(record: Record) -> str:

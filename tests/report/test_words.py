@@ -10,6 +10,8 @@ from benchmarks.records import LR, RATE, SWITCH
 from dialsweep.cli import printing
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
+from dialsweep.record.ledger import Ledger
+from dialsweep.record.model import OUT_OF_TIME, Result
 from dialsweep.record.status import status
 from dialsweep.report import analysis, figures, glossary, tables, words
 from dialsweep.report.commands import Commands
@@ -33,7 +35,28 @@ def test_scoring_below_the_baseline_is_said_first_everywhere(verdict):
     assert ("loses to the linear" if verdict == "worse" else "scores below the linear") in first
     assert printing.status(record, "text").startswith(first)
     assert f"<h1>{first}</h1>" in page_text(record)
-    assert [words.card_findings(record, each)[0] for each in offers.models(record)] == [first] * 2
+    assert words.card_findings(record, offers.exported(record))[0] == first
+
+
+@pytest.mark.parametrize("spans", [False, True])
+@pytest.mark.parametrize(("baseline", "how"), [(0.95, "below"), (0.85, "below"), (0.7, "above")])
+def test_a_card_gives_its_own_models_scores_and_no_others(baseline, how, spans):
+    record = with_models(searched(), baseline, student=0.9, spans=spans)
+    winner, student = (words.card_findings(record, each) for each in offers.models(record))
+    assert winner[0] == f"This model, the winner, scores {how} the linear baseline."
+    assert ": 80.0 for the model" in winner[1] and ": 90.0 for the model" in student[1]
+    assert not any(word in line for line in winner for word in ("90.0", "60.0", "student"))
+    assert not any(word in line for line in student for word in ("80.0", "50.0", "Trial"))
+    assert ("This model's F1 on test is 50.0." in winner) == spans
+
+
+def test_a_student_that_there_was_no_time_for_is_not_called_a_failure():
+    ledger = Ledger(with_models(searched(), baseline=0.7))
+    ledger.added(Result(name="s", stage="distill", title="student same", role="model"))
+    ledger.failed("s", OUT_OF_TIME, can_retry=True)
+    text = printing.status(ledger.record, "text", SweepFolder(Path("s")))
+    assert "Student same was put off" in text and "fail" not in text
+    assert text.endswith("Next:   dialsweep run --out s")
 
 
 def test_an_unfinished_sweep_that_is_behind_the_baseline_says_so_first():

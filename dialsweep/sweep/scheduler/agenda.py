@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from dialsweep.config.space import Params
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Record, Run
+from dialsweep.record.model import OUT_OF_TIME, Record, Run
 from dialsweep.search.sampler import propose
 from dialsweep.search.stopping import Asha
 from dialsweep.stages.job import Job
@@ -146,8 +146,7 @@ def _skip(ledger: Ledger, jobs: list[Job]) -> None:
     for job in jobs:
         if job.name not in ledger.record.entries:
             ledger.added(entry_of(job))
-        error = "--hours left no time for it. Run the same command again to train it."
-        ledger.failed(job.name, error, can_retry=True)
+        ledger.failed(job.name, OUT_OF_TIME, can_retry=True)
 
 
 def _running(record: Record) -> int:
