@@ -8,6 +8,7 @@ from dialsweep.cli.commands import app
 from dialsweep.errors import DialsweepError, require_supported_system
 from dialsweep.files import describe_os_error
 from dialsweep.progress import printable_output, say
+from dialsweep.spelling import on_command_line
 
 _USERS_FAULTS = (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError)
 
@@ -18,7 +19,7 @@ def main() -> None:
     gc.set_threshold(100_000)
     try:
         require_supported_system()
-        with printable_output():
+        with printable_output(), on_command_line():
             app(prog_name="dialsweep")
     except DialsweepError as error:
         say(f"Error: {error}")

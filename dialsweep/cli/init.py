@@ -7,6 +7,17 @@ import typer
 
 from dialsweep.cli.options import Sets, overrides_of
 from dialsweep.errors import InputError
+from dialsweep.spelling import on_command_line
+
+_FLAGS = {
+    "data.columns.text": "--text-column",
+    "data.columns.acts": "--label-column",
+    "data.columns.slots": "--slots-column",
+    "data.columns.dialogue_id": "--id-column",
+    "data.columns.speaker": "--speaker-column",
+    "data.label_separator": "--label-separator",
+}
+"""The keys that have a flag of their own."""
 
 
 def _set(about: str) -> Any:
@@ -50,19 +61,14 @@ def init(
     """Lists the shipped spaces, or writes a commented space to edit."""
     from dialsweep.cli import starting
 
-    flags = {
-        "data.columns.text": text_column,
-        "data.columns.acts": label_column,
-        "data.columns.slots": slots_column,
-        "data.columns.dialogue_id": id_column,
-        "data.columns.speaker": speaker_column,
-        "data.label_separator": label_separator,
-    }
+    values = text_column, label_column, slots_column, id_column, speaker_column, label_separator
+    flags = dict(zip(_FLAGS, values, strict=True))
     overrides = overrides_of(assignments) | {k: v for k, v in flags.items() if v is not None}
     if data and not name:
-        starting.write_own_space(
-            data, unlabeled, target, out, overrides, dev=dev, test=test, few=few, hours=hours
-        )
+        with on_command_line(_FLAGS):
+            starting.write_own_space(
+                data, unlabeled, target, out, overrides, dev=dev, test=test, few=few, hours=hours
+            )
     elif any((data, unlabeled, target, dev, test, few, overrides, hours is not None)):
         raise InputError("A NAME takes only --out, and the other flags go with --data.")
     elif name:

@@ -82,7 +82,7 @@ def write_own_space(
     from dialsweep.config import trees
     from dialsweep.config.starter import machine
     from dialsweep.config.starter.comments import commented
-    from dialsweep.config.starter.reading import read_set, read_sets
+    from dialsweep.config.starter.reading import joined_labels, read_set, read_sets
     from dialsweep.config.starter.sizing import plan_for
     from dialsweep.config.starter.summary import summary
     from dialsweep.config.starter.tree import starter_tree
@@ -116,4 +116,8 @@ def write_own_space(
     lines = commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
     print(*summary(plan, space, sets, hours), sep="\n")
+    if plan.costs.facts.has_turn_labels and (joined := joined_labels(sets, options)):
+        for line in joined:
+            warn(line)
+        warn(f"before you run init again, delete {', '.join(map(str, [out, *files.values()]))}.")
     _closing_lines(out, hours)

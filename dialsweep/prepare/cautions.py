@@ -3,13 +3,12 @@
 They quote the user's text, so they go to the terminal and never into a record or a report.
 """
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, combinations, islice
 
 from dialsweep.dialogue import SPEAKERS, Dialogue, Turn
-from dialsweep.prepare.label_slips import joined_acts, lookalikes
+from dialsweep.prepare.label_slips import joined_warnings, lookalikes, some
 from dialsweep.prepare.places import (
     label_places,
     misaligned_spans,
@@ -51,11 +50,6 @@ def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
         yield "there is no data.unlabeled, so DAL and MLM read the training dialogues."
     if not prepared.base.is_fast:
         yield f"{recipe.model.encoder} has no fast path. It trains on the plain, padded one."
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
-    return ", ".join(map(repr, names[:5])) + more
 
 
 def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared) -> Iterator[str]:
@@ -108,7 +102,7 @@ def _poor_scores(
     if unseen := [label for label in found.labels if label not in known]:
         times = sum(found.labels[label] for label in unseen)
         yield with_places(
-            f"training never saw {_some(unseen)}. That makes {times:,} sure misses.",
+            f"training never saw {some(unseen)}. That makes {times:,} sure misses.",
             label_places(spool, unseen),
         )
     if found.unknown_share > UNREADABLE_SHARE:
@@ -138,7 +132,7 @@ def _unreadable_turns(spool: Spool, prepared: Prepared) -> Iterator[str]:
 def _label_slips(known: Counter[str], recipe: Recipe, prepared: Prepared) -> Iterator[str]:
     labeled = {key: each for key, each in prepared.sets.named.items() if key != "unlabeled"}
     if pairs := lookalikes(known):
-        names = _some([f"{common} / {rare}" for common, rare in pairs])
+        names = some([f"{common} / {rare}" for common, rare in pairs])
         key = "data.train and data.target" if prepared.sets.target else "data.train"
         yield with_places(
             f"{key}: some labels are nearly the same: {names}. Merge any that are.",
@@ -147,16 +141,9 @@ def _label_slips(known: Counter[str], recipe: Recipe, prepared: Prepared) -> Ite
     if not TASKS[recipe.task].has_turn_labels:
         return
     counts = act_counts(*(prepared.shards[key].open() for key in labeled))
-    for separator, acts in joined_acts(counts).items():
-        setting = (
-            f"add `label_separator: {json.dumps(separator, ensure_ascii=False)}` under `data:`"
-        )
-        fix = setting if separator != prepared.sets.label_separator else "list the parts one by one"
-        yield with_places(
-            f"data: some labels look like several joined by {separator!r}, and each is read as a "
-            f"label of its own: {_some(acts)}. To split them, {fix}.",
-            label_places(chain(*labeled.values()), acts),
-        )
+    separator, is_single = prepared.sets.label_separator, recipe.model.labels == "single"
+    for line in joined_warnings(counts, labeled.values(), separator, is_single=is_single):
+        yield f"data: {line}"
 
 
 def _dialogues_are(ids: list[str]) -> str:
@@ -173,13 +160,13 @@ def _repeated_dialogues(sets: Sets) -> Iterator[str]:
         if ids := [name for text, name in theirs.ids.items() if text in ours.ids]:
             yield with_places(
                 f"data.{second}: {_dialogues_are(ids)} also in data.{first}, which flatters "
-                f"the scores: {_some(ids)}.",
+                f"the scores: {some(ids)}.",
                 _shared_dialogues(ours, theirs),
             )
     if ids := [each.id for each in sets.left_out]:
         yield with_places(
             f"data.unlabeled: {_dialogues_are(ids)} also in dev or test, and left out: "
-            f"{_some(ids)}.",
+            f"{some(ids)}.",
             (each.place() for each in sets.left_out),
         )
 

@@ -3,9 +3,12 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Collection
-from itertools import combinations
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, combinations
 
+from dialsweep.dialogue import Dialogue
+from dialsweep.prepare.places import label_places, with_places
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.options import plain_name
 
 _MOST_COMPARED = 500  # labels; comparing them takes quadratic time
@@ -36,6 +39,31 @@ def lookalikes(labels: dict[str, int]) -> list[tuple[str, str]]:
 
     common = sorted(labels, key=lambda label: -labels[label])[:_MOST_COMPARED]
     return [(a, b) for a, b in combinations(common, 2) if alike(a, b)]
+
+
+def some(names: list[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(map(repr, names[:5])) + more
+
+
+def joined_warnings(
+    acts: Collection[str], sets: Collection[Iterable[Dialogue]], separator: str, *, is_single: bool
+) -> Iterator[str]:
+    """What `check` and `init` say of joined acts. `sets` were read with `separator`.
+
+    `is_single` says that the config allows one act a turn, so that it must change too.
+    """
+    multi = {"model.labels": "multi"} if is_single else {}
+    for found, joined in joined_acts(acts).items():
+        if found != separator:
+            fix = hints.add({"data.label_separator": found} | multi)
+        else:
+            fix = "list the parts one by one" + (f", and {hints.add(multi)}" if multi else "")
+        yield with_places(
+            f"some labels look like several joined by {found!r}, and each is read as a label of "
+            f"its own: {some(joined)}. To split them, {fix}.",
+            label_places(chain(*sets), joined),
+        )
 
 
 def joined_acts(acts: Collection[str]) -> dict[str, list[str]]:

@@ -80,6 +80,26 @@ def test_many_labels_get_many_epochs_and_single_utterances_no_context():
     assert not any("dal" in key or "pretrain" in key for key in space.dimensions)
 
 
+def test_a_key_that_cannot_matter_is_left_out():
+    few = replace(SHIFT, unlabeled=size(500))
+    assert "max_turns" not in sized(few, 0.5)[1].tree["distill"]
+    plan, space = sized(replace(SHIFT, train=size(20_000), unlabeled=size(30_000)), 1, GPU)
+    assert space.default.distill.max_turns == plan.taught_turns > 30_000
+    assert "min_epoch_steps" not in space.tree["train"]
+    assert sized(replace(few, train=size(200)), 0.5)[1].default.train.min_epoch_steps == 50
+
+
+def test_one_encoder_has_its_own_rate_only_if_that_would_harm_another():
+    _, small = sized(INTENTS, 0.5)
+    text = "\n".join(commented(small.tree))
+    assert text.count("by_encoder") == 1
+    assert "would harm a large one, so --set model.encoder" in text
+    assert open_space(small.tree, {"model.encoder": encoders.BASE.name}).default.train.lr == 4e-5
+    _, large = sized(INTENTS, 1, GPU)
+    assert (large.default.model.encoder, large.default.train.lr) == (encoders.MPNET.name, 4e-5)
+    assert "other" not in "\n".join(commented(large.tree))
+
+
 def test_sets_too_large_for_the_time_are_sampled():
     plan, space = sized(replace(SHIFT, train=size(10**6), unlabeled=size(10**6)), 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name

@@ -1,3 +1,6 @@
+import re
+import shlex
+
 import pytest
 
 import dialsweep
@@ -147,6 +150,31 @@ def test_column_flags_bring_slots_and_split_labels(init, tmp_path):
     assert (set(turn.acts), turn.slots) == ({"buy", "ask"}, (Slot("count", 5, 6),))
     assert space.default.task == "slu"
     assert "train.head_weights.intent" in space.dimensions
+
+
+def test_joined_labels_are_noticed_and_the_flag_that_is_named_splits_them(init, tmp_path, capsys):
+    (tmp_path / "train.csv").write_text("text,intent\na,buy\nb,ask\nc,buy<div>ask\n")
+    assert init("--data", "train.csv").default.model.labels == "single"
+    said = capsys.readouterr().err
+    assert "train.csv, line 4" in said
+    assert "delete space.yaml" in said
+    flags = shlex.split(re.search("add `(.*)`", said)[1])
+    assert flags == ["--label-separator", "<div>"]
+    (tmp_path / "space.yaml").unlink()
+    assert init("--data", "train.csv", *flags).default.model.labels == "multi"
+    assert "several joined" not in capsys.readouterr().err
+
+
+def test_each_hint_about_a_column_can_be_pasted_into_init(init, tmp_path):
+    rows = "".join(f"{n},user,hi,greet\n{n},agent,yes,\n" for n in range(4))
+    (tmp_path / "train.csv").write_text("Case Ref,who,text,intent\n" + rows)
+    with pytest.raises(InputError) as raised:
+        init("--data", "train.csv")
+    named, denied = (shlex.split(each, comments=True) for each in str(raised.value).split("\n")[1:])
+    assert named == ["--id-column", "Case Ref"]
+    assert init("--data", "train.csv", *named).default.data.columns.dialogue_id == "Case Ref"
+    (tmp_path / "space.yaml").unlink()
+    assert init("--data", "train.csv", *denied).default.data.columns.dialogue_id is False
 
 
 def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path):

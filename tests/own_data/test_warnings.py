@@ -1,3 +1,5 @@
+import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -52,7 +54,7 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
         ("train", {"text": "two"}, "have no labels"),
         ("train", {"text": "two", "acts": ["infrom"]}, "nearly the same"),
         ("train", {"text": "two", "acts": ["ｉｎｆｏｒｍ"]}, "nearly the same"),
-        ("train", {"text": "two", "acts": ["inform+request"]}, 'add `label_separator: "+"`'),
+        ("train", {"text": "two", "acts": ["inform+request"]}, "label_separator': '+'}`"),
         ("test", {"text": "two", "acts": ["brand-new"]}, "training never saw"),
         ("unlabeled", {"text": "两张票 " * 900}, "the tokenizer cannot read"),
     ],
@@ -67,6 +69,16 @@ def test_a_warning_gives_the_file_the_dialogue_and_the_turn(config, key, turn, p
 def test_labels_whose_parts_are_labels_look_joined(separator):
     joined = f"repair{separator}ask_price"
     assert joined_acts({"repair", "ask_price", joined}) == {separator: [joined]}
+
+
+def test_the_advice_on_joined_labels_is_enough_for_a_config_of_single_labels(config):
+    rows = "two,inform\nwhen,request\nboth,inform<div>request\n"
+    add_file(config, "train", "train.csv", "text,intent\n" + rows)
+    config["data"] = dict.fromkeys(("train", "dev"), config["data"]["train"])
+    config["model"]["labels"] = "single"
+    advice = ast.literal_eval(re.search("overrides=(.*)`", warnings(config))[1])
+    assert advice == {"data.label_separator": "<div>", "model.labels": "multi"}
+    assert "several joined" not in warnings(open_space(config, advice).tree)
 
 
 def test_labels_with_parts_of_their_own_do_not_look_joined():

@@ -70,7 +70,7 @@ def test_ids_speakers_and_order_are_found_by_name_or_by_value(read):
 def test_an_unknown_id_column_is_refused_in_a_table_of_conversations(read, name):
     body = "".join(f"t{n},user,hi,greet\nt{n},agent,yes,\n" for n in range(4))
     content = f"{name},speaker,text,acts\n{body}"
-    with pytest.raises(InputError, match=f"columns: {{dialogue_id: {name}}}"):
+    with pytest.raises(InputError, match=f"'data.columns.dialogue_id': '{name}'"):
         read("d.csv", content)
     assert len(read("d.csv", content, columns={"dialogue_id": name})) == 4
     assert len(read("d.csv", content, columns={"dialogue_id": False})) == 8
@@ -82,10 +82,10 @@ def test_an_unknown_id_column_is_refused_in_a_table_of_conversations(read, name)
         ("case,text,label\na,x,p\nb,y,p\na,z,q", "Rows share their 'case'"),
         ("speaker,text,label\nuser,x,p\nagent,y,q", "without its context"),
         ("history,text,label\nx,y,p", "'history' is not read"),
-        ("chat_id,von,text,label\n1,Kunde,x,p\n1,Berater,y,q", "columns: {speaker: von}"),
-        ("dialogue_id,speaker,text,acts,slots\n1,user,a b,p,O B-x", "columns: {slots: slots}"),
+        ("chat_id,von,text,label\n1,Kunde,x,p\n1,Berater,y,q", "columns.speaker': 'von'"),
+        ("dialogue_id,speaker,text,acts,slots\n1,user,a b,p,O B-x", "columns.slots': 'slots'"),
         ("text,slots,topic\na b,O B-x,p", "only slots are read"),
-        ("text,label\nto [Oslo](city),p", "inline_slots: true"),
+        ("text,label\nto [Oslo](city),p", "inline_slots': True"),
         ("chat_id,text,label\n1.23457E+17,x,p", "rounded the id"),
         ("text,label\n#NAME?,p", "took it for a formula"),
     ],
@@ -129,7 +129,7 @@ def test_every_unknown_speaker_is_named_at_once_and_one_setting_covers_them(read
     )
     logs = "".join(json.dumps({"turns": [{"speaker": s, "text": "x"}]}) + "\n" for _, s, _ in rows)
     for name, content in [("d.csv", table), ("d.jsonl", logs)]:
-        with pytest.raises(InputError, match=r"(?s)speakers 'Ana', 'Bo', 'Cy'.*others: user"):
+        with pytest.raises(InputError, match=r"(?s)speakers 'Ana', 'Bo', 'Cy'.*others': 'user'"):
             read(name, content)
         said = [t for each in read(name, content, speakers={"others": "user"}) for t in each.turns]
         assert [turn.speaker for turn in said] == ["user", "user", "system", "user"]

@@ -65,7 +65,7 @@ def test_unrelated_keys_are_ignored(key):
         ({"text": 7}, "the text is 7"),
         ({"text": "a\ud83d"}, r"'\\ud83d' at character 1, a lone surrogate"),
         ({"acts": [{"name": "a"}]}, "an act is {'name': 'a'}"),
-        ({"speaker": "Bot"}, r'system: \["system", "agent", "assistant", "Bot"\]'),
+        ({"speaker": "Bot"}, "system': .'system', 'agent', 'assistant', 'Bot'"),
         ({"slots": {"day": "today"}}, "Write it as a list"),
         ({"slots": [{"label": "a", "start": 0}]}, r"slots\[0\]: no 'end'"),
         ({"slots": [{"label": "a", "start": 0.5, "end": 1}]}, "start is 0.5"),

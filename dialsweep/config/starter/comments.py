@@ -29,7 +29,6 @@ _COMMENTS = {
     "train.epochs": "sized from the number of turns and labels",
     "train.min_epoch_steps": "a small set is repeated to fill an epoch",
     "train.warmup": "a share of the steps",
-    "train.lr": "`other` is for any encoder that is not listed, and suits BERT-base",
     "train.frozen_layers": "the first layers keep their weights, which is also faster",
     "train.head_weights": "how much each head's loss counts",
     "train.target_share": "of each batch comes from data.target",
@@ -47,13 +46,21 @@ _COMMENTS = {
 }
 
 
+def _comment(key: str, value: object) -> str | None:
+    if key != "train.lr" or not (isinstance(value, dict) and BY_ENCODER in value):
+        return _COMMENTS.get(key)
+    if len(value[BY_ENCODER]) > 2:
+        return "`other` is for any encoder that is not listed, and suits BERT-base"
+    return "this encoder's rate would harm a large one, so --set model.encoder=... gets `other`"
+
+
 def commented(tree: Json, path: tuple[str, ...] = ()) -> Iterator[str]:
     """The lines of the file. `path` holds the names of the blocks around `tree`."""
     indent = "  " * len(path)
     for name, value in tree.items():
         key = ".".join((*path, name))
         start = f"{indent}{one_line(name)}:"
-        comment = f" # {_COMMENTS[key]}" if key in _COMMENTS else ""
+        comment = f" # {about}" if (about := _comment(key, value)) else ""
         if key == "sweep.start_with" and value:
             yield start + comment
             yield from (f"{indent}  - {one_line(entry)}" for entry in value)

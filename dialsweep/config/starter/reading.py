@@ -1,8 +1,10 @@
 """Reads the sets that `init` was given, and says how it understood them."""
 
+from collections.abc import Mapping
 from itertools import chain
 
 from dialsweep.errors import InputError
+from dialsweep.prepare.label_slips import joined_warnings
 from dialsweep.prepare.readers import Notes, ReadOptions, read_dialogues
 from dialsweep.prepare.sets import DataSettings
 from dialsweep.prepare.spool import Spool
@@ -38,6 +40,15 @@ def read_set(flag: str, sources: list[str], options: ReadOptions) -> Spool:
             f"{flag}: {name} has no labels. If they are in a column, name it with --label-column."
         )
     return spool
+
+
+def joined_labels(sets: Mapping[str, Spool], options: ReadOptions) -> list[str]:
+    """The warnings that `check` would give of labels that look like several in one."""
+    labeled = [each for key, each in sets.items() if key != "unlabeled"]
+    turns = (turn for dialogue in chain(*labeled) for turn in dialogue.turns)
+    acts = dict.fromkeys(act for turn in turns for act in turn.acts or ())
+    # With the separator, `init` finds by itself that a turn may have several acts.
+    return list(joined_warnings(acts, labeled, options.label_separator, is_single=False))
 
 
 def read_sets(data: DataSettings) -> dict[str, Spool]:

@@ -11,6 +11,7 @@ from dialsweep.config.starter.encoders import BASE
 from dialsweep.config.starter.portfolio import Candidate, rounded
 from dialsweep.config.starter.sizing import Plan
 from dialsweep.dialogue import Json
+from dialsweep.stages.distill_settings import DistillSettings
 from dialsweep.tasks import TASKS
 
 
@@ -78,19 +79,33 @@ def _losses(plan: Plan) -> Json:
     return losses
 
 
+def _learning_rate(plan: Plan) -> Json:
+    """A small encoder's rate would harm a large one that `--set` put in its place.
+
+    Only then, or where the space's two encoders differ in rate, does it go under `by_encoder`.
+    """
+    rates = {each.encoder.name: each.lr for each in (plan.defaults, _partner(plan)) if each}
+    usual = _rates(BASE.lr)
+    if set(rates.values()) == {plan.defaults.lr} and plan.defaults.lr <= usual["loguniform"][1]:
+        return _rates(plan.defaults.lr)
+    return {BY_ENCODER: {name: _rates(lr) for name, lr in rates.items()} | {OTHER_ENCODERS: usual}}
+
+
 def _train(plan: Plan) -> Json:
     facts, best = plan.costs.facts, plan.defaults
-    rates = {each.encoder.name: _rates(each.lr) for each in (best, _partner(plan)) if each}
     train: Json = {
         "epochs": _for_each_encoder(plan, lambda run: run.epochs),
         "min_epoch_steps": min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS),
         "evaluations": plan.evaluations,
         "warmup": 0.1,
-        "lr": {BY_ENCODER: rates | {OTHER_ENCODERS: _rates(BASE.lr)}},
+        "lr": _learning_rate(plan),
     }
+    if best.epoch_steps >= 2 * portfolio.MIN_EPOCH_STEPS:  # one pass surely fills an epoch
+        del train["min_epoch_steps"]
     if half := best.encoder.layers // 2:
         own = {"choice": [0, half], "default": 0}
-        train["frozen_layers"] = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
+        for_each = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
+        train["frozen_layers"] = for_each if _partner(plan) else own
     if len(heads := TASKS[facts.task].head_names()) > 1:
         train["head_weights"] = {heads[0]: {"loguniform": [0.3, 3], "default": 1}}
     if facts.has_target:
@@ -167,6 +182,8 @@ def starter_tree(plan: Plan, data: Json, chosen: Json) -> Json:
     tree["train"] = _train(plan)
     if students := plan.students:
         listed = {name: _student(plan, each) for name, each in students.items()}
-        limit = {"teachers": plan.teachers, "max_turns": plan.taught_turns}
+        limit = {"teachers": plan.teachers}
+        if facts.unlabeled.turns > min(plan.taught_turns, DistillSettings().max_turns):
+            limit["max_turns"] = plan.taught_turns
         tree["distill"] = limit | {"students": listed}
     return tree | {"sweep": _sweep(plan, chosen)}

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from functools import cached_property
 
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.cells import is_blank, is_number
 from dialsweep.prepare.readers.options import Columns, plain_name
 from dialsweep.prepare.readers.reading import Reading
@@ -86,15 +87,14 @@ def only_position(header: Cells, indices: list[int], place: str) -> int:
 def missing_columns(keys: list[str], header: Cells, columns: Columns, place: str) -> InputError:
     names = [str(cell).strip() for cell in header if not is_blank(cell)]
     offered = [name for name in names if plain_name(name) not in _NEVER_READ]
-    mapping = columns.model_dump(exclude_defaults=True)
+    changes: dict[str, object] = {}
     for key in keys:
         nearest = get_close_matches(columns.name(key), offered, n=1)
-        mapping[key] = nearest[0] if nearest else "YOUR_COLUMN"
+        changes |= hints.column(key, nearest[0] if nearest else "YOUR_COLUMN")
     return InputError(
         f"{place}: no column {' or '.join(repr(columns.name(key)) for key in keys)} among "
         f"{', '.join(map(shown, names[:40]))}. A table has a header, and one turn a row. "
-        "Under `data:`, give your own names for the columns:\n"
-        f"  columns: {{{', '.join(f'{key}: {name}' for key, name in mapping.items())}}}"
+        f"Name your own column. {hints.add_one_of(hints.spelt(changes))}"
     )
 
 
@@ -160,7 +160,7 @@ class _Search:
             names = [str(self.header[at]).strip() for at in found]
             raise InputError(
                 f"{self.place}: each of {', '.join(map(shown, names))} could be {_HOLDS[key]}. "
-                f"Under `data:`, choose one:\n  columns: {{{key}: {names[0]}}}"
+                + hints.add_one_of(*(hints.spelt(hints.column(key, each)) for each in names))
             )
 
     def _may_be_misspelt(self, name: str) -> bool:
@@ -237,8 +237,8 @@ def _leave_slots_unread(search: _Search) -> None:
         for at in filter(search.values, search.slots()):
             name = str(search.header[at]).strip()
             problem = (
-                f"the column {shown(name)} is not read. If it holds slots, add "
-                f"`columns: {{slots: {name}}}` under `data:`; if not, `columns: {{slots: false}}`."
+                f"the column {shown(name)} is not read. If it holds slots, "
+                f"{hints.name_or_deny('slots', name)}."
             )
             search.reading.warn(search.place, problem, kind="slots")
 

@@ -8,6 +8,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
 
 from dialsweep.errors import InputError, suggest
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.header import find_table, likeness
 from dialsweep.prepare.readers.limits import SAMPLE_ROWS
 from dialsweep.prepare.readers.options import Columns
@@ -54,14 +55,14 @@ def _chosen(sheets: list[CalamineSheet], reading: Reading, path: Path) -> Calami
                 reading.warn(
                     f"{path}, sheet {sheet.name!r}",
                     f"its {sheet.height:,} rows are not read. To say that only {best.name!r} holds "
-                    f"turns, add `sheet: {best.name}` under `data:`.",
+                    f"turns, {hints.add({'data.sheet': best.name})}.",
                 )
         return best
     if options.sheet:
         raise InputError(f"{path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}")
     raise InputError(
         f"{path}: the sheets {', '.join(map(repr, names))} each hold dialogues. "
-        f"Under `data:`, choose one:\n  sheet: {names[0]}"
+        + hints.add_one_of(*(hints.spelt({"data.sheet": name}) for name in names))
     )
 
 

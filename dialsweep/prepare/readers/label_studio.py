@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from dialsweep.dialogue import Dialogue
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.keys import (
     Fields,
     Record,
@@ -88,7 +89,7 @@ def _acts_control(results: Sequence[list[_Result] | None], place: str, reading: 
     if len(names) > 1 and wanted not in names:
         raise InputError(
             f"{place}: each of {', '.join(map(shown, names))} could be the labels. "
-            f"Under `data:`, choose one:\n  columns: {{acts: {names[0]}}}"
+            + hints.add_one_of(*(hints.spelt(hints.column("acts", name)) for name in names))
         )
     return wanted if wanted in names else "".join(names)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.cells import is_blank
 from dialsweep.prepare.readers.columns import Cells, Layout, has_usual_name
 from dialsweep.prepare.readers.reading import Reading
@@ -68,10 +69,9 @@ class ContextWatch:
         ]
         has_speakers = len(set(self._column(positions.get("speaker")))) > 1
         problem = "there is no dialogue id, so each row would be read without its context."
-        fix = (
-            "Under `data:`, add one of these lines:\n"
-            f"  columns: {{dialogue_id: {names[0] if names else 'YOUR_COLUMN'}}}\n"
-            "  columns: {dialogue_id: false}  # each row stands alone"
+        fix = hints.add_one_of(
+            hints.spelt(hints.column("dialogue_id", names[0] if names else "YOUR_COLUMN")),
+            hints.spelt(hints.column("dialogue_id", False)) + "  # each row stands alone",
         )
         if names:
             problem += f" Rows share their {' and their '.join(map(shown, names))}."
@@ -92,8 +92,7 @@ class ContextWatch:
                 self._reading.warn(
                     self._place,
                     "there is no speaker, so every turn is read as the user's. If "
-                    f"{shown(name)} says who speaks, add `columns: {{speaker: {name}}}` under "
-                    "`data:`; if not, `columns: {speaker: false}`.",
+                    f"{shown(name)} says who speaks, {hints.name_or_deny('speaker', name)}.",
                     kind="speaker",
                 )
 

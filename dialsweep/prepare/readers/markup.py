@@ -37,6 +37,11 @@ def marked_slots(marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
     return "".join([*pieces, marked[done:]]), tuple(slots)
 
 
+def without_marks(marked: str) -> str:
+    """The text around the whole marks and the links."""
+    return _MARK.sub(" ", marked)
+
+
 def _labels(mark: re.Match[str], place: str) -> list[str]:
     if mark["label"]:
         return [label_with_role(mark["label"], None, place)]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.columns import Cells, Layout
 from dialsweep.prepare.readers.header import Grid, least_cells
 from dialsweep.prepare.readers.reading import Reading
@@ -27,7 +28,8 @@ def quote_advice(is_tsv: bool) -> str:
         "Put the whole text in double quotes, and write each quote inside it twice: "
         '"""Up"" please".'
     )
-    return advice + " If the file quotes nothing, add `tsv_quotes: false` under `data:`." * is_tsv
+    unquoted = f" If the file quotes nothing, {hints.add({'data.tsv_quotes': False})}."
+    return advice + unquoted * is_tsv
 
 
 def without_swallowed_rows(

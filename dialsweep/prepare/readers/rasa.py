@@ -7,7 +7,7 @@ import yaml
 
 from dialsweep.errors import InputError
 from dialsweep.prepare.readers.limits import MAX_YAML_CHARACTERS, MAX_YAML_DEPTH
-from dialsweep.prepare.readers.markup import marked_slots
+from dialsweep.prepare.readers.reading import Reading
 from dialsweep.prepare.readers.rows import Row
 from dialsweep.prepare.readers.streams import id_stem, whole_text
 from dialsweep.prepare.readers.values import checked_name, shown
@@ -16,7 +16,7 @@ _NOT_UTTERANCES = {"synonym", "regex", "lookup"}
 _MULTI_INTENT = "+"
 
 
-def read_rows(path: Path) -> Iterator[Row]:
+def read_rows(path: Path, reading: Reading) -> Iterator[Row]:
     """Yields each example of each intent. A file of stories or rules has none."""
     root = _compose(whole_text(path, MAX_YAML_CHARACTERS, "Split it into several files."), path)
     blocks = _keys(root, path).get("nlu") if isinstance(root, yaml.MappingNode) else None
@@ -24,7 +24,7 @@ def read_rows(path: Path) -> Iterator[Row]:
         return
     examples = (each for block in _items(blocks, path) for each in _examples(block, path))
     for number, (intent, marked, place) in enumerate(examples, 1):
-        text, slots = marked_slots(marked.strip("\n\r "), place)
+        text, slots = reading.marked_slots(marked.strip("\n\r "), place)
         acts = [part.strip() for part in intent.split(_MULTI_INTENT)]
         yield Row(place, f"{id_stem(path)}:{number}", {"text": text, "acts": acts, "slots": slots})
 

@@ -1,6 +1,5 @@
 """The state that the readers share while they read one source."""
 
-import json
 import logging
 import re
 from collections.abc import Iterable, Mapping
@@ -9,6 +8,8 @@ from typing import Any
 
 from dialsweep.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
+from dialsweep.prepare.readers.broken_markup import MarkupWatch
 from dialsweep.prepare.readers.markup import marked_slots
 from dialsweep.prepare.readers.options import ReadOptions, Speakers, plain_name
 from dialsweep.prepare.readers.values import checked_name, json_value, shown
@@ -36,23 +37,23 @@ class Notes:
 
 
 class UnknownSpeakers(InputError):
-    """Names every speaker that is neither the user nor the system, and the lines to add."""
+    """Names every speaker that is neither the user nor the system, and the ways to say so."""
 
     def __init__(self, places: dict[str, str], speakers: Speakers) -> None:
         self.places = places
         """Where each name first stands."""
         names = list(places)[:_NAMES_SHOWN]
         more = f" and {len(places) - len(names):,} more" * (len(places) > len(names))
-        user, system = (
-            json.dumps([*known, *names], ensure_ascii=False)
-            for known in (speakers.user, speakers.system)
+        fix = hints.add_one_of(
+            *(
+                hints.spelt({f"data.speakers.{side}": [*getattr(speakers, side), *names]})
+                for side in SPEAKERS
+            ),
+            hints.spelt({"data.speakers.others": "user"}) + "  # everyone else; or `system`",
         )
         super().__init__(
             f"{places[names[0]]}: unknown speaker{'s' * (len(names) > 1)} "
-            f"{', '.join(map(shown, names))}{more}. Under `data:`, add one of these lines:\n"
-            f"  speakers: {{user: {user}}}\n"
-            f"  speakers: {{system: {system}}}\n"
-            "  speakers: {others: user}  # everyone who is not listed; or `system`"
+            f"{', '.join(map(shown, names))}{more}. {fix}"
         )
 
 
@@ -74,6 +75,7 @@ class Reading:
         self._logs_warnings = notes is None
         self._sides = options.speakers.sides()
         self._warned: set[str] = set()
+        self._markup = MarkupWatch()
 
     def warn(self, place: str, problem: str, *, kind: str = "") -> None:
         """Reports only the first warning of each `kind`."""
@@ -99,21 +101,31 @@ class Reading:
         if self.unknown_speakers:
             raise UnknownSpeakers(self.unknown_speakers, self.options.speakers) from None
 
+    def marked_slots(self, marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
+        """The plain text and its slots. Broken markup is noted for `check_markup`."""
+        text, slots = marked_slots(marked, place)
+        if self.labels:
+            self._markup.add(marked, slots, place)
+        return text, slots
+
+    def check_markup(self, source: str) -> None:
+        if problem := self._markup.warning():
+            self.warn(source, problem)
+
     def unmarked(
         self, text: str, slots: tuple[Slot, ...], place: str
     ) -> tuple[str, tuple[Slot, ...]]:
         """Takes `[value](slot)` out of a text, if `data.inline_slots` asks for that."""
-        if "]" not in text:
-            return text, slots
         if not self.options.inline_slots:
-            if self.labels and not slots and _LOOKS_MARKED.search(text):
+            is_unread = self.labels and not slots and not self._markup.suspects(place)
+            if is_unread and _LOOKS_MARKED.search(text):
                 problem = (
                     f"{shown(text)} looks as if it marks a slot, and is read as plain text. "
-                    "To read such slots, add `inline_slots: true` under `data:`."
+                    f"To read such slots, {hints.add({'data.inline_slots': True})}."
                 )
                 self.warn(place, problem, kind="markup")
             return text, slots
-        plain, marked = marked_slots(text, place)
+        plain, marked = self.marked_slots(text, place)
         if marked and slots:
             raise InputError(f"{place}: slots stand both in the text and beside it. Keep one kind.")
         return plain, (marked or slots) if self.labels else ()

@@ -6,6 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.cells import is_blank, without_apostrophe
 from dialsweep.prepare.readers.columns import (
     TURN_KEYS,
@@ -59,7 +60,7 @@ def check_labels_are_found(layout: Layout, reading: Reading, place: str) -> None
         reading.warn(
             place,
             f"only slots are read. If one of {', '.join(map(shown, unread[:10]))} holds the "
-            "intents, add `columns: {acts: NAME}` under `data:`; if not, `columns: {acts: false}`.",
+            f"intents, {hints.name_or_deny('acts', 'YOUR_COLUMN')}.",
         )
 
 

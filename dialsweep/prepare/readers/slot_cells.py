@@ -8,6 +8,7 @@ from typing import Any
 
 from dialsweep.dialogue import ABSENT, Slot
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers.broken_markup import looks_broken
 from dialsweep.prepare.readers.cells import cell_text, printed_value
 from dialsweep.prepare.readers.keys import Fields, first_of
 from dialsweep.prepare.readers.markup import label_with_role, marked_slots
@@ -53,6 +54,8 @@ def cell_slots(
             return ()
         if (marked := _marked_copy(written, text, place)) is not None:
             return marked
+        if written[0] not in "[{" and looks_broken(written):  # or its words would pass for tags
+            raise _not_slots(written, place)
         cell = printed_value(written) if written[0] in "[{" else written.split()
     if isinstance(cell, Mapping):
         return _by_name(cell, text, place)

@@ -64,8 +64,9 @@ def read_dialogues(
         reading.check_speakers()
         raise
     reading.check_speakers()
+    name = STANDARD_INPUT if name == "-" else name
+    reading.check_markup(name)
     if is_empty:
-        name = STANDARD_INPUT if name == "-" else name
         raise InputError(f"{name} holds no dialogues. Check that it is the file you meant.")
 
 
@@ -117,7 +118,7 @@ def _rows(path: Path, kind: str, reading: Reading) -> Iterator[Row] | None:
         case "rasa":
             from dialsweep.prepare.readers import rasa
 
-            return rasa.read_rows(path)
+            return rasa.read_rows(path, reading)
     return None
 
 

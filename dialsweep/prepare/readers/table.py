@@ -1,6 +1,5 @@
 """Makes dialogues of rows. Rows may be interleaved, so no dialogue is whole before the last row."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 
 from dialsweep.dialogue import Dialogue, Given, Slot, Speaker, TableRow, Turn
 from dialsweep.errors import InputError
+from dialsweep.prepare.readers import hints
 from dialsweep.prepare.readers.cells import (
     cell_acts,
     cell_as_given,
@@ -166,8 +166,8 @@ class Table:
             if len(parts) > 1 and any(part in places for part in parts):
                 raise InputError(
                     f"{place}: acts is {shown(act)}, which looks like several acts. Join them "
-                    f"with {separator}, as in {separator.join(parts)}, or add `label_separator: "
-                    f"{json.dumps(pieces[1], ensure_ascii=False)}` under `data:`. "
+                    f"with {separator}, as in {separator.join(parts)}, or "
+                    f"{hints.add({'data.label_separator': pieces[1]})}. "
                     f'If it is one act, write ["{act}"].'
                 )
 
