@@ -17,7 +17,7 @@ def sets_of(name: str, folder: Path) -> dict[str, str]:
         return {key: str(file) for key, file in write_files(name, folder / "data" / name).items()}
     sources = {
         "kvret": [f"convlab:kvret/{part}" for part in ("train", "validation", "test")],
-        "duconv": [f"csrl:duconv.{part}" for part in ("train", "dev", "test")],
+        "duconv": [f"csrl:duconv.{part}" for part in ("dev", "dev", "test")],
         "clinc150": ["clinc150:train/in_scope", "clinc150:val/in_scope", "clinc150:test"],
     }
     return dict(zip(("train", "dev", "test"), sources[name], strict=True))
@@ -38,9 +38,11 @@ def _small_chinese_encoder(folder: Path) -> str:
 
 
 def config_of(name: str, folder: Path) -> Json:
-    """A shift's model sees no dialogue of the new domain, not even as its dev set."""
+    """A shift's model sees nothing of the new domain. DuConv's learns from the small dev set."""
     sets = sets_of(name, folder)
-    data: Json = {key: sets[key] for key in (["train"] if name in SHIFTS else ["train", "dev"])}
+    data: Json = {
+        key: sets[key] for key in (["train", "dev"] if name in ("kvret", "clinc150") else ["train"])
+    }
     model: Json = {"encoder": TINY, "pooling": "turn_mean", "context_turns": 1}
     train: Json = {"lr": 1e-3, "epochs": 1, "min_epoch_steps": 800, "evaluations": 1}
     if name == "duconv":

@@ -54,8 +54,7 @@ def _exported(result: Json) -> Iterator[str]:
 
     if "trial" in result:
         student = "" if result["name"] == "winner" else f", student {result['name']!r}"
-        where = "on dev" if result["choose_by"] == "dev" else "by the unlabelled criterion"
-        score = f"{percent(result['score'])} {where}"
+        score = f"{result['criterion']} {percent(result['score'])}"
         yield f"Trial {result['trial']}{student}, seed {result['seed']}: {score}."
     if error := result.get("calibration_error"):
         before, after = percent(error["before"]), percent(error["after"])

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from dialsweep.config.schema import Config
-from dialsweep.report.words import dev_score
+from dialsweep.report.words import percent
 from dialsweep.tasks import TASKS
 
 _ENCODER_ALONE = (
@@ -77,7 +77,7 @@ def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> st
         "Labelled data": _names([*data.train, *(data.target or ())]),
         "Unlabelled data": _names(data.unlabeled),
         "Dev set": _names(data.dev) if data.dev else "a tenth of the labelled data",
-        "Score": f"{dev_score(config.metric, score)}, on the set that chose these weights",
+        "Score": f"{config.criterion.name} {percent(score)}, on the set that chose these weights",
         "Out-of-scope turns": "marked" if config.model.reject else "not marked",
         "Seed, threads": f"{config.seed}, {config.threads}",
     }

@@ -141,7 +141,7 @@ def export(
         "seed": config.seed,
         "threads": entry.threads,
         "score": entry.score,
-        "choose_by": config.choose_by,
+        "criterion": config.criterion.name,
         "config": str(out / "config.yaml"),
         **written,
     }

@@ -67,7 +67,8 @@ class _Graph(nn.Module):
 
     def forward(self, tokens: Tensor, current: Tensor, predicate: Tensor) -> tuple[Tensor, ...]:
         model, encoder = self.model, self.model.encoder
-        words = torch.embedding(encoder.table, tokens) + predicate[:, None] * encoder.marks[1]
+        embedded = torch.embedding(encoder.table, tokens)
+        words = embedded + predicate[:, None] * encoder.marks[1]
         segments = None
         if getattr(encoder.transformer.config, "type_vocab_size", 0) > 1:
             segments = current.long()
@@ -77,7 +78,9 @@ class _Graph(nn.Module):
         vectors = encode(encoder.transformer, words, segments)
         outputs = [head.sequence_logits(vectors, current) for head in model.heads]
         if model.scope and model.turn_head:
-            outputs.append(model.scope(model.turn_head.sequence_vector(vectors, current))[0])
+            output = model.turn_head.sequence_vector(vectors, current)
+            own_words = current[None].float() @ embedded
+            outputs.append(model.scope(torch.cat([output, own_words], dim=1))[0])
         return *outputs, vectors
 
 
@@ -135,10 +138,11 @@ def quantize(source: Path, file: Path) -> None:
     # onnxruntime cannot run a product with a stack of int8 matrices, which DeBERTa has.
     stacks = {each.name for each in proto.graph.initializer if len(each.dims) > 2}
     kept = [node.name for node in proto.graph.node if stacks.intersection(node.input)]
-    after_encoder = {_VECTORS}
-    for node in proto.graph.node:
-        if after_encoder.intersection(node.input):
-            after_encoder.update(node.output)
+    in_encoder = {_VECTORS}
+    for node in reversed(proto.graph.node):
+        if in_encoder.intersection(node.output):
+            in_encoder.update(node.input)
+        else:
             kept += [node.name, f"{node.name}_MatMul"]  # the quantiser renames a Gemm
     del proto.graph.value_info[:]  # it transposes weights, and then trips over their old shapes
     with _without_notices():

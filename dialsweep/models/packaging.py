@@ -165,7 +165,7 @@ def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading
     classes = rejection.predicted_classes(model, read(rest, labeled=False))
     for spool in filter(None, (sets.train, sets.target)):
         classes += rejection.labeled_classes(model, read(_sample(spool), labeled=True))
-    scope = rejection.fit_scope(classes)
+    scope = rejection.fit_scope(classes, model.encoder.width)
 
     share = rejection.WRONGLY_REJECTED if config.model.reject is True else config.model.reject
     far = rejection.distances(scope, dev)

@@ -19,7 +19,7 @@ from dialsweep.dialogue import Json
 from dialsweep.models.running import Reading
 from dialsweep.standalone import Floats, Mask
 from dialsweep.tasks.model import Model
-from dialsweep.tasks.scope import Scope
+from dialsweep.tasks.scope import NearestClass, Scope
 
 WRONGLY_REJECTED = 0.05
 """The share of dev's in-scope turns that `model.reject: true` may mark."""
@@ -64,10 +64,16 @@ def predicted_classes(model: Model, readings: Iterable[Reading]) -> list[Tensor]
     return [torch.stack(own) for own in classes.values() if len(own) >= _LEAST_UNLABELED]
 
 
-def fit_scope(classes: list[Tensor]) -> Scope:
-    """One centre for each class, and one covariance for all. The result is not scaled yet."""
+def fit_scope(classes: list[Tensor], width: int) -> Scope:
+    """`width` is that of the encoder's output. The result is not scaled yet."""
     largest = sorted(classes, key=len, reverse=True)[:_MOST_CENTRES]
-    points = [functional.normalize(each.double(), dim=1) for each in largest]
+    parts = (slice(width), slice(width, None))
+    return Scope(*(fit_classes([each[:, part] for each in largest]) for part in parts))
+
+
+def fit_classes(classes: list[Tensor]) -> NearestClass:
+    """One centre for each class, and one covariance for all."""
+    points = [functional.normalize(each.double(), dim=1) for each in classes]
     centres = torch.stack([each.mean(dim=0) for each in points])
     offsets = torch.cat([each - centre for each, centre in zip(points, centres, strict=True)])
     variances, axes = torch.linalg.eigh(offsets.T @ offsets / len(offsets))
@@ -75,11 +81,11 @@ def fit_scope(classes: list[Tensor]) -> Scope:
     shrinkage = max(_SHRINKAGE, len(variances) / (len(offsets) + len(variances)))
     variances = variances.clamp(min=0).lerp(variances.mean().clamp(min=1e-9), shrinkage)
     whitening = axes / variances.sqrt()
-    return Scope(whitening, centres @ whitening)
+    return NearestClass(whitening, centres @ whitening)
 
 
 def distances(scope: Scope, readings: Iterable[Reading]) -> Floats:
-    device = scope.centres.device
+    device = scope.output.centres.device
     parts = [scope(each.vectors.to(device)).cpu() for each in readings]
     return torch.cat([torch.empty(0), *parts]).numpy()
 

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, make_batch
 from dialsweep.batches.shards import Corpus
 from dialsweep.dialogue import Dialogue
-from dialsweep.encoder.packing import View
+from dialsweep.encoder.packing import View, to_device
 from dialsweep.errors import Diverged
 from dialsweep.prepare.places import SHOWN, misaligned_spans, span_places, with_places
 from dialsweep.prepare.profile import miss_lines
@@ -34,7 +35,7 @@ class Reading(NamedTuple):
     logits: list[Logits]
     """Those of each head."""
     vectors: Tensor
-    """[rows, width]: what the turn labels are read from. It is empty if the model has none."""
+    """For each row, what a `Scope` takes. It is empty if the model has no turn labels."""
 
     @property
     def output(self) -> Output:
@@ -97,6 +98,14 @@ class Runner:
         self._places = {kind: [] for kind in self._places}
         return warnings
 
+    def _words(self, batch: Batch) -> Tensor:
+        """For each row, the sum of the embeddings of its current turn's tokens."""
+        own, device = np.flatnonzero(batch.current), self.model.encoder.device
+        tokens, starts = (
+            to_device(each, device) for each in (batch.tokens[own], own.searchsorted(batch.offsets))
+        )
+        return functional.embedding_bag(tokens, self.model.encoder.table, starts, mode="sum")
+
     @torch.no_grad()
     def _read(self, batch: Batch) -> Reading:
         model, logits, pooled = self.model, [], torch.empty(0)
@@ -105,7 +114,8 @@ class Runner:
             for head, vectors in zip(model.heads, model.encoder(views), strict=True):
                 logits.append(head.logits(batch, vectors).cpu().numpy())
                 if model.turn_head and head is model.turn_head:
-                    pooled = model.turn_head.pool(batch, vectors).float()
+                    output = model.turn_head.pool(batch, vectors).float()
+                    pooled = torch.cat([output, self._words(batch)], dim=1)
         if not all(np.isfinite(each).all() for each in logits):
             raise Diverged("the model's outputs are not finite. Train it with a lower rate.")
         return Reading(batch, logits, pooled)

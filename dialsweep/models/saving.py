@@ -155,5 +155,5 @@ def open_model(folder: Path) -> tuple[Model, ReadOptions]:
     load_weights(_head_weights(model), load_tensors(Location(str(folder / HEADS)))[0])
     model.calibration = description.get("calibration", {})
     if description.get("has_scope"):
-        model.scope = Scope(**load_tensors(Location(str(folder / SCOPE)))[0])
+        model.scope = Scope.from_tensors(load_tensors(Location(str(folder / SCOPE)))[0])
     return model.to(best_device()), options

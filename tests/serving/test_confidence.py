@@ -13,8 +13,9 @@ from dialsweep import standalone
 from dialsweep.api import open_space
 from dialsweep.models.calibration import calibration_error, fit_calibration
 from dialsweep.models.packaging import write_model
-from dialsweep.models.rejection import auroc, choose_limit, fit_scope
+from dialsweep.models.rejection import auroc, choose_limit, fit_classes
 from dialsweep.models.saving import open_model
+from dialsweep.tasks.scope import NearestClass, Scope
 from tests.released.surface import command_output
 from tests.support import write_lines
 
@@ -56,12 +57,12 @@ def test_the_distance_is_mahalanobis_to_the_nearest_class():
     fitted = EmpiricalCovariance().fit(np.concatenate([each - each.mean(0) for each in classes]))
     points = classes[0][:50]
     wanted = np.min([fitted.mahalanobis(points - each.mean(0)) for each in classes], axis=0)
-    found = fit_scope(list(map(torch.from_numpy, classes)))(3 * torch.tensor(points).float())
+    found = fit_classes(list(map(torch.from_numpy, classes)))(3 * torch.tensor(points).float())
     assert found.numpy() == pytest.approx(np.sqrt(wanted), rel=0.02)
 
 
 def test_classes_of_one_turn_still_give_finite_distances():
-    scope = fit_scope([torch.eye(4)[:1], torch.eye(4)[1:2]])
+    scope = fit_classes([torch.eye(4)[:1], torch.eye(4)[1:2]])
     near, far = scope(torch.eye(4)[1:3]).tolist()
     assert near < far < np.inf
 
@@ -179,3 +180,10 @@ def test_every_predicted_item_has_a_calibrated_confidence(exported, task):
     assert all(list(turn.get("confidence", ())) == turn.get("acts", []) for turn in turns)
     calibration = json.loads((folder / "model/dialsweep.json").read_text())["calibration"]
     assert set(calibration) == ({"intent", "slot"} if task == "slu" else {"role"})
+
+
+def test_the_scope_counts_the_words_twice_and_scales_as_a_whole():
+    scope = Scope(*(NearestClass(k * torch.eye(2), torch.zeros(1, 2)) for k in (1, 8)))
+    assert [each(torch.ones(1, 4)).item() for each in (scope, scope.scaled(2))] == pytest.approx(
+        [4, 2]
+    )
