@@ -354,7 +354,8 @@ def _text_encoder(file: Path, *, needs_offsets: bool) -> Callable[[str], Any]:
             "text. Run: pip install 'tokenizers<1'"
         )
     options = {"encode_special_tokens": True, "padding": None, "truncation": None}
-    return partial(Tokenizer.from_file(file).compile().encode, add_special_tokens=False, **options)
+    editable: Any = Tokenizer.from_file(str(file))
+    return partial(editable.compile().encode, add_special_tokens=False, **options)
 
 
 class Model:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 from dialsweep.dialogue import Dialogue, Json, Turn
-from dialsweep.prepare.readers import NO_ACT, spreadsheet_safe
+from dialsweep.prepare.readers import NO_ACT, Notes, spreadsheet_safe
 
 _Column = tuple[str, int]  # a header, and how many earlier columns have the same one
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
@@ -66,7 +66,9 @@ def _free_names(ours: Iterable[str], taken: set[str]) -> Iterator[str]:
         yield free
 
 
-def write_csv(results: Iterable[tuple[Dialogue, list[Json]]], separator: str, out: TextIO) -> None:
+def write_csv(
+    results: Iterable[tuple[Dialogue, list[Json]]], separator: str, saved: Notes, out: TextIO
+) -> None:
     """Writes a row for each turn. Rows that came from a table keep their order there."""
     rows = [
         (
@@ -81,7 +83,9 @@ def write_csv(results: Iterable[tuple[Dialogue, list[Json]]], separator: str, ou
     given = list(dict.fromkeys(column for _, cells, _ in rows for column in cells))
     added = list(dict.fromkeys(name for _, _, cells in rows for name in cells))
     header = [name for name, _ in given]
-    writer = csv.writer(out)
+    # Excel saves with semicolons in many countries, and needs the mark to read UTF-8.
+    out.write("\ufeff" * saved.has_byte_order_mark)
+    writer = csv.writer(out, delimiter=";" if saved.separator == ";" else ",")
     writer.writerow(map(_safe, [*header, *_free_names(added, set(header))]))
     for _, theirs, ours in rows:
         cells = [*(theirs.get(each, "") for each in given), *(ours.get(each, "") for each in added)]

@@ -1,6 +1,7 @@
 """A saved model, ready to label and score dialogues."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TextIO, overload
@@ -15,8 +16,9 @@ from dialsweep.models.calibration import Outcome, calibration_error, outcomes
 from dialsweep.models.csv_output import write_csv
 from dialsweep.models.labeling import label_turns
 from dialsweep.models.running import Reading, Runner, chunks
-from dialsweep.prepare.readers import ReadOptions, is_frame, parse_dialogue, read_dialogues
-from dialsweep.progress import warn
+from dialsweep.prepare.readers import Notes, ReadOptions, is_frame, parse_dialogue, read_dialogues
+from dialsweep.progress import say, warn
+from dialsweep.scoring import Tally
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import Output, decode, tally
@@ -44,18 +46,32 @@ class Predictor:
 
     def read(self, data: Dialogues, *, labels: bool = True) -> Iterator[Dialogue]:
         """The dialogues in `data`. Without `labels` they keep the user's other fields instead."""
-        options, keep = self.options, not labels
+        return self._read(data, labels, Notes())
+
+    def _read_source(self, source: Any, labels: bool, notes: Notes) -> Iterator[Dialogue]:
+        try:
+            yield from read_dialogues(
+                os.fspath(source) if isinstance(source, os.PathLike) else source,
+                self.options,
+                labels=labels,
+                keep_given=not labels,
+                notes=notes,
+                needs_context=self._model.framing.context_turns != 0,
+            )
+        except InputError as error:
+            if isinstance(source, str) and " " in source and "no such file" in str(error):
+                raise InputError(f"{error} To label a text in Python, call predict_text.") from None
+            raise
+        for found in notes.found if labels else ():  # a score does not show what was scored
+            say(found)
+        for warning in notes.warnings:
+            warn(warning)
+
+    def _read(self, data: Dialogues, labels: bool, notes: Notes) -> Iterator[Dialogue]:
         if isinstance(data, str | os.PathLike) or is_frame(data):
-            source: Any = os.fspath(data) if isinstance(data, os.PathLike) else data
-            try:
-                yield from read_dialogues(source, options, labels=labels, keep_given=keep)
-            except InputError as error:
-                if isinstance(data, str) and " " in data and "no such file" in str(error):
-                    raise InputError(
-                        f"{error} To label a text in Python, call predict_text."
-                    ) from None
-                raise
+            yield from self._read_source(data, labels, notes)
             return
+        options, keep = self.options, not labels
         for number, given in enumerate([data] if isinstance(data, Mapping) else data, 1):
             place = f"dialogue {number}"
             if isinstance(given, Dialogue):
@@ -86,22 +102,24 @@ class Predictor:
 
     def stream(self, data: Dialogues, *, probabilities: bool = False) -> Iterator[Json]:
         """Like `predict`, without holding the input or the output in memory."""
-        for dialogue, predicted in self._labeled(data, probabilities):
+        for dialogue, predicted in self._labeled(data, probabilities, Notes()):
             pairs = zip(predicted, dialogue.turns, strict=True)
             turns = [standalone.with_given(ours, turn.given.extra) for ours, turn in pairs]
             yield standalone.with_given({"id": dialogue.id, "turns": turns}, dialogue.given.extra)
 
     def write_csv(self, data: Dialogues, out: TextIO, *, probabilities: bool = False) -> None:
         """Writes the user's table with the predicted columns added. Open `out` with newline=""."""
-        write_csv(self._labeled(data, probabilities), self.options.label_separator, out)
+        notes = Notes()
+        results = list(self._labeled(data, probabilities, notes))
+        write_csv(results, self.options.label_separator, notes, out)
 
     def _labeled(
-        self, data: Dialogues, probabilities: bool
+        self, data: Dialogues, probabilities: bool, notes: Notes
     ) -> Iterator[tuple[Dialogue, list[Json]]]:
         """Each dialogue as it was read, and its predicted turns without the user's own fields."""
         if probabilities and not self._model.turn_head:
             raise InputError("Probabilities are those of turn labels, and this model has none.")
-        for chunk in chunks(self.read(data, labels=False)):
+        for chunk in chunks(self._read(data, False, notes)):
             yield from zip(chunk, label_turns(self._runner, chunk, probabilities), strict=True)
         if warning := self._runner.take_warnings().get("predicates"):
             warn(warning)
@@ -143,6 +161,7 @@ class Predictor:
             )
         for warning in self._runner.take_warnings().values():
             warn(warning)
+        self._check_labels_are_known(counts)
         scores: Json = {**counts.scores(), "dialogues": counts.dialogues}
         scores["calibration_error"] = calibration_error(results, model.calibration)
         if model.scope:
@@ -150,3 +169,18 @@ class Predictor:
                 np.array(distances), np.array(is_inside)
             )
         return scores | {"labels": counts.by_label()}
+
+    def _check_labels_are_known(self, counts: Tally) -> None:
+        """Labels that are mostly new to the model come from another column or another scheme."""
+        known = {*self._model.labels.acts, *self._model.labels.spans}
+        unknown: Counter[str] = Counter()
+        for _, kind, right, _, missed in counts.rows.tolist():
+            if (label := counts.kinds[kind][1]) not in known:
+                unknown[label] += right + missed
+        if 2 * unknown.total() > (total := counts.rows[:, [2, 4]].sum()):
+            commonest = ", ".join(f"{label!r:.60}" for label, _ in unknown.most_common(3))
+            warn(
+                f"{unknown.total():,} of the {total:,} labels are ones that the model does not "
+                f"know, such as {commonest}, and count as misses. If they are from the wrong "
+                "column, name the right one with --set data.columns.acts=NAME."
+            )

@@ -11,6 +11,14 @@ def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monk
         made = prepared(config, {"data": {"train": source, "dev": source}})[1].shards["dev"]
         return made.key, map_tables(made.folder)
 
+    def predictions(source):
+        """Without the names and columns of the form's own, which come back beside them."""
+        ours = ("speaker", "text", "acts", "confidence")
+        return [
+            (each["id"], [[turn[key] for key in ours] for turn in each["turns"]])
+            for each in model.predict(source)
+        ]
+
     dialsweep.train(config, tmp_path)
     model, clean = dialsweep.load(tmp_path), config["data"]["dev"]
     without_slots = [
@@ -19,9 +27,9 @@ def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monk
     ]
     write_lines(clean, without_slots)  # a table cannot hold them
     dialogues = list(read_dialogues(clean, ReadOptions()))
-    expected = shards(clean, tmp_path / "cache"), model.predict(clean), model.evaluate(clean)
+    expected = shards(clean, tmp_path / "cache"), predictions(clean), model.evaluate(clean)
     for name, write in (WITH_SPANS | TABLES).items():
         (folder := tmp_path / "forms" / name).mkdir(parents=True)
         source = str(write(folder, dialogues))
-        found = shards(source, tmp_path / name), model.predict(source), model.evaluate(source)
+        found = shards(source, tmp_path / name), predictions(source), model.evaluate(source)
         assert found == expected, name

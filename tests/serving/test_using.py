@@ -169,3 +169,30 @@ def test_a_slot_that_cannot_be_used_is_reported_with_its_place(released_model, t
     assert re.search(r"1 starting or ending inside.*\n.*line 301.*'ticke'", capsys.readouterr().err)
     model.evaluate({"turns": [turn]})
     assert not capsys.readouterr().err
+
+
+def test_a_table_comes_back_as_excel_saved_it(released_model, tmp_path):
+    (file := tmp_path / "excel.csv").write_text("text;note\r\nTwo, café;x\r\n", "utf-8-sig")
+    shown = command_output("predict", released_model, file, "--format", "csv")
+    assert shown.startswith("\ufefftext;note;predicted_acts;")
+    assert "\r\nTwo, café;x;" in shown
+
+
+def test_only_a_model_that_reads_context_needs_dialogue_ids(released_model, tmp_path):
+    (file := tmp_path / "t.csv").write_text("Case Ref,speaker,text\n1,user,Hi\n1,agent,Hello\n")
+    with pytest.raises(dialsweep.InputError, match="without its context"):
+        dialsweep.load(released_model).predict(file)
+    description = json.loads((released_model / "dialsweep.json").read_text())
+    description["model"]["context_turns"] = 0
+    (released_model / "dialsweep.json").write_text(json.dumps(description))
+    assert len(dialsweep.load(released_model).predict(file)) == 2
+
+
+def test_evaluate_names_a_guessed_column_and_labels_that_are_new(released_model, tmp_path, capsys):
+    (file := tmp_path / "t.csv").write_text("text,Reason,Category\nHi,greeting,Retail\n")
+    dialsweep.load(released_model).evaluate(file)
+    shown = capsys.readouterr().err
+    assert "Took 'Category' as the labels" in shown
+    assert "1 of the 1 labels are ones that the model does not know, such as 'retail'" in shown
+    dialsweep.load(released_model, overrides={"data.columns.acts": "Reason"}).evaluate(file)
+    assert "Warning" not in capsys.readouterr().err

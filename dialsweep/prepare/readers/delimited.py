@@ -1,5 +1,6 @@
 """CSV and TSV. The separator is the one that makes the header appear."""
 
+import codecs
 import csv
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -14,7 +15,7 @@ from dialsweep.prepare.readers.options import Columns
 from dialsweep.prepare.readers.quotes import quote_advice, without_swallowed_rows
 from dialsweep.prepare.readers.reading import Reading
 from dialsweep.prepare.readers.rows import Row, cell_rows
-from dialsweep.prepare.readers.streams import id_stem, lines, open_text
+from dialsweep.prepare.readers.streams import id_stem, lines, open_bytes, open_text
 
 SEPARATORS = ",\t;|"
 _ONE_COLUMN = "\x1f"  # no text holds it, so a table of one column needs no quotes around commas
@@ -51,6 +52,9 @@ def read_rows(path: Path, reading: Reading) -> Iterator[Row]:
         rest = lines(text, str(path))
         top = list(islice(rest, SAMPLE_ROWS))
         (_, known, _), header, separator = find_header(top, reading.options.columns)
+        with open_bytes(path) as raw:
+            reading.notes.has_byte_order_mark = raw.read(3) == codecs.BOM_UTF8
+        reading.notes.separator = separator
         if known and separator not in header:
             separator = _ONE_COLUMN
         grid = _grid(chain(top, rest), header, separator, reading.options.tsv_quotes, path)

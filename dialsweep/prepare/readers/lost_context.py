@@ -50,7 +50,8 @@ class ContextWatch:
 
     def finish(self) -> None:
         if "dialogue_id" in self._lacks:
-            self._check_ids()
+            if self._reading.needs_context:
+                self._check_ids()
         elif "speaker" in self._lacks and "dialogue_id" in self._layout.positions:
             self._check_speakers()
 

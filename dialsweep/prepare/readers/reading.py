@@ -34,6 +34,9 @@ class Notes:
     warnings: list[str] = field(default_factory=list)
     suggested: bool = False
     """Whether a table written by `dialsweep suggest` was read."""
+    separator: str = ","
+    has_byte_order_mark: bool = False
+    """With `separator`, how the last CSV file was saved."""
 
 
 class UnknownSpeakers(InputError):
@@ -70,6 +73,7 @@ class Reading:
     ) -> None:
         self.options, self.labels, self.keep_given = options, labels, keep_given
         self.notes = notes or Notes()
+        self.needs_context = True
         self.unknown_speakers: dict[str, str] = {}
         """Gathered rather than raised, so that one error can name them all."""
         self._logs_warnings = notes is None

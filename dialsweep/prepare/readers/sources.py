@@ -43,6 +43,7 @@ def read_dialogues(
     labels: bool = True,
     keep_given: bool = False,
     notes: Notes | None = None,
+    needs_context: bool = True,
 ) -> Iterator[Dialogue]:
     """Yields the dialogues of a path, a pattern, a corpus, a hub set or a data frame.
 
@@ -51,6 +52,7 @@ def read_dialogues(
     wrong with the source raises `InputError`, with its place.
     """
     reading = Reading(options, labels=labels, keep_given=keep_given, notes=notes)
+    reading.needs_context = needs_context  # if not, a table may lack its dialogue ids
     name = source if isinstance(source, str) else frames.frame_name(source)
     is_empty = True
     try:
