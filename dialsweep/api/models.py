@@ -27,14 +27,17 @@ def export(
     onnx: bool = False,
     int8: bool = False,
     dev: PathLike | None = None,
+    overrides: Overrides = None,
 ) -> Json:
     """Writes a sweep's best `config.yaml` and `model`, and the configs of `top` - 1 runners-up.
 
     `model` names the winner or a student, in place of the best of them.
     With `onnx` it also writes `onnx`, a folder that predicts without dialsweep, and `int8` makes
     that smaller. `folder` may be an exported model instead, and `dev` then gives labelled
-    dialogues to check the graph on.
+    dialogues to check the graph on, and `overrides` says how to read them.
     """
+    if overrides and dev is None:
+        raise InputError("--set says how to read the file that --dev names, and there is none.")
     if _is_model(Path(folder)):
         if top != 1 or model:
             raise InputError(f"--top and --model choose from a sweep, and {folder} is a model.")
@@ -42,7 +45,14 @@ def export(
         from dialsweep.models.saving import find_model
 
         data = None if dev is None else os.fspath(dev)
-        return convert_model(find_model(Path(folder)), Path(to), onnx=onnx, int8=int8, dev=data)
+        return convert_model(
+            find_model(Path(folder)),
+            Path(to),
+            onnx=onnx,
+            int8=int8,
+            dev=data,
+            reading=overrides or {},
+        )
     opened, record = open_sweep(folder, models=True)
     if dev is not None:
         raise InputError(f"--dev is for a model's folder. The sweep {folder} has its own dev set.")

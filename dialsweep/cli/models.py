@@ -111,9 +111,19 @@ def export(
         str | None,
         typer.Option(metavar="DATA", help="For a model: labelled dialogues to score the graph on."),
     ] = None,
+    assignments: ReadSets = None,
 ) -> None:
     """Writes a sweep's best model and its config, or converts a model to ONNX."""
-    result = api.export(folder, to, top=top, model=model, onnx=onnx, int8=int8, dev=dev)
+    result = api.export(
+        folder,
+        to,
+        top=top,
+        model=model,
+        onnx=onnx,
+        int8=int8,
+        dev=dev,
+        overrides=overrides_of(assignments),
+    )
     print("\n".join(_exported(result)))
 
 

@@ -1,14 +1,16 @@
 """Makes a trained model ready for use, and writes it. `export` and `train` both end here."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from dialsweep import standalone
 from dialsweep.config.schema import Config
+from dialsweep.config.validation import with_reading
 from dialsweep.dialogue import Dialogue, Json
 from dialsweep.errors import InputError
 from dialsweep.models import rejection
@@ -73,7 +75,9 @@ def write_model(
     return facts | {"model": str(out / "model")}
 
 
-def convert_model(folder: Path, out: Path, *, onnx: bool, int8: bool, dev: str | None) -> Json:
+def convert_model(
+    folder: Path, out: Path, *, onnx: bool, int8: bool, dev: str | None, reading: Mapping[str, Any]
+) -> Json:
     """Exports a model's folder. `dev` scores its forms, and calibrates it if nothing did before.
 
     Where `out` holds that very folder, or is it, the model stays in place with all its files.
@@ -81,7 +85,7 @@ def convert_model(folder: Path, out: Path, *, onnx: bool, int8: bool, dev: str |
     check_destination(out, onnx=onnx or int8)
     model, options = open_model(folder)
     runner = Runner(model, folder)
-    dialogues = _sample(Spool(read_dialogues(dev, options))) if dev else []
+    dialogues = _sample(Spool(read_dialogues(dev, with_reading(options, reading)))) if dev else []
     readings = list(runner.read(dialogues, labeled=True))
     if dev and not readings:
         raise InputError(
