@@ -92,6 +92,3 @@ def torch_resources(threads: int | None, *, gpu: bool = True) -> Iterator[None]:
     finally:
         torch.set_num_threads(threads_before)
         _gpu_allowed = gpu_before
-
-
-borrowed_torch = torch_resources  # its earlier name
