@@ -51,7 +51,7 @@ def main(folder: str, encoder: str, hours: str, seed: str, scores: str) -> None:
     config = open_space(tree).default
     data = load([config.with_values({"model.context_turns": each}) for each in CONTEXT_TURNS])
     with ray_session(), tempfile.TemporaryDirectory() as storage:
-        from ray import tune
+        from ray import cluster_resources, tune
         from ray.tune.schedulers import ASHAScheduler
         from ray.tune.search.optuna import OptunaSearch
 
@@ -65,6 +65,8 @@ def main(folder: str, encoder: str, hours: str, seed: str, scores: str) -> None:
                 # DAL starts after the first epoch, so no trial is judged before the second.
                 scheduler=ASHAScheduler(max_t=EPOCHS, grace_period=2, reduction_factor=2),
                 num_samples=-1,
+                # `ray_session` lets Tune queue thousands of trials, all drawn before any result.
+                max_concurrent_trials=int(cluster_resources()["CPU"]),
                 time_budget_s=3600 * float(hours),
                 reuse_actors=True,
             ),
