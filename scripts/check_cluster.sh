@@ -81,9 +81,10 @@ echo "== A plain run beside the cluster, which stops at its missing data:"
 grep -q "add --cluster cluster.yaml" hint.log
 
 echo "== The quick start as a Ray job, with its text tokenised on the workers and streamed:"
-job="dialsweep run --out $work/head/job --trials 1 --set sweep.confirm=false --set sweep.wandb=false"
-job+=" --set train.epochs=1 --set data.stream_above_dialogues=32"
-ray exec ../cluster.yaml "ray job submit -- $job" >job.log 2>&1 || { cat job.log; exit 1; }
+job="dialsweep run quickstart.yaml --out $work/head/job --trials 1 --set sweep.confirm=false"
+job+=" --set sweep.wandb=false --set train.epochs=2 --set data.stream_above_dialogues=32"
+job="ray job submit --working-dir ~/dialsweep/dialsweep/quickstart -- $job"
+ray exec ../cluster.yaml "$job" >job.log 2>&1 || { cat job.log; exit 1; }
 cat job.log
 grep -q "Tokenising on the cluster's workers" job.log
 test -s ../head/job/report.html -a -s ../shared/sweeps/job/record.json
