@@ -93,6 +93,7 @@ run=(dialsweep run "$space" --cluster ../cluster.yaml --out sweep --trials 3
   --set train.losses.mlm=false --set model.context_turns=1
   --set sweep.confirm=false --set sweep.stopping=false)
 attach_until() {
+  : >client.log
   "${run[@]}" >client.log 2>&1 &
   client=$!
   until grep -q "$1" client.log; do
