@@ -13,6 +13,7 @@ from dialsweep.files import write_file
 from dialsweep.models.card import model_card
 from dialsweep.models.packaging import check_destination, write_model
 from dialsweep.models.predictor import Predictor
+from dialsweep.progress import say
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
@@ -96,15 +97,18 @@ def _is_exported(file: Path) -> bool:
     return _MARK.encode() in file.read_bytes().partition(b"\n")[0]
 
 
-def _write_configs(
-    folder: SweepFolder, record: Record, entries: list[Run | Result], out: Path
-) -> None:
-    ranks = range(2, len(entries) + 1)
-    files = [out / "config.yaml", *(out / f"rank-{rank}.yaml" for rank in ranks)]
+def _config_files(out: Path, count: int) -> list[Path]:
+    files = [out / "config.yaml", *(out / f"rank-{rank}.yaml" for rank in range(2, count + 1))]
     for file in files:
         if file.exists() and not _is_exported(file):
             raise InputError(f"{file} exists, and is not from an export. Give --to another folder.")
-    for stale in filter(_is_exported, set(out.glob("rank-*.yaml")) - set(files)):
+    return files
+
+
+def _write_configs(
+    folder: SweepFolder, record: Record, entries: list[Run | Result], files: list[Path]
+) -> None:
+    for stale in filter(_is_exported, set(files[0].parent.glob("rank-*.yaml")) - set(files)):
         stale.unlink()
     for entry, file in zip(entries, files, strict=True):
         tree = config_of(folder, record, entry).to_tree()
@@ -129,12 +133,16 @@ def export(
     chosen = chosen_model(folder, record, model)
     entry = chosen.entry
     check_destination(out, onnx=onnx or int8)
-    _write_configs(folder, record, [entry, *record.standings()[1:top]], out)
+    entries = [entry, *record.standings()[1:top]]
+    files = _config_files(out, len(entries))
+    if files[0].exists():
+        say(f"Replacing the earlier export in {out}.")
     config = _own_config(config_of(folder, record, entry), entry)
     card = model_card(config, entry.best_evaluation.score, words.card_findings(record, chosen))
     written = write_model(
         *_model_of(folder, record, entry), config, card, out, onnx=onnx, int8=int8
     )
+    _write_configs(folder, record, entries, files)
     return {
         "name": chosen.name,
         "trial": _trial_of(record, entry).trial,

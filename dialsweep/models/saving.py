@@ -1,9 +1,13 @@
 """The exported model folder. It needs no hub and no sweep, and opening it runs none of its code."""
 
 import json
+import os
+import re
 import shutil
 from pathlib import Path
 from typing import Any
+
+from safetensors import SafetensorError
 
 from dialsweep.dialogue import Json
 from dialsweep.encoder.checkpoints import load_checkpoint
@@ -48,8 +52,13 @@ def _head_weights(model: Model) -> Json:
 
 def save_encoder(transformer: Any, tokenizer: Path, folder: Path) -> None:
     """Writes what transformers loads. Every file gets the mode that the user's umask gives."""
-    with quiet():
-        transformer.save_pretrained(folder)
+    try:
+        with quiet():
+            transformer.save_pretrained(folder)
+    except SafetensorError as error:  # it keeps only the text of the system's error
+        if found := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1])), str(folder.parent)) from None
+        raise
     for file in (file for pattern in _TOKENIZER_FILES for file in tokenizer.glob(pattern)):
         shutil.copyfile(file, folder / file.name)
     for file in folder.glob("*.safetensors"):  # safetensors makes them readable by the owner alone

@@ -57,7 +57,8 @@ def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared)
     sets, spool = prepared.sets, prepared.sets.named[key]
     if key == "unlabeled":
         return
-    if bare := spool.counts["unlabeled_dialogues"]:
+    # A table from `suggest` may well come back half filled.
+    if key != "target" and (bare := spool.counts["unlabeled_dialogues"]):
         yield with_places(
             f"{bare:,} of {found.dialogues:,} dialogues have no labels, and count as unlabelled.",
             (quoted(each, 0) for each in spool if not any(t.is_labeled for t in each.turns)),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import yaml
+from safetensors import SafetensorError
 
 import dialsweep
 from dialsweep.cli import printing
@@ -154,3 +155,16 @@ def test_spans_need_a_majority_and_the_first_member_breaks_a_tie():
     assert blending.voted_spans([[a], [b], [b]], np.full(3, 1 / 3)) == [b]
     assert blending.voted_spans([[a], [b], [c]], np.full(3, 1 / 3)) == []
     assert blending.voted_spans([[a], [b]], np.full(2, 0.5)) == [a]
+
+
+def test_an_export_to_a_full_disk_names_the_cause_and_leaves_no_config(
+    config, workers, out, tmp_path, monkeypatch
+):
+    def full(*_, **__):
+        raise SafetensorError("I/O error: No space left on device (os error 28)")
+
+    dialsweep.run(config, out, overrides=SHORT)
+    monkeypatch.setattr("transformers.PreTrainedModel.save_pretrained", full)
+    with pytest.raises(OSError, match=r"No space left on device.*best"):
+        dialsweep.export(out, tmp_path / "best")
+    assert list((tmp_path / "best").iterdir()) == []

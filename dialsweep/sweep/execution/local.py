@@ -7,6 +7,7 @@ from dialsweep.sweep.execution.contract import Event, Events, guarded, perform
 from dialsweep.sweep.resources.capacity import Node
 from dialsweep.sweep.resources.store import Store
 from dialsweep.sweep.scheduler.scheduler import Scheduler
+from dialsweep.training.hardware import torch_resources
 
 
 class LocalExecutor:
@@ -32,6 +33,11 @@ class LocalExecutor:
         return scheduler.on_event(assignment.name, event)
 
     def run(self, scheduler: Scheduler) -> None:
+        # Jobs that take turns end out of order, and so cannot restore torch's settings themselves.
+        with torch_resources(None):
+            self._take_turns(scheduler)
+
+    def _take_turns(self, scheduler: Scheduler) -> None:
         running: deque[tuple[Assignment, Events]] = deque()
         try:
             while True:
