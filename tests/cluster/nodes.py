@@ -23,7 +23,7 @@ def run_scenario(function, folder, **environment):
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": os.urandom(16).hex(),
     }
-    module = f"tests.cluster.{Path(function.__code__.co_filename).stem}"
+    module = ".".join(Path(function.__code__.co_filename).with_suffix("").parts[-3:])
     command = [sys.executable, "-m", "tests.cluster.nodes", module, function.__name__, folder]
     done = subprocess.run(
         command, env=os.environ | private | environment, capture_output=True, text=True, timeout=420
