@@ -29,10 +29,13 @@ def _summary(record: Record, limit: int | None = None) -> str:
     """The verdict follows the tables, where the eye lands. A loss to the baseline also opens it."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     parts = [
-        words.headline(record) if words.loses_to_baseline(record) else "",
+        words.headline(record)
+        if words.loses_to_baseline(record) or words.behind_lines(record)
+        else "",
         words.overview(record),
         tables.main_table(record, limit).as_text(width) if record.trials else "",
         tables.models_table(record).as_text() if record.best else "",
+        words.winners_seed_line(record),
         "\n".join(_findings(record)),
     ]
     return "\n\n".join(filter(None, parts))

@@ -207,6 +207,7 @@ class _Adviser:
         record, commands = self._record, self._commands
         if not record.held_out and record.choose_by == "dev":
             return
+        table = None
         has_turn_labels = bool(offers.baselines(record))
         if has_turn_labels and self._data.get("unlabeled"):
             known = _listed(with_paths(self._data.get("target"), record, commands.folder))
@@ -226,6 +227,8 @@ class _Adviser:
                 "there. Label about 200 turns that are drawn at random, and save them as "
                 "test.jsonl."
             )
+            if table:
+                reason += f" If you have filled in {table}, add its --set data.target from above."
             command = commands.new_sweep("tested", {"data.test": "test.jsonl"})
             yield Advice("test", "Label a test set.", reason, (command,))
         elif record.choose_by == "dev" and self._data.get("unlabeled"):

@@ -37,6 +37,7 @@ def terms(record: Record) -> dict[str, str]:
         "evaluation": f"A scoring during training. A whole trial has {record.evaluations} (evals).",
         METRIC_NAMES[record.metric]: _METRICS[record.metric],
     }
+    found["dev set"] = "The labelled dialogues that runs are compared on. None is trained on."
     found[record.criterion.name] = record.criterion.explanation
     if record.test_readings:
         found["test"] = "A set that only measures the models, and has no say in any choice."

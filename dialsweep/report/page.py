@@ -32,7 +32,7 @@ def _tone(record: Record) -> str:
     """The colour of the verdict's box, which follows its headline."""
     if record.state == "failed" or words.loses_to_baseline(record):
         return "worse"
-    result = record.confirmation or record.baseline_comparison
+    result = record.baseline_comparison if words.baseline_leads(record) else record.confirmation
     return result.verdict if result else "unclear"
 
 

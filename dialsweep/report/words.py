@@ -8,13 +8,14 @@ from dialsweep.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, Run
 from dialsweep.record.status import findings
-from dialsweep.report.analysis import tags_spans, turn_label_score
+from dialsweep.report.analysis import tags_spans, turn_label_score, winners_runs
 
 HELD_OUT = (
     "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
     "Give data.dev to choose for the target."
 )
 _NO_VERDICT = "There is no verdict on the new domain, since it has no test set."
+_FEW_LABELS = 200
 STATE_NAMES = {
     "complete": "complete",
     "pruned": "stopped early",
@@ -82,6 +83,13 @@ def run_settings(run: Run, *, whole_names: bool = False) -> str:
     return " ".join(filter(None, [run.row, settings_line(run.params, whole_names=whole_names)]))
 
 
+def winners_seed_line(record: Record) -> str:
+    """Why the winner's score in the table of models is not the one on the leaderboard."""
+    if record.search == "grid" or not record.best or len(runs := winners_runs(record)) < 2:
+        return ""
+    return f"The winner is the best kept run of trial {record.best.trial}'s {len(runs)} seeds."
+
+
 def model_title(name: str) -> str:
     return "the winner" if name == offers.WINNER else f"the student “{name}”"
 
@@ -101,18 +109,20 @@ def loses_to_baseline(record: Record) -> bool:
     return result is not None and result.model_score < result.baseline_score
 
 
-def _behind_so_far_lines(record: Record) -> list[str]:
-    """An unfinished sweep has no verdict, but it can be exported, so its reader is warned."""
-    model, baselines = offers.exported(record), offers.baselines(record)
-    if model is None or record.state == "finished":
+def behind_lines(record: Record, model: offers.Offer | None = None) -> list[str]:
+    """A sweep with no verdict can still be exported, so its reader is warned if it is behind."""
+    model, baseline = model or offers.exported(record), next(iter(offers.baselines(record)), None)
+    is_over = record.state == "finished"
+    if model is None or baseline is None or (is_over and not has_no_verdict(record)):
         return []
-    if record.choose_by != "dev" or tags_spans(model):
+    ours = turn_label_score(record, model) if is_over and tags_spans(model) else model.dev
+    if ours is None or ours >= baseline.dev or (tags_spans(model) and not is_over):
         return []
+    where = " in the old domain" * (record.choose_by != "dev")
     return [
-        f"So far the {each.name} baseline is ahead: {record.criterion.name} {percent(each.dev)} "
-        f"against {percent(model.dev)}."
-        for each in baselines
-        if each.dev > model.dev
+        f"{'The' if is_over else 'So far the'} {baseline.name} baseline is ahead{where}: "
+        f"{record.criterion.name} {percent(baseline.dev)} against {percent(ours)}"
+        f"{', counting turn labels alone' * tags_spans(model)}."
     ]
 
 
@@ -213,18 +223,23 @@ def baseline_line(record: Record) -> str | None:
     return " ".join(_baseline_lines(result, record.metric)) if result else None
 
 
-def verdict_lines(record: Record) -> list[str]:
-    """Both verdicts, starting with a short headline.
+def baseline_leads(record: Record) -> bool:
+    """The baseline's verdict comes first unless it is good news and the search has its own."""
+    if (result := record.baseline_comparison) is None:
+        return False
+    is_only_one = record.confirmation is None and record.search != "grid"
+    return result.verdict != "better" or is_only_one
 
-    The baseline's comes first if it is bad news, or if the search has no verdict of its own.
-    """
+
+def verdict_lines(record: Record) -> list[str]:
+    """Both verdicts, starting with a short headline."""
     search, result = [search_line(record), *comparisons(record)], record.baseline_comparison
     if has_no_verdict(record) and record.best and record.state == "finished":
-        return [_NO_VERDICT, *search]
+        return [*behind_lines(record), _NO_VERDICT, *search]
     if result is None:
-        return [*_behind_so_far_lines(record), *search]
+        return [*behind_lines(record), *search]
     baseline = _baseline_lines(result, record.metric)
-    if loses_to_baseline(record) or (record.confirmation is None and record.search != "grid"):
+    if baseline_leads(record):
         return [*baseline, *search]
     return [*search, " ".join(baseline)]
 
@@ -268,7 +283,7 @@ def card_findings(record: Record, model: offers.Offer) -> list[str]:
     baseline, is_below = _against_baseline(record, model)
     lines = [*baseline, *search] if is_below or not record.confirmation else [*search, *baseline]
     if has_no_verdict(record):
-        lines.insert(0, _NO_VERDICT)
+        lines = [*behind_lines(record, model), _NO_VERDICT, *lines]
     if model.test is not None and (tags_spans(model) or not baseline):
         lines.append(
             f"This model's {METRIC_NAMES[record.metric]} on test is {percent(model.test)}."
@@ -303,6 +318,8 @@ def caveats(record: Record) -> list[str]:
     if record.best is None:
         return []
     lines = [_choice_line(record)]
+    if 0 < (support := sum(each["support"] for each in record.best.labels.values())) < _FEW_LABELS:
+        lines.append(f"The dev set has only {counted(support, 'label')}, so its scores are rough.")
     if reads := len(record.test_readings):
         lines.append(
             f"This sweep has read the test set {'once' if reads == 1 else f'{reads} times'}."

@@ -98,6 +98,12 @@ def test_choosing_without_labels_gives_no_verdict_and_calls_no_score_an_f1():
     assert "no verdict on the new domain" in words.headline(record)
     assert "dialsweep suggest s --count 50 --to ask.csv" in text
     assert "F1" not in text
+    ahead = with_models(searched(choose_by="unlabeled", labels=label_scores(26)), baseline=0.93)
+    ahead = ahead.model_copy(update={"baseline_comparison": None, "test_readings": ()})
+    first = "The linear baseline is ahead in the old domain: old-domain score 93.0 against"
+    assert printing.status(ahead, "text").startswith(first)
+    assert words.card_findings(ahead, offers.exported(ahead))[0].startswith(first)
+    assert "only 26 labels" in page_text(ahead) and "dev set of the old domain" in page_text(ahead)
     assert "dev F1" not in render_page(record, Commands(Path("s")))
 
 

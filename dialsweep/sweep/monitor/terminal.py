@@ -22,6 +22,7 @@ _STYLES = {"complete": "green", "failed": "red", "running": "cyan"}
 _BAR_WIDTH = 10
 _WIDTH_FOR_BARS = 110
 _GAP = 2
+_LONGEST_HEADING = 8  # on a narrow screen, where the settings need the room
 _NARROWEST_SETTINGS = 16
 
 
@@ -51,7 +52,7 @@ class _Row:
 
 
 def _rows(record: Record, active: Mapping[str, Activity]) -> list[_Row]:
-    """Every trial, and then the other jobs that are under way."""
+    """Every trial, and then the other jobs, whose long titles go in the last column."""
 
     def state(name: str) -> str:
         return "running" if name in active and active[name].has_worker else "waiting"
@@ -65,14 +66,15 @@ def _rows(record: Record, active: Mapping[str, Activity]) -> list[_Row]:
     for name, activity in active.items():
         if name not in trials:
             so_far = (entry.score, entry.seconds) if (entry := entries.get(name)) else (None, 0.0)
-            rows.append(_Row(activity.label, state(name), activity.share, *so_far))
+            rows.append(_Row("other job", state(name), activity.share, *so_far, activity.label))
     return rows
 
 
 def live_table(record: Record, active: Mapping[str, Activity], width: int, height: int) -> Table:
     """Settings are wrapped and never cut. If rows must go, the running and the best ones stay."""
     rows, has_bars = _rows(record, active), width >= _WIDTH_FOR_BARS
-    header = ["", "state", record.criterion.name, "time"]
+    name = record.criterion.name
+    header = ["", "state", name if has_bars or len(name) <= _LONGEST_HEADING else "score", "time"]
     # The widths do not depend on the present cells, so the columns do not jump between frames.
     widest = ["trial 100", STATE_NAMES["pruned"], "100.0", "89 min"]
     columns = zip(header, widest, *(row.cells for row in rows), strict=True)
@@ -152,7 +154,7 @@ class Display:
         assert self._live
         self._next_draw = time.monotonic() + _REDRAW_SECONDS
         phases = {run.phase for run in record.reruns if run.name in active}
-        footer = [f"{trial_counts(record, is_live=True)}."]
+        footer = [f"{trial_counts(record)}."]
         if phases:
             doing = "Choosing the winner" if "selection" in phases else "Measuring the winner"
             footer.append(f"{doing} on fresh seeds.")
