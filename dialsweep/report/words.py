@@ -29,10 +29,6 @@ def percent(score: float | None) -> str:
     return "" if score is None else f"{100 * score:.1f}"
 
 
-def dev_score(metric: str, score: float | None) -> str:
-    return f"dev {METRIC_NAMES[metric]} {percent(score)}"
-
-
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
