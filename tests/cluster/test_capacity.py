@@ -63,6 +63,7 @@ def declared_gpu(workers, monkeypatch):
     return workers
 
 
+@pytest.mark.slow
 def test_a_gpu_that_torch_cannot_use_leaves_the_sweep_all_the_cores(
     space, declared_gpu, out, monkeypatch, capsys
 ):
@@ -73,6 +74,7 @@ def test_a_gpu_that_torch_cannot_use_leaves_the_sweep_all_the_cores(
     assert {(job.cpu, job.gpu) for job in declared_gpu.runs()} == {(2, 0)}
 
 
+@pytest.mark.slow
 def test_with_a_gpu_share_of_zero_no_job_touches_a_working_gpu(
     space, declared_gpu, out, monkeypatch
 ):

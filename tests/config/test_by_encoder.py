@@ -91,6 +91,7 @@ SWITCH = st.sampled_from([True, {"choice": [True, False]}, {"choice": [False, Tr
 
 
 @given(SWITCH, SWITCH, SWITCH, st.integers(1, 3))
+@pytest.mark.slow
 def test_the_points_are_the_distinct_valid_configs(pretrain, sbo, mtl, rates):
     choices = {"choice": [0.1, 0.2, 0.3][:rates]}
     objectives = {"mlm": {"choice": [True, False], "default": True}, "sbo": sbo}

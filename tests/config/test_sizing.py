@@ -100,6 +100,7 @@ def test_one_encoder_has_its_own_rate_only_if_that_would_harm_another():
     assert "other" not in "\n".join(commented(large.tree))
 
 
+@pytest.mark.slow
 def test_sets_too_large_for_the_time_are_sampled():
     plan, space = sized(replace(SHIFT, train=size(10**6), unlabeled=size(10**6)), 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name

@@ -97,6 +97,7 @@ def test_yaml_past_the_limits_is_refused(load):
 
 
 @given(st.text() | st.from_regex(r"[0-9]+e-?[0-9]", fullmatch=True) | st.floats(allow_nan=False))
+@pytest.mark.slow
 def test_what_is_written_reads_back_the_same(value):
     assert parse_yaml(dump_yaml({"key": value}), "here")[0] == {"key": value}
 

@@ -6,6 +6,7 @@ from benchmarks import gpu, gpu_checks
 
 
 @pytest.mark.parametrize("check", gpu_checks.CHECKS)
+@pytest.mark.slow
 def test_the_device_passes(check, workers):
     result, found = gpu.outcome(check)
     if result == "skipped":

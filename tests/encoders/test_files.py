@@ -39,6 +39,7 @@ def file_in_use(model, name):
         (gzip.compress, "gzip"),
     ],
 )
+@pytest.mark.slow
 def test_something_else_in_place_of_a_file_is_named(model, name, damage, message):
     file = file_in_use(model, name)
     file.write_bytes(damage(file.read_bytes()))

@@ -13,6 +13,7 @@ def rewrite(file, change):
     write_lines(file, dialogues)
 
 
+@pytest.mark.slow
 def test_check_profiles_every_set_and_estimates(space):
     space["model"] |= {"max_length": 16}
     result = json.loads(json.dumps(dialsweep.check(space)))

@@ -1,3 +1,5 @@
+import pytest
+
 import dialsweep
 from dialsweep.batches.shards import map_tables
 from dialsweep.prepare.readers import ReadOptions, read_dialogues
@@ -5,6 +7,7 @@ from tests.readers.formats import TABLES, WITH_SPANS
 from tests.support import prepared, read_lines, write_lines
 
 
+@pytest.mark.slow
 def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monkeypatch):
     def shards(source, cache):
         monkeypatch.setenv("DIALSWEEP_CACHE", str(cache))

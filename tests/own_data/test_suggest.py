@@ -163,6 +163,7 @@ def test_a_table_for_slots_takes_the_form_of_its_guesses(config, out, workers, t
     assert len(slots) == sum(row["guess_slots"].count("](last)") for row in rows) > 0
 
 
+@pytest.mark.slow
 def test_what_cannot_be_done_is_refused_with_its_cause(config, out, workers, tmp_path):
     (filled := tmp_path / "filled.csv").write_text("labels")
     del config["data"]["unlabeled"]

@@ -83,6 +83,7 @@ def test_a_turn_gives_the_same_alone_or_in_a_batch(find, texts):
 
 
 @pytest.mark.parametrize("piece", ["the ", "big ", "1 ", "a", "a-", "北京", "一", " "])
+@pytest.mark.slow
 def test_very_long_turns_take_little_time(find, piece):
     text = piece * 10_000 + ". I want the hotel now"
     started = time.process_time()

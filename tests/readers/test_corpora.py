@@ -45,6 +45,7 @@ def put(tmp_path, monkeypatch):
         ("sim-R/test", (775, 6097, 6593)),
     ],
 )
+@pytest.mark.slow
 def test_gsim_counts(corpora, part, counts):
     dialogues = load(f"gsim:{part}")
     turns = turns_of(dialogues)
@@ -60,6 +61,7 @@ def test_gsim_counts(corpora, part, counts):
         ("RideSharing", [119, 45, 34]),
     ],
 )
+@pytest.mark.slow
 def test_sgd_counts(corpora, domain, counts):
     if (corpora / "sgd/train/dialogues_037.json").exists() and domain == "Flights":
         counts = [counts[0] + 128, *counts[1:]]
@@ -89,6 +91,7 @@ def test_dialogues_turns_intents_turns_without_one_and_slots_are_counted(corpora
     )
 
 
+@pytest.mark.slow
 def test_crosswoz_counts(corpora):
     val, test = load("crosswoz:val"), load("crosswoz:test")
     assert (len(val), len(test), len(turns_of(val)), len(turns_of(test))) == (500, 500, 8458, 8476)
@@ -105,12 +108,14 @@ def test_crosswoz_counts(corpora):
         ("en_dog.test", (50, 477, 1054)),
     ],
 )
+@pytest.mark.slow
 def test_csrl_counts(corpora, part, counts):
     dialogues = load(f"csrl:{part}")
     predicates = [each for turn in turns_of(dialogues) for each in turn.predicates]
     assert (len(dialogues), len(predicates), sum(len(p.arguments) for p in predicates)) == counts
 
 
+@pytest.mark.slow
 def test_kvret_counts(corpora):
     splits = ("train", "validation", "test")
     assert [len(load(f"convlab:kvret/{split}")) for split in splits] == [2424, 302, 304]

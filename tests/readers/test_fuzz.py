@@ -104,6 +104,7 @@ def damaged(file, content, draw):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.slow
 def test_a_damaged_file_is_read_or_refused_with_its_place(tmp_path, name):
     source, options = SAMPLES[name](tmp_path)
     originals = {file: file.read_bytes() for file in sorted(tmp_path.iterdir())}

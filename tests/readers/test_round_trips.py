@@ -47,6 +47,7 @@ def through(write, dialogues):
 @pytest.mark.parametrize("name", WITH_SPANS)
 @settings(max_examples=20)
 @given(ANNOTATED)
+@pytest.mark.slow
 def test_whole_dialogues_survive(name, dialogues):
     assert through(WITH_SPANS[name], dialogues) == dialogues
 
@@ -54,11 +55,13 @@ def test_whole_dialogues_survive(name, dialogues):
 @pytest.mark.parametrize("name", TABLES)
 @settings(max_examples=20)
 @given(st.data())
+@pytest.mark.slow
 def test_tables_survive(name, data):
     dialogues = data.draw(IN_XML if name == "xlsx" else IN_CELLS)
     assert through(TABLES[name], dialogues) == dialogues
 
 
+@pytest.mark.slow
 def test_a_real_corpus_is_the_same_in_every_format(corpora):
     dialogues = list(read_dialogues("gsim:sim-M/dev", ReadOptions()))
     acts_only = [

@@ -39,6 +39,7 @@ def shard(encoder):
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=20)
 @given(turns=st.lists(utterances(), min_size=1, max_size=4))
+@pytest.mark.slow
 def test_the_same_utterances_give_the_same_shards_in_every_format(name, shard, turns):
     expected, notes = [Dialogue("", (turn,)) for turn in turns], Notes()
     with tempfile.TemporaryDirectory() as folder:

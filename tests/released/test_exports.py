@@ -30,6 +30,7 @@ def test_the_commands_print_the_json_that_they_did(released):
 
 
 @pytest.mark.parametrize("task", ["acts", "csrl"])
+@pytest.mark.slow
 def test_an_exported_config_trains_as_it_did(released, task):
     result = dialsweep.train(f"exports/{task}/config.yaml", "again")
     assert result["scores"] == pytest.approx(released(task)["scores"], abs=SCORE_TOLERANCE)

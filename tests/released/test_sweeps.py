@@ -33,6 +33,7 @@ def test_a_report_shows_the_mistakes_of_the_stored_winner(released):
 
 
 @pytest.mark.parametrize("sweep", ["finished", "grid"])
+@pytest.mark.slow
 def test_running_a_finished_sweep_again_trains_nothing(released, workers, sweep):
     before = released(sweep)["status"]
     del before["seconds"]
@@ -40,6 +41,7 @@ def test_running_a_finished_sweep_again_trains_nothing(released, workers, sweep)
     assert workers.names() == []
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_result_of_an_unbroken_one(released, workers):
     """The sweep has both intents and slots, so this also holds it to the release's balance."""
     (stopped,), unbroken = released("killed")["status"]["trials"], released("killed")["unbroken"]

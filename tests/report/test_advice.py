@@ -155,6 +155,7 @@ def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
     assert "data.test=test.jsonl" in found["test"].commands[0]
 
 
+@pytest.mark.slow
 def test_a_sweep_that_diverged_is_told_a_rate_that_works(space, workers, out):
     with pytest.raises(dialsweep.SweepFailed):
         dialsweep.run(space, out, trials=1, overrides={LR: 1e30, "train.epochs": 1})

@@ -7,6 +7,7 @@ from dialsweep.scoring import Item, Tally
 from dialsweep.search.interval import bootstrap_variance, interval, verdict_of
 
 
+@pytest.mark.slow
 def test_without_a_true_gain_at_most_5_percent_of_sweeps_claim_one():
     rates = verdicts.rates(gain=0, sweeps=1000)
     assert rates["dialsweep claims a gain"] <= 0.05

@@ -61,6 +61,7 @@ def _registered():
 
 
 @pytest.mark.usefixtures("_registered")
+@pytest.mark.slow
 def test_each_goes_through_a_sweep_the_report_and_the_export(config, workers, out, tmp_path):
     config |= {"task": "moods", "distill": {"teachers": 1}}
     config["train"] |= {"epochs": 2, "losses": {"twice": {"weight": {"uniform": [0.1, 2]}}}}

@@ -34,6 +34,7 @@ def failing(stage, error, times):
     return script
 
 
+@pytest.mark.slow
 def test_a_trial_gets_the_shards_that_it_needs_whatever_the_spaces_extremes(config, workers, out):
     objectives = {"mlm": True, "pmo": {"choice": [True, False]}}
     config["pretrain"] = {"max_steps": 1, "batch_size": 4, "objectives": objectives}
@@ -41,6 +42,7 @@ def test_a_trial_gets_the_shards_that_it_needs_whatever_the_spaces_extremes(conf
     assert states(dialsweep.run(config, out, trials=3, overrides=SHORT)) == ["complete"] * 3
 
 
+@pytest.mark.slow
 def test_one_memory_error_in_a_pretraining_fails_no_trial(space, workers, out):
     workers.script = failing("pretrain", MemoryError(), times=1)
     assert states(dialsweep.run(space, out, trials=2, overrides=PRETRAINED)) == ["complete"] * 2
@@ -86,6 +88,7 @@ def test_a_file_that_one_trial_cannot_read_fails_that_trial_alone(config, worker
     assert "free space" not in status["trials"][1]["error"]
 
 
+@pytest.mark.slow
 def test_a_cache_that_is_deleted_before_the_shards_load_is_made_again(space, workers, out):
     def script(job, events):
         if job.name in ("trial-0", "trial-2") and workers.names().count(job.name) == 1:
@@ -101,4 +104,4 @@ def test_a_baseline_that_fails_costs_the_sweep_only_its_comparison(space, worker
     workers.script = failing("linear", ValueError("a fault"), times=1)
     status = dialsweep.run(space, out, trials=1, overrides=SHORT)
     assert (status["baselines"], status["exported"]) == ({}, "winner")
-    assert "linear baseline failed: ValueError: a fault" in (out / "report.html").read_text()
+    assert "Linear baseline failed: ValueError: a fault" in (out / "report.html").read_text()

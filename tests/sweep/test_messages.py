@@ -97,6 +97,7 @@ def test_a_reader_that_goes_away_does_not_end_the_work(tmp_path):
     assert process.returncode == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_names_the_folder_and_the_sweep_resumes(
     space, workers, out, tmp_path, command, monkeypatch
 ):

@@ -104,6 +104,7 @@ def test_a_student_learns_from_the_teacher_what_the_training_set_cannot_teach_it
     assert status["models"][1]["dev"] > alone["score"] + 0.1
 
 
+@pytest.mark.slow
 def test_labels_in_the_unlabelled_and_test_sets_change_no_choice(config, workers, tmp_path):
     config["distill"] = {"teachers": 1}
 
@@ -120,6 +121,7 @@ def test_labels_in_the_unlabelled_and_test_sets_change_no_choice(config, workers
     assert choices(tmp_path / "after") == before
 
 
+@pytest.mark.slow
 def test_students_can_be_added_to_a_finished_sweep_and_removed_again(config, workers, out):
     dialsweep.run(config, out, overrides=SHORT)
     status = dialsweep.run(config, out, overrides=SHORT | {"distill": True})

@@ -53,6 +53,7 @@ def test_a_trial_is_worth_its_best_evaluation(space, workers, out):
     assert (status["best"], status["trials"][1]["score"]) == (1, 0.9)
 
 
+@pytest.mark.slow
 def test_the_exported_weights_are_those_of_the_best_evaluation(
     config, workers, out, tmp_path, monkeypatch
 ):
@@ -101,6 +102,7 @@ def test_the_first_rung_comes_after_dal_and_the_last_evaluation_is_none(space, w
     assert rungs_from(1, 2, 4) == [1, 2]
 
 
+@pytest.mark.slow
 def test_tpe_learns_over_a_conditional_space_and_random_does_not(space, workers, tmp_path):
     workers.follow(lambda job: [1 - abs(math.log10(job.recipe["train"]["lr"]) + 2)])
     rate = {"uniform": [0.1, 0.3]}
@@ -125,6 +127,7 @@ def test_optuna_opens_the_record(space, workers, out):
     assert study.best_value == 0.9
 
 
+@pytest.mark.slow
 def test_the_exported_config_trains_to_the_same_score(space, workers, out, tmp_path):
     space["train"]["losses"]["dal"] = {
         "enabled": False,
@@ -142,6 +145,7 @@ def test_the_exported_config_trains_to_the_same_score(space, workers, out, tmp_p
     assert "read the test set once" in (tmp_path / "best/model/README.md").read_text()
 
 
+@pytest.mark.slow
 def test_only_the_winner_and_the_defaults_meet_the_test_set_on_seeds_of_their_own(
     space, workers, out
 ):
@@ -166,6 +170,7 @@ def test_only_the_winner_and_the_defaults_meet_the_test_set_on_seeds_of_their_ow
     assert not workers.jobs
 
 
+@pytest.mark.slow
 def test_without_dev_and_test_sets_the_output_says_what_that_means(space, workers, out):
     space["data"] = {"train": space["data"]["train"]}
     space["sweep"]["confirm"] = {"finalists": 1, "seeds": 2}
@@ -175,6 +180,7 @@ def test_without_dev_and_test_sets_the_output_says_what_that_means(space, worker
     assert "flatters the winner" in text
 
 
+@pytest.mark.slow
 def test_a_grid_runs_every_cell_and_seed_and_can_grow(space, workers, out):
     space["train"]["lr"] = 1e-2
     space["data"]["test"] = {"far": space["data"]["test"], "near": space["data"]["train"]}

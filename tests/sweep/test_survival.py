@@ -42,6 +42,7 @@ def size_of(*folders):
     )
 
 
+@pytest.mark.slow
 def test_cut_at_any_write_it_ends_as_an_unbroken_sweep(space, workers, tmp_path, monkeypatch):
     given = CONFIRMED | PRETRAINED | {"sweep.max_concurrent": 1, "sweep.search": "random"}
     monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "first-cache"))
@@ -73,6 +74,7 @@ def test_cut_at_any_write_it_ends_as_an_unbroken_sweep(space, workers, tmp_path,
     assert status["confirmation"] == expected["confirmation"]
 
 
+@pytest.mark.slow
 def test_with_any_one_file_cut_short_nothing_finished_is_lost(space, workers, out, tmp_path):
     expected = dialsweep.run(space, out, overrides=CONFIRMED)
     names = [file.relative_to(out) for file in out.rglob("*") if file.is_file()]
@@ -88,6 +90,7 @@ def test_with_any_one_file_cut_short_nothing_finished_is_lost(space, workers, ou
         assert dialsweep.export(copy, copy / "best")["trial"] == expected["best"]
 
 
+@pytest.mark.slow
 def test_more_trials_extend_the_sweep(space, workers, out, tmp_path):
     workers.follow(lambda job: [job.recipe["train"]["lr"]] * 4)
     first = curves(dialsweep.run(space, out, trials=6))
@@ -104,6 +107,7 @@ def test_more_trials_extend_the_sweep(space, workers, out, tmp_path):
     assert opposite[6][0] != second[6][0]  # drawn by what the first six scored
 
 
+@pytest.mark.slow
 def test_a_changed_space_or_data_is_refused_and_changed_code_warns(
     space, workers, out, capsys, monkeypatch
 ):
@@ -120,6 +124,7 @@ def test_a_changed_space_or_data_is_refused_and_changed_code_warns(
         dialsweep.run(space, out)
 
 
+@pytest.mark.slow
 def test_a_moved_folder_resumes_exports_and_reports(space, workers, out, tmp_path):
     kill_after(workers, 8)
     with pytest.raises(Killed):
@@ -134,6 +139,7 @@ def test_a_moved_folder_resumes_exports_and_reports(space, workers, out, tmp_pat
     assert not out.exists()
 
 
+@pytest.mark.slow
 def test_hours_keeps_time_back_for_confirmation(space, workers, out, monkeypatch):
     def slowly(*arguments):
         clock[0] += 10
@@ -153,6 +159,7 @@ def test_hours_keeps_time_back_for_confirmation(space, workers, out, monkeypatch
     assert 250 < clock[0] - start < 600
 
 
+@pytest.mark.slow
 def test_a_student_that_hours_has_no_time_for_is_left_for_the_next_run(
     config, workers, out, monkeypatch
 ):
@@ -172,6 +179,7 @@ def test_a_student_that_hours_has_no_time_for_is_left_for_the_next_run(
     assert len(dialsweep.run(config, out)["models"]) == 3
 
 
+@pytest.mark.slow
 def test_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, monkeypatch):
     monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
@@ -201,6 +209,7 @@ def test_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, monkey
 
 
 @pytest.mark.parametrize("victim", ["checkpoint.safetensors", "record.json"])
+@pytest.mark.slow
 def test_a_full_disk_stops_the_sweep_and_fails_no_trial(space, workers, out, monkeypatch, victim):
     def write(path, content):
         if path.name == victim and len(workers.jobs) > 2:
@@ -213,6 +222,7 @@ def test_a_full_disk_stops_the_sweep_and_fails_no_trial(space, workers, out, mon
     assert {each["state"] for each in dialsweep.run(space, out)["trials"]} <= {"complete", "pruned"}
 
 
+@pytest.mark.slow
 def test_a_second_run_on_the_folder_is_refused(space, workers, out):
     def second_run(job, event):
         workers.after_event = lambda *_: None
@@ -225,6 +235,7 @@ def test_a_second_run_on_the_folder_is_refused(space, workers, out):
     assert workers.names() == ["trial-0"]
 
 
+@pytest.mark.slow
 def test_a_failed_pretraining_fails_its_own_trials_only(space, workers, out):
     space["pretrain"] = {"max_steps": 3, "batch_size": 4, "lr": {"choice": [1e-3, 1e30]}}
     trials = dialsweep.run(space, out, trials=6)["trials"]

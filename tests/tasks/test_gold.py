@@ -52,6 +52,7 @@ def round_trip(config, **overrides):
         ("csrl", "csrl:duconv.dev", {}),
     ],
 )
+@pytest.mark.slow
 def test_gold_scores_100_apart_from_the_counted_misses(corpora, config, task, source, known):
     spurious, missed, misses = round_trip(config, task=task, data={"train": source, "dev": source})
     assert missed == misses.total()

@@ -26,6 +26,7 @@ def learnt(request, tmp_path_factory):
     return dialsweep.load(moved), Path(moved), config["data"]["train"], result
 
 
+@pytest.mark.slow
 def test_it_overfits_and_the_moved_model_scores_the_same(learnt):
     model, _, data, result = learnt
     scores = model.evaluate(data)
@@ -70,6 +71,7 @@ def test_predict_streams(learnt):
 
 
 @pytest.mark.parametrize("learnt", ["slu"], indirect=True)
+@pytest.mark.slow
 def test_the_commands_need_no_hub_and_no_cache(learnt, tmp_path):
     model, folder, data, _ = learnt
     bare = os.environ | {
@@ -112,6 +114,7 @@ def test_single_labels_give_exactly_one_intent_to_labelled_speakers(config, tmp_
             assert sum(turn["probabilities"].values()) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_threshold_chosen_on_dev_is_exported(config, tmp_path):
     half, chosen = (
         dialsweep.train(config, tmp_path, overrides={"model.threshold": each})["score"]

@@ -84,6 +84,7 @@ def test_each_seed_draws_its_own_sample_of_whole_dialogues():
 
 @pytest.mark.parametrize("rate", [0.05, 0.15, 0.3])
 @pytest.mark.parametrize("ratio", [None, 0, 0.8])
+@pytest.mark.slow
 def test_the_masked_share_and_its_split_match_the_settings(rate, ratio):
     counts = Counter()
     for batch, rng in batches(40):

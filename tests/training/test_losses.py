@@ -41,6 +41,7 @@ def assert_matches(trainer, draw, expected):
 
 @pytest.mark.parametrize("pooling", ["cls", "turn_mean"])
 @pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "electra"])
+@pytest.mark.slow
 def test_finetuning_losses_and_gradients_match_the_padded_ones(config, tmp_path, family, pooling):
     encoder = save_small_encoder(tmp_path / family, family, initializer_range=0.2)
     model = {"encoder": encoder, "pooling": pooling, "context_turns": "all", "max_length": 48}
@@ -154,6 +155,7 @@ def test_dal_waits_and_an_ema_teacher_lags(config):
 
 @pytest.mark.parametrize("text", ["tickets", "", "please book"])
 @pytest.mark.parametrize("rate", [0.01, 1.0])
+@pytest.mark.slow
 def test_next_to_nothing_to_mask_stays_finite(config, tmp_path, text, rate):
     turns = [{"speaker": "user", "text": text, "acts": ["inform"]}]
     file = write_lines(tmp_path / "word.jsonl", [{"turns": turns}])

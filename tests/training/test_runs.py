@@ -99,6 +99,7 @@ def full(encoder, tmp_path_factory):
     return config, trained(config, folder)
 
 
+@pytest.mark.slow
 def test_every_searchable_key_is_tried_here(full):
     keys = dict(
         trees.leaves(prepared(full[0])[0].model_dump(include={"model", "pretrain", "train"}))
@@ -109,11 +110,13 @@ def test_every_searchable_key_is_tried_here(full):
 
 
 @pytest.mark.parametrize("key", CHANGES)
+@pytest.mark.slow
 def test_each_key_changes_the_weights(full, tmp_path, key, monkeypatch):
     monkeypatch.setattr(hardware, "cpu_has_bf16", lambda: True)
     assert trained(full[0], tmp_path, {key: CHANGES[key]})[1] != full[1][1]
 
 
+@pytest.mark.slow
 def test_the_encoder_and_the_source_of_noun_phrases_change_the_weights(full, tmp_path):
     other = save_small_encoder(tmp_path / "other", initializer_range=0.05)
     for change in ({"model.encoder": other}, {"pretrain.noun_phrases": "induced"}):
@@ -138,6 +141,7 @@ def test_labels_of_the_unlabelled_and_test_sets_change_nothing(full, tmp_path):
     assert trained(full[0], tmp_path, changes) == full[1]
 
 
+@pytest.mark.slow
 def test_the_pretraining_key_holds_what_shapes_the_encoder_and_nothing_else(full):
     def key(change):
         return prepared(full[0], change)[1].pretraining
@@ -159,6 +163,7 @@ def test_a_new_version_of_an_objective_gets_a_new_key(full, monkeypatch):
     assert key() != before
 
 
+@pytest.mark.slow
 def test_each_heads_weight_changes_the_weights(encoder, tmp_path):
     config = with_spans(small_config(encoder, tmp_path, dialogues=4), "slu")
     config["train"] |= {"epochs": 1, "evaluations": 1}
@@ -189,6 +194,7 @@ def outcome(events, folder):
 
 
 @pytest.mark.parametrize("losses", [{}, {"mtl": True, "mlm": True, "dal": {"teacher": "ema"}}])
+@pytest.mark.slow
 def test_a_run_cut_again_and_again_ends_as_an_unbroken_one(
     config, tmp_path, eager_checkpoints, losses
 ):
@@ -204,6 +210,7 @@ def test_a_run_cut_again_and_again_ends_as_an_unbroken_one(
 
 
 @pytest.mark.parametrize("name", [CHECKPOINT, "model-1.safetensors"])
+@pytest.mark.slow
 def test_a_damaged_checkpoint_is_named_and_the_run_starts_again(config, tmp_path, name):
     recipe, ready = prepared(config)
     whole, cut = Location(str(tmp_path / "whole")), Location(str(tmp_path / "cut"))

@@ -62,6 +62,7 @@ def test_a_streamed_corpus_has_the_same_content_and_another_pretraining(large, t
 
 
 @given(st.integers(1, 200), st.integers(0, 9), st.none() | st.integers(1, 100))
+@pytest.mark.slow
 def test_a_pass_has_each_example_once_and_any_step_can_come_first(text, batch_size, seed, limit):
     corpus = text.open()
     examples = sample_dialogues(turn_examples(corpus, [0, 1], labeled=False), limit, seed)

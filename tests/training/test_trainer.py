@@ -38,6 +38,7 @@ def test_weight_decay_shrinks_linear_layers_alone(config):
 
 
 @pytest.mark.parametrize("family", ["bert", "distilbert", "electra"])
+@pytest.mark.slow
 def test_model_dropout_replaces_every_rate_of_the_encoder(config, tmp_path, family):
     config["model"]["encoder"] = save_small_encoder(tmp_path / family, family)
 
