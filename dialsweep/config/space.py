@@ -20,7 +20,7 @@ from dialsweep.config.dimensions import (
     is_switch,
     spell_out_switches,
 )
-from dialsweep.config.distributions import Distribution
+from dialsweep.config.distributions import Distribution, is_distribution
 from dialsweep.config.other_tuners import refuse_other_spellings
 from dialsweep.config.schema import Config
 from dialsweep.config.start_with import read_start_with, searchable_values
@@ -47,6 +47,8 @@ class Space:
         refuse_other_spellings(tree, origin)
         self.tree = spell_out_switches(tree, origin)
         self.dimensions, self._branches = find_dimensions(self.tree, origin)
+        self.is_searched = bool(self.dimensions)
+        """Whether it was written as a space, even if overrides have since fixed all its keys."""
         self.defaults = self.sample(lambda _, distribution: distribution.default)
         self.default = self.config(self.defaults)
         self._check_extremes()
@@ -77,6 +79,7 @@ class Space:
         Without `import_plugins` no user's code runs. The configs can then be read and written, with
         their plug-ins' settings unchecked, but they cannot be trained.
         """
+        had_distributions = any(is_distribution(value) for _, value in trees.leaves(tree))
         tree = trees.with_values(tree, trees.absolute_paths(dict(overrides), Path.cwd()))
         origin = replace(origin, overridden=tuple(overrides))
         if import_plugins:
@@ -84,7 +87,9 @@ class Space:
                 load_plugins(listed_plugins(tree))
             except InputError as error:
                 raise origin.refuse("plugins", str(error)) from None
-        return cls(tree, origin)
+        space = cls(tree, origin)
+        space.is_searched |= had_distributions
+        return space
 
     def _row(self, name: str, overrides: Json) -> "Space":
         for key in overrides:

@@ -94,7 +94,7 @@ def _done(config: Config, jobs: list[Job], parent: Path | None) -> Iterator[tupl
 def _model_jobs(space: Space, prepare: Callable[[Config], Prepared]) -> list[Job]:
     """The students that a config lists. Without any, or for a space, it is the model itself."""
     config, situation = space.default, Situation(space.default, prepare)
-    if space.dimensions or not config.distill.enabled:
+    if space.is_searched or not config.distill.enabled:
         return [FINETUNE.job(config, prepare(config), "training")]
     baselines = {
         j.settings["name"]: j for j in jobs_at("at_start", situation) if j.role == "baseline"

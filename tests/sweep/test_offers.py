@@ -136,6 +136,16 @@ def test_students_can_be_added_to_a_finished_sweep_and_removed_again(config, wor
         dialsweep.export(out, out / "best", model="linear")
 
 
+def test_train_gives_a_trials_scores_and_no_student_once_a_spaces_keys_are_all_set(
+    space, workers, out
+):
+    (trial,) = dialsweep.run(space, out, trials=1, overrides=SHORT)["trials"]
+    given = SHORT | trial["params"] | {"distill": True}
+    assert (
+        dialsweep.train(space, out.with_name("alone"), overrides=given)["scores"] == trial["scores"]
+    )
+
+
 def test_the_blend_takes_the_members_that_help():
     gold = np.eye(4)
     halves = [np.where(np.arange(4)[:, None] // 2 == half, gold, 0.25) for half in (0, 1)]
