@@ -27,7 +27,7 @@ class Prepared:
     base: BaseEncoder
     sets: Sets
     shards: dict[str, Shards]
-    """By their keys under `data`. Pretraining reads `text`, and the criterion may read `sample`."""
+    """By their keys under `data`. Pretraining reads `text`."""
     pretraining: str | None
     """The key of the pretrained encoder that the config starts from."""
     tokenize: Callable[[Spool], Shards]

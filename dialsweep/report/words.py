@@ -214,11 +214,6 @@ def _baseline_lines(result: BaselineComparison, metric: str) -> list[str]:
     ]
 
 
-def baseline_line(record: Record) -> str | None:
-    result = record.baseline_comparison
-    return " ".join(_baseline_lines(result, record.metric)) if result else None
-
-
 def baseline_leads(record: Record) -> bool:
     """The baseline's verdict comes first unless it is good news and the search has its own."""
     if (result := record.baseline_comparison) is None:

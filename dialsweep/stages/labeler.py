@@ -13,7 +13,7 @@ from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.scoring import Item, Tally
 from dialsweep.tasks.model import Model
-from dialsweep.training.evaluation import decode, evaluate, outputs
+from dialsweep.training.evaluation import decode, evaluate, judge, outputs
 
 Place = tuple[int, int, int]
 """An example's dialogue, its turn there, and its predicate in that turn or -1.
@@ -104,11 +104,8 @@ class NeuralLabeler(Labeler):
         return evaluate(self._model, corpus)
 
     def judged(self, corpus: Corpus) -> Iterator[tuple[list[Item], list[Item]]]:
-        model = self._model
-        for output in outputs(model, corpus, self.examples(corpus, labeled=True)):
-            for row, by_head in decode(model, output):
-                gold = [item for head in model.heads for item in head.gold(row)]
-                yield gold, [item for items in by_head for item in items]
+        results = outputs(self._model, corpus, self.examples(corpus, labeled=True))
+        return ((gold, predicted) for _, gold, predicted in judge(self._model, results))
 
     def turn_labels_of(self, tally: Tally) -> Tally:
         head = self._model.turn_head

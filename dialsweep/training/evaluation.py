@@ -44,9 +44,9 @@ def decode(model: Model, output: Output) -> Iterator[tuple[Row, tuple[list[Item]
     return zip(batch.rows, zip(*by_head, strict=True), strict=True)
 
 
-def tally(model: Model, results: Iterable[Output]) -> Tally:
-    """Counts the hits and misses of the outputs against their rows' own labels."""
-    examples = (
+def judge(model: Model, results: Iterable[Output]) -> Iterator[tuple[int, list[Item], list[Item]]]:
+    """The dialogue's number, the gold items and the predicted items of each example."""
+    return (
         (
             row.dialogue,
             [item for head in model.heads for item in head.gold(row)],
@@ -55,7 +55,11 @@ def tally(model: Model, results: Iterable[Output]) -> Tally:
         for output in results
         for row, by_head in decode(model, output)
     )
-    return Tally.count(examples, TASKS[model.task].breakdown)
+
+
+def tally(model: Model, results: Iterable[Output]) -> Tally:
+    """Counts the hits and misses of the outputs against their rows' own labels."""
+    return Tally.count(judge(model, results), TASKS[model.task].breakdown)
 
 
 def evaluate(model: Model, corpus: Corpus) -> Tally:
