@@ -50,5 +50,5 @@ def test_stages_change_only_with_their_versions(config, workers, out):
         "pretrain": (1, near({"mlm": 5.5718, "sbo": 5.593, "pmo": -0.447})),
         "finetune": (1, near({"stl": 0.2548, "mtl": 0.2568, "dal": 0.2844})),
         "linear": (1, near(0.7532)),
-        "distill": (1, near(0.3201)),
+        "distill": (2, near(0.3449)),
     }

@@ -1,6 +1,7 @@
 """Rough sizes of a config's work, worked out from its settings without running it."""
 
 import math
+from collections.abc import Iterable
 from functools import cache
 
 from dialsweep.prepare.prepared import Prepared
@@ -25,27 +26,37 @@ def token_effort(recipe: Recipe, prepared: Prepared) -> float:
     return (base.layers if layers == "all" else layers) * base.layer_parameters + _OVERHEAD_WEIGHTS
 
 
-def example_effort(recipe: Recipe, prepared: Prepared) -> float:
-    """The multiplications of one example's forward pass, with its context."""
-    counts, context = prepared.shards["train"].counts, recipe.model.context_turns
+def example_effort(recipe: Recipe, prepared: Prepared, shards: Shards | None = None) -> float:
+    """The multiplications of one example's forward pass. It is from `shards`, or from training."""
+    counts, context = (shards or prepared.shards["train"]).counts, recipe.model.context_turns
     earlier = (counts["turns"] / counts["dialogues"] - 1) / 2
     turns = 1 + (earlier if context == "all" else min(context, earlier))
     tokens = min(1 + turns * counts["tokens"] / counts["turns"], recipe.model.max_length)
     return tokens * token_effort(recipe, prepared)
 
 
-def training_effort(recipe: Recipe, prepared: Prepared, extra_losses: int = 0) -> float:
-    """The multiplications of one fine-tuning, with its evaluations."""
+def reading_effort(recipe: Recipe, prepared: Prepared, sets: Iterable[Shards]) -> float:
+    """The multiplications of predicting for every turn of those sets."""
+    return sum(each.counts["turns"] * example_effort(recipe, prepared, each) for each in sets)
+
+
+def training_effort(recipe: Recipe, prepared: Prepared, taught: Shards | None = None) -> float:
+    """The multiplications of one fine-tuning, with its evaluations.
+
+    A student also reads a batch of `taught` at each step, whose turns may be much longer.
+    """
     train, shards = recipe.train, prepared.shards
     examples: float = example_count(shards["train"], recipe.task)
     if limit := recipe.data.max_train_dialogues:
         examples *= min(1, limit / shards["train"].counts["dialogues"])
     steps = train.epochs * max(math.ceil(examples / train.batch_size), train.min_epoch_steps)
     losses = train.losses.enabled().values()
-    passes = 1 + extra_losses + sum(1 - each.start_share(train.epochs) for each in losses)
-    trained = BACKWARD * passes * steps * min(train.batch_size, examples)
+    passes = 1 + sum(1 - each.start_share(train.epochs) for each in losses)
+    row = passes * example_effort(recipe, prepared)
+    row += example_effort(recipe, prepared, taught) if taught else 0
+    trained = BACKWARD * row * steps * min(train.batch_size, examples)
     evaluated = train.evaluations * example_count(shards["dev"], recipe.task)
-    return (trained + evaluated) * example_effort(recipe, prepared)
+    return trained + evaluated * example_effort(recipe, prepared, shards["dev"])
 
 
 def model_bytes(recipe: Recipe, prepared: Prepared) -> float:

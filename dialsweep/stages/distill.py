@@ -93,37 +93,37 @@ class DistillationSettings(LossSettings):
     lessons: InstanceOf[Lessons]
 
 
-def _weights(recipe: Recipe, members: int, score_of: Any) -> blending.Floats:
-    """A dev set from the old domain would favour whatever fits the old domain, so it has no say."""
-    if recipe.choose_by == "dev":
-        return blending.greedy_weights(members, score_of)
-    return np.full(members, 1 / members)
+def _dev_has_a_say(recipe: Recipe) -> bool:
+    """A dev set from the old domain would favour whatever fits the old domain."""
+    return recipe.choose_by == "dev"
 
 
 def _blend_turn_labels(
     recipe: Recipe, members: Mapping[str, dict[str, Answers]]
-) -> tuple[dict[Place, blending.Floats], Json]:
+) -> tuple[dict[Place, blending.Floats], str]:
+    """The teacher's probabilities for each taught turn, and a sentence about the blend."""
     dev, taught = (
         np.stack([each[key].probabilities for each in members.values()])
         for key in ("dev", "taught")
     )
     first, single = next(iter(members.values())), recipe.model.labels == "single"
-
-    def on_dev(weights: blending.Floats) -> tuple[float, float]:
-        blend, gold = np.tensordot(weights, dev, 1), first["gold"].probabilities
-        return best_threshold(blend, gold, single, recipe.metric)
-
-    weights = _weights(recipe, len(members), lambda each: on_dev(each)[1])
-    (threshold, score), blend = on_dev(weights), np.tensordot(weights, taught, 1)
-    if recipe.choose_by == "dev":
+    if _dev_has_a_say(recipe):
+        gold, weighting = first["gold"].probabilities, "weighted for each label on dev"
+        fitted = blending.FittedBlend.fit(dev, gold, single)
+        threshold, _ = best_threshold(fitted(dev), gold, single, recipe.metric)
+        blend = fitted(taught)
+    else:
+        blend, threshold = taught.mean(axis=0), blending.THRESHOLD_OF_A_MEAN
+        weighting = "in equal parts"
+    if not single:
         blend = blending.centred(blend, threshold)
-    facts = {"dev": score, "weights": dict(zip(members, weights.tolist(), strict=True))}
-    return dict(zip(first["taught"].places, blend, strict=True)), facts
+    finding = f"The students learnt turn labels from a blend of {', '.join(members)}, {weighting}."
+    return dict(zip(first["taught"].places, blend, strict=True)), finding
 
 
 def _blend_spans(
     recipe: Recipe, members: Mapping[str, dict[str, Answers]]
-) -> tuple[dict[tuple[Place, str], list[Item]], Json]:
+) -> tuple[dict[tuple[Place, str], list[Item]], str]:
     dev, taught, gold = (
         [each[key].spans or [] for each in members.values()] for key in ("dev", "taught", "gold")
     )
@@ -131,18 +131,15 @@ def _blend_spans(
     def on_dev(weights: blending.Floats) -> float:
         return blending.span_f1(blending.voted_spans(dev, weights), gold[0])
 
-    weights, spans = _weights(recipe, len(members), on_dev), defaultdict(list)
+    weights, spans = np.full(len(members), 1 / len(members)), defaultdict(list)
+    if _dev_has_a_say(recipe):
+        weights = blending.greedy_weights(len(members), on_dev)
     for place, head, item in blending.voted_spans(taught, weights):
         spans[place, head].append(item)
-    return spans, {
-        "dev": on_dev(weights),
-        "weights": dict(zip(members, weights.tolist(), strict=True)),
-    }
-
-
-def _finding(kind: str, facts: Json) -> str:
-    shares = ", ".join(f"{name} ({share:.0%})" for name, share in facts["weights"].items() if share)
-    return f"The students learnt {kind} from a blend of {shares}."
+    shares = (
+        f"{name} ({share:.0%})" for name, share in zip(members, weights, strict=True) if share
+    )
+    return spans, f"The students learnt spans from a blend of {', '.join(shares)}."
 
 
 def _changes(new: Json, old: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -166,6 +163,7 @@ def _overrides(teacher: "Config", winner: "Config") -> Json:
 
 class Distill(Stage):
     name = "distill"
+    version = 2
 
     def _teachers(self, situation: Situation) -> list[Job]:
         config, listed = situation.config, situation.config.distill.teachers
@@ -221,21 +219,20 @@ class Distill(Stage):
         taggers = {name: each for name, each in members.items() if each["dev"].spans is not None}
         probabilities: dict[Place, blending.Floats] = {}
         spans: dict[tuple[Place, str], list[Item]] = {}
-        facts = {}
+        findings = {}
         if next(iter(members.values()))["dev"].probabilities.size:
-            probabilities, facts["turn labels"] = _blend_turn_labels(work.recipe, members)
+            probabilities, findings["turn labels"] = _blend_turn_labels(work.recipe, members)
         if taggers:
-            spans, facts["spans"] = _blend_spans(work.recipe, taggers)
+            spans, findings["spans"] = _blend_spans(work.recipe, taggers)
         corpus, mask_rate = work.corpus("unlabeled"), work.settings["mask_rate"]
         lessons = Lessons(corpus, work.recipe, mask_rate, probabilities, spans)
-        findings = tuple(_finding(*each) for each in facts.items())
         for happened in FINETUNE.train(work, {self.name: DistillationSettings(lessons=lessons)}):
             if isinstance(happened, Finished):
-                happened = Finished({"teacher": facts}, findings=findings)
+                happened = Finished(findings=tuple(findings.values()))
             yield happened
 
     def effort(self, job: Job) -> float:
-        return costs.training_effort(job.config, job.prepared, extra_losses=1)
+        return costs.training_effort(job.config, job.prepared, job.shards["unlabeled"])
 
     def stored_bytes(self, job: Job) -> float:
         return costs.model_bytes(job.config, job.prepared)

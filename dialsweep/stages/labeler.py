@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from dialsweep.batches.batch import Row
+from dialsweep.batches.batch import Batch, Row, make_batch
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.scoring import Item, Tally
 from dialsweep.tasks.model import Model
-from dialsweep.training.evaluation import decode, evaluate, judge, outputs
+from dialsweep.tasks.task import Logits
+from dialsweep.training.evaluation import evaluate, judge, outputs
 
 Place = tuple[int, int, int]
 """An example's dialogue, its turn there, and its predicate in that turn or -1.
@@ -22,6 +23,8 @@ A place is the same whatever the tokenizer, so the answers of different models c
 """
 Span = tuple[Place, str, Item]
 """The example, the name of the head, and the item."""
+
+_GOLD_BATCH_SIZE = 256
 
 
 def place_of(row: Row) -> Place:
@@ -56,8 +59,11 @@ class Labeler(ABC):
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples: ...
 
     @abstractmethod
-    def answers(self, corpus: Corpus, examples: Examples, *, gold: bool = False) -> Answers:
-        """The model's answers or, with `gold`, the corpus's own labels in the same form."""
+    def answers(self, corpus: Corpus, examples: Examples) -> Answers: ...
+
+    @abstractmethod
+    def gold(self, corpus: Corpus, examples: Examples) -> Answers:
+        """The corpus's own labels, in the form of this model's answers."""
 
     @abstractmethod
     def tally(self, corpus: Corpus) -> Tally: ...
@@ -74,31 +80,50 @@ class Labeler(ABC):
 class NeuralLabeler(Labeler):
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._taggers = [head for head in model.heads if head is not model.turn_head]
 
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples:
         return self._model.examples(corpus, labeled=labeled)
 
-    def answers(self, corpus: Corpus, examples: Examples, *, gold: bool = False) -> Answers:
-        model, turn_head = self._model, self._model.turn_head
-        places, spans = [], []
-        probabilities = [np.empty((0, len(turn_head.labels) if turn_head else 0), np.float32)]
-        for batch, logits in outputs(model, corpus, examples):
-            for row, by_head in decode(model, (batch, logits)):
-                places.append(place := place_of(row))
-                for head, items in zip(model.heads, by_head, strict=True):
-                    if head is not turn_head:
-                        spans += [
-                            (place, head.name, i) for i in (head.gold(row) if gold else items)
-                        ]
-            if turn_head is None:
-                probabilities.append(np.empty((len(batch.rows), 0), np.float32))
-            elif gold:
-                probabilities.append(turn_head.targets(batch))
-            else:
-                own = torch.from_numpy(logits[model.heads.index(turn_head)])
-                probabilities.append(turn_head.probabilities(own).numpy())
-        tags_spans = any(head is not turn_head for head in model.heads)
-        return Answers(places, np.concatenate(probabilities), spans if tags_spans else None)
+    def _none(self) -> Answers:
+        labels = self._model.turn_head.labels if self._model.turn_head else ()
+        return Answers([], np.empty((0, len(labels)), np.float32), [] if self._taggers else None)
+
+    def _answers(
+        self, batch: Batch, probabilities: Logits | None, items: list[list[list[Item]]]
+    ) -> Answers:
+        """`items` has a list for each head that tags spans, and in it one for each row."""
+        places = list(map(place_of, batch.rows))
+        spans = [
+            (place, head.name, item)
+            for head, by_row in zip(self._taggers, items, strict=True)
+            for place, own in zip(places, by_row, strict=True)
+            for item in own
+        ]
+        if probabilities is None:
+            probabilities = np.empty((len(places), 0), np.float32)
+        return Answers(places, probabilities, spans)
+
+    def answers(self, corpus: Corpus, examples: Examples) -> Answers:
+        parts, turn_head = [self._none()], self._model.turn_head
+        for batch, logits in outputs(self._model, corpus, examples):
+            by_head, probabilities = dict(zip(self._model.heads, logits, strict=True)), None
+            if turn_head:
+                probabilities = turn_head.probabilities(
+                    torch.from_numpy(by_head[turn_head])
+                ).numpy()
+            items = [head.decode(batch, by_head[head]) for head in self._taggers]
+            parts.append(self._answers(batch, probabilities, items))
+        return Answers.joined(parts)
+
+    def gold(self, corpus: Corpus, examples: Examples) -> Answers:
+        parts, model = [self._none()], self._model
+        for start in range(0, len(examples), _GOLD_BATCH_SIZE):
+            batch = make_batch(corpus, examples[start : start + _GOLD_BATCH_SIZE], model.framing)
+            targets = model.turn_head.targets(batch) if model.turn_head else None
+            items = [list(map(head.gold, batch.rows)) for head in self._taggers]
+            parts.append(self._answers(batch, targets, items))
+        return Answers.joined(parts)
 
     def tally(self, corpus: Corpus) -> Tally:
         return evaluate(self._model, corpus)

@@ -22,7 +22,7 @@ from dialsweep.prepare.sharding import Shards
 from dialsweep.prepare.spool import Spool
 from dialsweep.scoring import Item, Tally
 from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
-from dialsweep.stages.labeler import Answers, Labeler
+from dialsweep.stages.labeler import Answers, Labeler, Place
 from dialsweep.stages.stage import Happenings, Stage, register_stage
 from dialsweep.tasks import TASKS
 from dialsweep.training.loop import PROGRESS_SECONDS, Progress
@@ -55,6 +55,10 @@ def _documents(corpus: Corpus, examples: Examples, *, earlier: bool = False) -> 
 
 def _acts(corpus: Corpus, examples: Examples) -> list[list[str]]:
     return [corpus.shards[shard].acts[turn].as_py() for shard, turn in examples[:, :2].tolist()]
+
+
+def _places(examples: Examples) -> list[Place]:
+    return [(number, turn - first, -1) for _, turn, first, _, number in examples.tolist()]
 
 
 @dataclass(frozen=True)
@@ -90,17 +94,16 @@ class LinearModel(Labeler):
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples:
         return turn_examples(corpus, self.speakers, labeled=labeled)
 
-    def answers(self, corpus: Corpus, examples: Examples, *, gold: bool = False) -> Answers:
-        if gold:
-            rows = [[label in acts for label in self.labels] for acts in _acts(corpus, examples)]
-            probabilities = np.array(rows, np.float32)
-        else:
-            logits = self.features(corpus, examples) @ self.weights[:-1] + self.weights[-1]
-            probabilities = special.expit(logits).astype(np.float32)
-            if self.single:
-                probabilities /= probabilities.sum(axis=1, keepdims=True)
-        places = [(number, turn - first, -1) for _, turn, first, _, number in examples.tolist()]
-        return Answers(places, probabilities, None)
+    def answers(self, corpus: Corpus, examples: Examples) -> Answers:
+        logits = self.features(corpus, examples) @ self.weights[:-1] + self.weights[-1]
+        probabilities = special.expit(logits).astype(np.float32)
+        if self.single:
+            probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return Answers(_places(examples), probabilities, None)
+
+    def gold(self, corpus: Corpus, examples: Examples) -> Answers:
+        rows = [[label in acts for label in self.labels] for acts in _acts(corpus, examples)]
+        return Answers(_places(examples), np.array(rows, np.float32), None)
 
     def tally(self, corpus: Corpus) -> Tally:
         examples = self.examples(corpus, labeled=True)
@@ -179,7 +182,7 @@ class Linear(Stage):
 
         features = sparse.vstack([model.features(*pair) for pair in sets], format="csr")
         features.indices, features.indptr = sparse.safely_cast_index_arrays(features)
-        wanted = np.concatenate([model.answers(*pair, gold=True).probabilities for pair in sets])
+        wanted = np.concatenate([model.gold(*pair).probabilities for pair in sets])
         counts = np.repeat([1, TARGET_WEIGHT][: len(sets)], [len(each) for each in chosen])
         reported = started
         for column in range(len(model.labels)):
@@ -189,7 +192,7 @@ class Linear(Stage):
 
         dev = work.corpus("dev")
         examples = model.examples(dev, labeled=True)
-        said, right = (model.answers(dev, examples, gold=g).probabilities for g in (False, True))
+        said, right = (each(dev, examples).probabilities for each in (model.answers, model.gold))
         model = replace(model, threshold=best_threshold(said, right, single, recipe.metric)[0])
         fields = vars(model)
         arrays = {key: torch.from_numpy(fields[key]) for key in ("terms", "idf", "weights")}

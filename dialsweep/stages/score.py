@@ -101,8 +101,7 @@ class Score(Stage):
     def effort(self, job: Job) -> float:
         if job.needs["model"].role == "baseline":
             return 0.0
-        turns = sum(each.counts["turns"] for each in job.shards.values())
-        return turns * costs.example_effort(job.config, job.prepared)
+        return costs.reading_effort(job.config, job.prepared, job.shards.values())
 
 
 register_stage(Score())

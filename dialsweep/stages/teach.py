@@ -50,8 +50,7 @@ class Teach(Stage):
         teacher = stages()[stored.stage].labeler(stored)
         dev, taught = work.corpus("dev"), work.corpus("taught")
         examples = teacher.examples(dev, labeled=True)
-        answers = {"dev": teacher.answers(dev, examples)}
-        answers["gold"] = teacher.answers(dev, examples, gold=True)
+        answers = {"dev": teacher.answers(dev, examples), "gold": teacher.gold(dev, examples)}
         examples, parts = teacher.examples(taught, labeled=False), []
         for start in range(0, len(examples), _CHUNK):
             yield Progress(start, len(examples), time.monotonic() - started)
@@ -71,7 +70,7 @@ class Teach(Stage):
     def effort(self, job: Job) -> float:
         if job.needs["teacher"].role == "baseline":
             return 0.0
-        return self._examples(job) * costs.example_effort(job.config, job.prepared)
+        return costs.reading_effort(job.config, job.prepared, job.shards.values())
 
     def stored_bytes(self, job: Job) -> float:
         labels = job.prepared.labels(job.config.task)

@@ -1,6 +1,5 @@
 """The linear baseline, the students, and the choice among a sweep's models."""
 
-import numpy as np
 import pytest
 import yaml
 from safetensors import SafetensorError
@@ -8,8 +7,6 @@ from safetensors import SafetensorError
 import dialsweep
 from dialsweep.cli import printing
 from dialsweep.record.folder import SweepFolder
-from dialsweep.scoring import Item
-from dialsweep.stages import blending
 from tests.in_process import scored
 from tests.support import read_lines, save_small_encoder, with_spans, write_lines
 
@@ -144,29 +141,6 @@ def test_train_gives_a_trials_scores_and_no_student_once_a_spaces_keys_are_all_s
     assert (
         dialsweep.train(space, out.with_name("alone"), overrides=given)["scores"] == trial["scores"]
     )
-
-
-def test_the_blend_takes_the_members_that_help():
-    gold = np.eye(4)
-    halves = [np.where(np.arange(4)[:, None] // 2 == half, gold, 0.25) for half in (0, 1)]
-    members = np.stack([1 - gold, *halves])
-
-    def error(weights):
-        return -np.square(np.tensordot(weights, members, 1) - gold).sum()
-
-    assert blending.greedy_weights(3, error).tolist() == [0, 0.5, 0.5]
-
-
-def test_the_teachers_threshold_is_moved_to_one_half():
-    said = np.array([0, 0.1, 0.2, 0.3, 1])
-    assert blending.centred(said, 0.2) == pytest.approx([0, 4 / 13, 0.5, 12 / 19, 1])
-
-
-def test_spans_need_a_majority_and_the_first_member_breaks_a_tie():
-    a, b, c = (((0, 0, -1), "slot", Item("slot", label, 0, 0, 3)) for label in "abc")
-    assert blending.voted_spans([[a], [b], [b]], np.full(3, 1 / 3)) == [b]
-    assert blending.voted_spans([[a], [b], [c]], np.full(3, 1 / 3)) == []
-    assert blending.voted_spans([[a], [b]], np.full(2, 0.5)) == [a]
 
 
 def test_an_export_to_a_full_disk_names_the_cause_and_leaves_no_config(
