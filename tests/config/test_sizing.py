@@ -45,7 +45,7 @@ def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
     plan, space = sized(SHIFT, 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
     assert space.default.train.losses.mtl.enabled
-    assert 4 <= space.sweep.trials <= 8
+    assert 4 <= space.sweep.trials <= 10
     assert not space.sweep.confirms
     assert not space.sweep.stopping.enabled
     assert 0.75 * 1800 < plan.seconds < 1800
@@ -58,6 +58,21 @@ def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
         assert (same.model.encoder, same.pretrain.enabled) == (encoders.MINI_6.name, False)
         assert (same.train.lr, same.train.losses.enabled()) == (2e-4, {})
         assert (small.model.encoder, small.pretrain) == (encoders.TINY.name, pretrained.pretrain)
+
+
+def test_without_labels_no_trial_has_dal_whose_harm_nothing_would_show():
+    plan, space = sized(replace(SHIFT, choose_by="unlabeled"), 2)
+    assert not any("dal" in key for key in space.dimensions)
+    assert [run.context for run in plan.listed if run.is_pretrained] == [1]
+
+
+def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
+    def epochs(facts):
+        config = sized(facts, 1)[1].default
+        return config.train.epochs, config.with_values(config.distill.students["same"]).train.epochs
+
+    assert epochs(SHIFT) == (3, 2)
+    assert epochs(replace(SHIFT, unlabeled=size(500))) == (3, 3)
 
 
 def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encoders():
@@ -83,7 +98,7 @@ def test_many_labels_get_many_epochs_and_single_utterances_no_context():
 def test_a_key_that_cannot_matter_is_left_out():
     few = replace(SHIFT, unlabeled=size(500))
     assert "max_turns" not in sized(few, 0.5)[1].tree["distill"]
-    plan, space = sized(replace(SHIFT, train=size(20_000), unlabeled=size(30_000)), 1, GPU)
+    plan, space = sized(replace(SHIFT, train=size(30_000), unlabeled=size(25_000)), 1, GPU)
     assert space.default.distill.max_turns == plan.taught_turns > 30_000
     assert "min_epoch_steps" not in space.tree["train"]
     assert sized(replace(few, train=size(200)), 0.5)[1].default.train.min_epoch_steps == 50

@@ -75,7 +75,8 @@ def defaults(lineup: Lineup, facts: Facts, steps: float) -> Candidate:
 
 
 def uses_dal(facts: Facts) -> bool:
-    return facts.has_turn_labels and facts.unlabeled.examples > 0
+    """DAL can ruin a model for the new domain, and only that domain's labels would show it."""
+    return facts.has_turn_labels and facts.unlabeled.examples > 0 and facts.choose_by == "dev"
 
 
 def _pretrained(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
@@ -85,8 +86,8 @@ def _pretrained(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate
     if not (encoder.is_masked_lm and facts.unlabeled.tokens) or tokens < _LEAST_PRETRAINING_TOKENS:
         return []
     run = _run_of(encoder, facts, best.steps / best.encoder.pace, best.epoch_steps)
-    losses = {"mtl": 0.4, "dal": 0.45} if uses_dal(facts) else {}
-    return [replace(run, is_pretrained=True, mtl=losses.get("mtl"), dal=losses.get("dal"))]
+    mtl, dal = 0.4 if facts.has_turn_labels else None, 0.45 if uses_dal(facts) else None
+    return [replace(run, is_pretrained=True, mtl=mtl, dal=dal)]
 
 
 def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
@@ -100,8 +101,16 @@ def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
     pretrained = _pretrained(lineup, facts, best)
     if best.mtl is None:
         return [frozen, slower, *pretrained, replace(best, mtl=0.1), *with_dal]
+    # These are weak alone. They help a blend that is weighted on dev, and harm one of equal parts.
+    other_contexts = [
+        replace(run, context=context, mtl=mtl, dal=None)
+        for run in pretrained
+        for context, mtl in ((0, 0.35), (3, None))
+        if facts.choose_by == "dev"
+    ]
     return [
         *pretrained,
+        *other_contexts,
         *with_dal,
         replace(frozen, mtl=0.35),
         replace(slower, mtl=None),
@@ -115,10 +124,13 @@ def students(lineup: Lineup, facts: Facts, trials: list[Candidate]) -> dict[str,
     if not facts.unlabeled.examples:
         return {}
     best = trials[0]
-    same = replace(best, mtl=None, is_student=True)
+    # With plenty of the teacher's labels, a student has matched the teacher in half the steps.
+    is_quick = facts.unlabeled.examples >= facts.train.examples and facts.has_turn_labels
+    epochs = math.ceil(best.epochs / 2) if is_quick else best.epochs
+    same = replace(best, epochs=epochs, mtl=None, is_student=True)
     if lineup.small is None:
         return {"same": same}
-    small = _run_of(lineup.small, facts, 1.5 * best.steps, best.epoch_steps)
+    small = _run_of(lineup.small, facts, 1.5 * same.steps, best.epoch_steps)
     reuses = any(each.is_pretrained and each.encoder == lineup.small for each in trials)
     lr = rounded(1.5 * small.lr) if lineup.small.pace > 1 else small.lr
     return {"same": same, "small": replace(small, lr=lr, is_pretrained=reuses, is_student=True)}

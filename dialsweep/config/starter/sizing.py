@@ -20,9 +20,11 @@ from dialsweep.dialogue import Json
 from dialsweep.prepare.spool import Spool
 
 MOST_TRIALS = 40
+_MOST_TEACHERS = 8
 _USED_SHARE = 0.92  # the rest is a margin for the error of the estimates
-_START_SECONDS = 70  # reading, Ray and its workers, the linear model and the report
+_START_SECONDS = 45  # reading, Ray and its workers, the linear model and the report
 _SECONDS_PER_TOKEN = 1e-5  # of tokenizing
+_SLOWDOWN = 1.25  # whole jobs in a sweep take this much longer than `Costs` says
 _THREAD_GAIN = 0.7  # a run on n threads is taken to be n ** 0.7 times as fast as on one
 _DRAWN_COST = 1.25  # a drawn trial has more losses and more context than the defaults, on average
 _SHARE_NOT_STOPPED = 0.75
@@ -64,12 +66,15 @@ class Plan:
 
     @property
     def teachers(self) -> int:
-        return min(4, self.trials)
+        return min(_MOST_TEACHERS, self.trials)
 
     @property
     def taught_turns(self) -> int:
         """The most unlabelled turns that teachers read: enough for a new batch at every step."""
-        raw, examples = self.costs.facts.unlabeled, self.defaults.steps * portfolio.BATCH_SIZE
+        raw, examples = (
+            self.costs.facts.unlabeled,
+            self.students["same"].steps * portfolio.BATCH_SIZE,
+        )
         return 100 * math.ceil(examples * raw.turns / raw.examples / 100)
 
     @property
@@ -97,7 +102,7 @@ class Plan:
 
     def _searching(self) -> Iterator[float]:
         for run in self.listed:
-            steps = self.pretraining_steps if run.is_pretrained else 0
+            steps = self.pretraining_steps if run is self.pretrained else 0  # the others share it
             yield self._run(run) + steps * self.costs.pretraining_step(run.encoder)
         share = _SHARE_NOT_STOPPED if self.stops_early else 1.0
         yield from [share * _DRAWN_COST * self._run(self.defaults)] * self.drawn
@@ -113,8 +118,10 @@ class Plan:
             yield [each + costs.reading(best, facts.test) for each in (own, finalist)] * seeds
         if students := self.students.values():
             share = min(1.0, self.taught_turns / facts.unlabeled.turns)
-            labelling = share * costs.reading(best, facts.unlabeled)
-            yield [labelling + costs.reading(best, facts.dev)] * self.teachers
+            yield [
+                share * costs.reading(each, facts.unlabeled) + costs.reading(each, facts.dev)
+                for each in (*self.listed, *[best] * self.drawn)[: self.teachers]
+            ]
             yield map(self._run, students)
         yield [costs.reading(each, facts.test) for each in (best, *students)]
 
@@ -126,7 +133,7 @@ class Plan:
         speed = 1.0 if machine.gpus else (machine.cores // workers) ** _THREAD_GAIN
         tokens = sum(each.tokens for each in (facts.train, facts.dev, facts.test, facts.unlabeled))
         working = sum(_on_workers(jobs, workers) for jobs in self._phases())
-        return _START_SECONDS + tokens * _SECONDS_PER_TOKEN + working / speed
+        return _START_SECONDS + tokens * _SECONDS_PER_TOKEN + _SLOWDOWN * working / speed
 
 
 def _on_workers(jobs: Iterable[float], workers: int) -> float:

@@ -141,6 +141,8 @@ def _student(plan: Plan, run: Candidate) -> Json:
     if run.encoder != best.encoder or _partner(plan):
         values |= {"model.encoder": run.encoder.name, "train.epochs": run.epochs}
         values |= {"train.lr": run.lr, "train.frozen_layers": 0}
+    if run.epochs != best.epochs:
+        values["train.epochs"] = run.epochs
     if run.encoder.is_cut or best.encoder.is_cut:
         values["model.layers"] = run.encoder.layers
     if is_distribution(_model(plan).get("context_turns")):
