@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.shifts.cell import SCORED_SETS, Cell
 from benchmarks.shifts.data import DATA, SHIFTS
-from benchmarks.shifts.linear import run_linear
+from benchmarks.shifts.linear import run_linear, run_linear_with_dev
 from benchmarks.shifts.ours import run_defaults, run_sweep
 from benchmarks.shifts.processes import CommandFailed
 from benchmarks.shifts.rivals import RIVALS, run_rival
@@ -19,6 +19,7 @@ from dialsweep.files import cache_folder
 
 METHODS: dict[str, Callable[[Cell], Json]] = {
     "linear": run_linear,
+    "linear-with-dev": run_linear_with_dev,
     **dict.fromkeys(RIVALS, run_rival),
     "defaults": run_defaults,
     "dialsweep": run_sweep,

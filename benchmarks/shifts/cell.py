@@ -37,7 +37,7 @@ class Cell:
 
     @property
     def folder(self) -> Path:
-        if self.method == "linear":  # it depends on neither the time nor the seed
+        if self.method.startswith("linear"):  # it depends on neither the time nor the seed
             return self.data_folder / self.method
         return self.data_folder / f"{self.method}-{self.hours:g}h-seed-{self.seed}"
 

@@ -4,6 +4,8 @@ It shares no code with the baseline inside a sweep, so that a change there canno
 """
 
 import time
+from collections.abc import Callable
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -15,9 +17,12 @@ from benchmarks.shifts.cell import SCORED_SETS, Cell
 from benchmarks.shifts.predictions import Example, decide_on_dev, labels_of, targets
 from dialsweep.dialogue import Json
 
+_DEV_WEIGHT = 5
+_FOLDS = 4
 
-def run_linear(cell: Cell) -> Json:
-    train, started = cell.examples["train"], time.monotonic()
+
+def _fit(train: list[Example], labels: list[str]) -> Callable[[list[Example]], np.ndarray]:
+    """Returns the function that gives the [examples, labels] probabilities."""
     words = TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|[^\w\s]", sublinear_tf=True)
     words.fit([each.text for each in train])
 
@@ -28,8 +33,27 @@ def run_linear(cell: Cell) -> Json:
         return sparse.hstack([own, previous / 2, speaker], format="csr")
 
     model = OneVsRestClassifier(LogisticRegression(C=30, solver="liblinear", random_state=0))
-    model.fit(features(train), targets(train, labels_of(train)))
+    model.fit(features(train), targets(train, labels))
+    return lambda examples: model.predict_proba(features(examples))
+
+
+def run_linear(cell: Cell) -> Json:
+    train, started = cell.examples["train"], time.monotonic()
+    predict = _fit(train, labels_of(train))
     seconds = time.monotonic() - started
-    probabilities = {key: model.predict_proba(features(cell.examples[key])) for key in SCORED_SETS}
+    probabilities = {key: predict(cell.examples[key]) for key in SCORED_SETS}
     cell.store("linear", decide_on_dev(train, cell.examples["dev"], probabilities))
     return {"models": ["linear"], "seconds": seconds}
+
+
+def run_linear_with_dev(cell: Cell) -> Json:
+    """It also trains on dev, as no other method does. Its answers for dev are cross-validated."""
+    train, dev, started = cell.examples["train"], cell.examples["dev"], time.monotonic()
+    labels, folds = labels_of(train), np.array([each.dialogue % _FOLDS for each in dev])
+    on_dev = np.empty((len(dev), len(labels)))
+    for fold in set(folds):
+        seen, unseen = (list(compress(dev, kept)) for kept in (folds != fold, folds == fold))
+        on_dev[folds == fold] = _fit(train + seen * _DEV_WEIGHT, labels)(unseen)
+    on_test = _fit(train + dev * _DEV_WEIGHT, labels)(cell.examples["test"])
+    cell.store(cell.method, decide_on_dev(train, dev, {"dev": on_dev, "test": on_test}))
+    return {"models": [cell.method], "seconds": time.monotonic() - started}

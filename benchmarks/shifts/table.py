@@ -15,6 +15,7 @@ TITLES = {
     "banking77-30": "BANKING77, 30 a class",
     "banking77": "BANKING77",
     "linear": "Linear",
+    "linear-with-dev": "Linear, also trained on dev",
     "setfit": "SetFit",
     "autointent": "AutoIntent",
     "defaults": "dialsweep's defaults",
