@@ -59,6 +59,8 @@ def _exported(result: Json) -> Iterator[str]:
     if error := result.get("calibration_error"):
         before, after = percent(error["before"]), percent(error["after"])
         yield f"Calibration error on dev: {before} points before, {after} after."
+        if error["after"] > error["before"]:
+            yield "It can rise by chance when dev is small, since few predictions fall in each bin."
     if "out_of_scope" in result:
         yield _rejection_line(result["out_of_scope"])
     if "forms" in result:

@@ -214,13 +214,20 @@ class _Adviser:
             table = f"ask-{len(known) + 1}.csv" if known else "ask.csv"
             ask = commands.on_folder("suggest", "--count", str(TURNS_TO_LABEL), "--to", table)
             overrides = {"data.target": [*known, table] if known else table}
+            amount, so_far = "a few", "No label of the new domain had a say in the choice."
+            if known:
+                amount = "more"
+                so_far = (
+                    "Every run trained on the turns that you labelled. A score from the old domain "
+                    "cannot show what they gained, and may even fall."
+                )
             reason = (
-                f"No label of the new domain had a say in the choice. The first command picks "
-                f"{TURNS_TO_LABEL} turns, and its guesses there show which labels the model gets "
-                "wrong. Fill them in, and the second command trains on them."
+                f"{so_far} The first command picks {TURNS_TO_LABEL} turns, and its guesses there "
+                "show which labels the model gets wrong. Fill them in, and the second command "
+                "trains on them."
             )
             both = ask, commands.new_sweep("labelled", overrides)
-            yield Advice("suggest", "Label a few turns of the new domain.", reason, both)
+            yield Advice("suggest", f"Label {amount} turns of the new domain.", reason, both)
         if words.has_no_verdict(record):
             reason = (
                 "Only a test set can say whether the model beats the defaults and the baseline "

@@ -321,8 +321,8 @@ def caveats(record: Record) -> list[str]:
         each and each.set == "dev" for each in (record.confirmation, record.baseline_comparison)
     ):
         lines.append("There is no test set, so the verdict is from dev, which flatters the winner.")
-        if record.choose_by == "dev" and len(offers.models(record)) > 1:
-            lines.append("It flatters a student more, since its teacher was fitted to dev.")
+    if record.choose_by == "dev" and len(offers.models(record)) > 1:
+        lines.append("A student's dev score is a little too high: its teacher was fitted to dev.")
     if result := record.confirmation:
         if result.shared_pretraining:
             lines.append("The seeds share one pretraining, so the interval leaves out its luck.")

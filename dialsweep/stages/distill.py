@@ -117,7 +117,7 @@ def _blend_turn_labels(
         weighting = "in equal parts"
     if not single:
         blend = blending.centred(blend, threshold)
-    finding = f"The students learnt turn labels from a blend of {', '.join(members)}, {weighting}."
+    finding = f"The teacher of turn labels is a blend of {', '.join(members)}, {weighting}."
     return dict(zip(first["taught"].places, blend, strict=True)), finding
 
 
@@ -139,7 +139,7 @@ def _blend_spans(
     shares = (
         f"{name} ({share:.0%})" for name, share in zip(members, weights, strict=True) if share
     )
-    return spans, f"The students learnt spans from a blend of {', '.join(shares)}."
+    return spans, f"The teacher of spans is a blend of {', '.join(shares)}."
 
 
 def _changes(new: Json, old: Json, prefix: str = "") -> Iterator[tuple[str, Any]]:

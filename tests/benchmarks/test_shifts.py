@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -62,6 +63,20 @@ def test_a_cell_runs_once_and_is_scored_on_dev_unless_asked(root, monkeypatch, c
         assert header.startswith(f"| F1 on {key} | GSim |")
         assert row.startswith(f"| Linear | {100 * cell.score('linear', key):.1f} | – |")
     assert cell.score("linear", "dev") > 0.5
+
+
+def test_the_linear_model_that_trains_on_dev_is_never_scored_on_turns_that_it_saw(root):
+    assert main(["--out", str(root), "--data", "gsim", "--methods", "linear-with-dev"]) == 0
+    cell = Cell(root, "gsim", "linear-with-dev", 0.5)
+    before = cell.predictions(cell.method, "dev").probabilities
+    dev = cell.examples["dev"]
+    first = [at for at, each in enumerate(dev) if each.dialogue == 0]
+    for at in first:
+        dev[at] = replace(dev[at], acts=())
+    METHODS[cell.method](cell)
+    after = cell.predictions(cell.method, "dev").probabilities
+    assert (after[first] == before[first]).all()
+    assert (after != before).any()
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -107,6 +107,15 @@ def test_a_small_target_points_to_few(config, init, capsys):
     assert "--few" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("turns", [799, 800])
+def test_a_large_dev_set_points_to_few(config, init, tmp_path, capsys, turns):
+    rows = (f"a table for {number},inform" for number in range(turns))
+    (tmp_path / "dev.csv").write_text("\n".join(["text,intent", *rows]))
+    data = config["data"]
+    init("--data", data["train"], "--unlabeled", data["unlabeled"], "--dev", "dev.csv")
+    assert ("--few takes the rest" in capsys.readouterr().out) == (turns == 800)
+
+
 def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
     data = config["data"]
     own = ("--set", f"model.encoder={encoder}", "--set", "sweep.confirm.seeds=2", "--hours", 0.03)
@@ -177,7 +186,7 @@ def test_each_hint_about_a_column_can_be_pasted_into_init(init, tmp_path):
     assert init("--data", "train.csv", *denied).default.data.columns.dialogue_id is False
 
 
-def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path):
+def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path, capsys):
     rows = [f"d{n},1,user,a table for {n},?,request,inform" for n in range(4)]
     header = "dialogue_id,turn,speaker,text,ask,guess,acts"
     (tmp_path / "ask.csv").write_text("\n".join([header, *rows]))
@@ -187,6 +196,7 @@ def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path)
     space = init("--data", config["data"]["train"], "--few", "ask.csv")
     assert space.default.data.target == [str(tmp_path / "ask.csv")]
     assert "train.target_share" in space.dimensions
+    assert "train on 4 labelled turns" in capsys.readouterr().out
 
 
 @pytest.mark.slow

@@ -152,6 +152,8 @@ def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
     follow(train_on_them)
     assert "target" in workers.runs()[-1].shards
+    again = advised(SweepFolder(Path("sweep-labelled")).read(), "sweep-labelled")["suggest"]
+    assert "trained on the turns that you labelled" in again.reason
     assert "data.test=test.jsonl" in found["test"].commands[0]
 
 

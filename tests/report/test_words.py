@@ -79,6 +79,13 @@ def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_e
     assert status(record)["findings"] == ["The student learnt from a blend."]
 
 
+def test_a_students_dev_score_comes_with_a_warning_and_the_winners_card_has_none():
+    record, warning = with_models(searched(), baseline=0.7, student=0.9), "was fitted to dev"
+    winner, student = (" ".join(words.card_findings(record, m)) for m in offers.models(record))
+    assert all(warning in each for each in (page_text(record), student))
+    assert warning not in winner
+
+
 def test_a_baseline_is_set_against_a_tagger_on_turn_labels_alone():
     record = with_models(searched(), baseline=0.7, spans=True)
     table = tables.models_table(record)

@@ -1,6 +1,5 @@
 """Tells the user what `init` chose, and what the sweep will and will not be able to say."""
 
-import math
 from collections.abc import Iterator, Mapping
 
 from dialsweep.config.space import Space
@@ -8,10 +7,15 @@ from dialsweep.config.starter.sizing import Plan
 from dialsweep.prepare.spool import Spool, text_key
 
 _SIZED_BLOCKS = ("model", "pretrain", "train", "distill", "sweep")
+_ENOUGH_FOR_DEV = 400
 
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _labeled_turns(spool: Spool) -> int:
+    return spool.counts["turns"] - spool.counts["unlabeled_turns"]
 
 
 def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
@@ -19,17 +23,29 @@ def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
     raw = sets.get("unlabeled", ()) if reserved else ()
     if repeated := sum(text_key(dialogue) in reserved for dialogue in raw):
         name = ", ".join(space.default.data.unlabeled or ())
-        yield f"{repeated:,} dialogues of {name} are in dev or test, and will be left out of it."
+        yield f"{_count(repeated, 'dialogue')} of {name} will be left out, being in dev or test."
+    if few := sets.get("target"):
+        turns = _count(_labeled_turns(few), "labelled turn")
+        yield f"Every run will also train on {turns} of the new domain."
     if space.default.choose_by == "unlabeled":
-        yield "There is no dev set, so the sweep chooses without labels from the new domain."
+        yield (
+            "A tenth of --data serves as the dev set, so the sweep chooses without labels from the "
+            "new domain."
+        )
         if "test" not in sets:
             yield "Without --test, it cannot say how well the model does there."
     elif "dev" not in sets:
         yield "Without --target or --dev, runs are compared on a tenth of --data."
+    elif "unlabeled" in sets and not few and _labeled_turns(sets["dev"]) >= 2 * _ENOUGH_FOR_DEV:
+        yield (
+            "No run trains on dev, and labels of the new domain gain most when they are trained "
+            f"on. About {_ENOUGH_FOR_DEV} turns are enough for dev, and --few takes the rest."
+        )
 
 
 def _about_the_time(plan: Plan, space: Space, hours: float) -> Iterator[str]:
-    machine, config, minutes = plan.costs.machine, space.default, math.ceil(plan.seconds / 60)
+    machine, config = plan.costs.machine, space.default
+    minutes = max(1, round(plan.seconds / 60))
     hardware = _count(machine.gpus, "GPU") if machine.gpus else _count(machine.cores, "core")
     work = [f"{_count(space.sweep.trials, 'trial')}, starting with {config.model.encoder}"]
     if space.sweep.confirms:
