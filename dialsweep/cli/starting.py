@@ -56,7 +56,7 @@ def _halves(target: "Spool", name: str) -> dict[str, "Spool"]:
             f"--target: {name} has {len(target.labeled)} labelled dialogues, too few for a dev and "
             "a test set. Give it as --few to train on it, or label more."
         )
-    if (turns := target.counts["turns"] - target.counts["unlabeled_turns"]) < ENOUGH_TARGET_TURNS:
+    if (turns := target.labeled_turns) < ENOUGH_TARGET_TURNS:
         warn(
             f"--target: {name} has {turns} labelled turns. Half of them make a dev set that is too "
             f"small to tell trials apart, and none is trained on. Aim for {ENOUGH_TARGET_TURNS}, "

@@ -93,6 +93,10 @@ class Spool:
                 writer.write_batch(pa.record_batch([batch], _SCHEMA))
         self.fingerprint = self._digest.hexdigest()[:16]
 
+    @property
+    def labeled_turns(self) -> int:
+        return self.counts["turns"] - self.counts["unlabeled_turns"]
+
     def _take(self, dialogue: Dialogue) -> str:
         key, turns = text_key(dialogue), dialogue.turns
         self.ids.setdefault(key, dialogue.id)

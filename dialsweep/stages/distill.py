@@ -219,16 +219,18 @@ class Distill(Stage):
         taggers = {name: each for name, each in members.items() if each["dev"].spans is not None}
         probabilities: dict[Place, blending.Floats] = {}
         spans: dict[tuple[Place, str], list[Item]] = {}
-        findings = {}
+        findings = []
         if next(iter(members.values()))["dev"].probabilities.size:
-            probabilities, findings["turn labels"] = _blend_turn_labels(work.recipe, members)
+            probabilities, finding = _blend_turn_labels(work.recipe, members)
+            findings.append(finding)
         if taggers:
-            spans, findings["spans"] = _blend_spans(work.recipe, taggers)
+            spans, finding = _blend_spans(work.recipe, taggers)
+            findings.append(finding)
         corpus, mask_rate = work.corpus("unlabeled"), work.settings["mask_rate"]
         lessons = Lessons(corpus, work.recipe, mask_rate, probabilities, spans)
         for happened in FINETUNE.train(work, {self.name: DistillationSettings(lessons=lessons)}):
             if isinstance(happened, Finished):
-                happened = Finished(findings=tuple(findings.values()))
+                happened = Finished(findings=tuple(findings))
             yield happened
 
     def effort(self, job: Job) -> float:

@@ -14,10 +14,6 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _labeled_turns(spool: Spool) -> int:
-    return spool.counts["turns"] - spool.counts["unlabeled_turns"]
-
-
 def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
     reserved = {key for name in sets.keys() & {"dev", "test"} for key in sets[name].ids}
     raw = sets.get("unlabeled", ()) if reserved else ()
@@ -25,7 +21,7 @@ def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
         name = ", ".join(space.default.data.unlabeled or ())
         yield f"{_count(repeated, 'dialogue')} of {name} will be left out, being in dev or test."
     if few := sets.get("target"):
-        turns = _count(_labeled_turns(few), "labelled turn")
+        turns = _count(few.labeled_turns, "labelled turn")
         yield f"Every run will also train on {turns} of the new domain."
     if space.default.choose_by == "unlabeled":
         yield (
@@ -36,7 +32,7 @@ def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
             yield "Without --test, it cannot say how well the model does there."
     elif "dev" not in sets:
         yield "Without --target or --dev, runs are compared on a tenth of --data."
-    elif "unlabeled" in sets and not few and _labeled_turns(sets["dev"]) >= 2 * _ENOUGH_FOR_DEV:
+    elif "unlabeled" in sets and not few and sets["dev"].labeled_turns >= 2 * _ENOUGH_FOR_DEV:
         yield (
             "No run trains on dev, and labels of the new domain gain most when they are trained "
             f"on. About {_ENOUGH_FOR_DEV} turns are enough for dev, and --few takes the rest."
