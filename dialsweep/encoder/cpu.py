@@ -129,12 +129,13 @@ class _Attend(torch.autograd.Function):
         groups: Groups,
         dropout: Dropout,
         rate: float,
+        *biases: Tensor,
     ) -> Tensor:
         queries, keys = groups.queries, groups.keys
         query, key, value = queries.pad(query), keys.pad(key), keys.pad(value)
         mixed, saved, scale = torch.empty_like(query), [], 1.0
         parts = queries.split(query), keys.split(key), keys.split(value), queries.split(mixed)
-        for q, k, v, out, bias in zip(*parts, groups.biases, strict=True):
+        for q, k, v, out, bias in zip(*parts, biases, strict=True):
             # Both are [sequences * heads, queries, keys].
             shares = survivors = torch.baddbmm(bias, q, k.mT, alpha=q.shape[-1] ** -0.5)
             torch.softmax(shares, dim=-1, out=shares)
@@ -153,6 +154,7 @@ class _Attend(torch.autograd.Function):
         queries, keys, scale = ctx.groups.queries, ctx.groups.keys, ctx.scale
         d_mixed = queries.pad_gradient(gradient)
         d_key, d_value = torch.empty_like(key), torch.empty_like(value)
+        d_biases: list[Tensor | None] = []
         parts = (
             *map(queries.split, (query, d_mixed)),
             *map(keys.split, (key, value, d_key, d_value)),
@@ -164,17 +166,20 @@ class _Attend(torch.autograd.Function):
             # This is the softmax's gradient, with the dropout mask taken from the survivors.
             d_scores = torch.bmm(d_out, v.mT).mul_(survivors)
             d_scores.addcmul_(shares, d_scores.sum(dim=-1, keepdim=True), value=-1)
+            d_biases.append(d_scores * scale if ctx.needs_input_grad[-1] else None)
             alpha = scale * q.shape[-1] ** -0.5
             d_k.baddbmm_(d_scores.mT, q, beta=0, alpha=alpha)
             d_out.baddbmm_(d_scores, k, beta=0, alpha=alpha)  # it now holds the queries' gradient
         d_query = queries.pack_gradient(d_mixed)
-        return d_query, keys.pack_gradient(d_key), keys.pack_gradient(d_value), None, None, None
+        d_key, d_value = keys.pack_gradient(d_key), keys.pack_gradient(d_value)
+        return d_query, d_key, d_value, None, None, None, *d_biases
 
 
 def attend(
     query: Tensor, key: Tensor, value: Tensor, groups: Groups, dropout: Dropout, rate: float
 ) -> Tensor:
-    # Without dropout or gradients torch's fused kernel will do, and it never holds all the scores.
-    run = _Attend.apply if dropout.active or query.requires_grad else gpu.attend
+    inputs = query.float(), key.float(), value.float(), groups, dropout, rate
     with torch.autocast("cpu", enabled=False):
-        return run(query.float(), key.float(), value.float(), groups, dropout, rate)
+        if dropout.active or query.requires_grad:
+            return _Attend.apply(*inputs, *groups.biases)  # autograd sees only tensors so given
+        return gpu.attend(*inputs)  # torch's fused kernel never holds all the scores

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -38,6 +39,8 @@ class Parts:
     hidden_dropout: float
     token_head: list[Function]
     """The masked-token head, up to but without its projection onto the vocabulary."""
+    distance_bias: Callable[[int], Tensor] | None = None
+    """For a length, the [heads, queries, keys] that every layer adds to its attention scores."""
 
 
 def _activation(name: str, module: Function) -> Function:
@@ -92,10 +95,39 @@ def _distilbert(model: Any) -> Parts:
     return Parts(layers, 0, model.config.attention_dropout, 0.0, model.config.dropout, head)
 
 
+def _mpnet(model: Any) -> Parts:
+    body, config = model.base_model, model.config
+    layers = [
+        Layer(
+            each.attention.attn.q,
+            each.attention.attn.k,
+            each.attention.attn.v,
+            each.attention.attn.o,
+            each.attention.LayerNorm,
+            each.intermediate.dense,
+            _activation(config.hidden_act, each.intermediate.intermediate_act_fn),
+            each.output.dense,
+            each.output.LayerNorm,
+        )
+        for each in body.encoder.layer
+    ]
+
+    def distance_bias(length: int) -> Tensor:
+        steps = torch.arange(length, device=model.device)
+        buckets = body.encoder.relative_position_bucket(steps - steps[:, None])
+        return body.encoder.relative_attention_bias(buckets).permute(2, 0, 1)
+
+    head = [model.lm_head.dense, functional.gelu, model.lm_head.layer_norm]
+    attention, hidden = config.attention_probs_dropout_prob, config.hidden_dropout_prob
+    first_position = body.embeddings.padding_idx + 1
+    return Parts(layers, first_position, attention, hidden, hidden, head, distance_bias)
+
+
 FAMILIES: dict[str, Callable[[Any], Parts]] = {
     "bert": _bert,
     "camembert": _roberta,
     "distilbert": _distilbert,
+    "mpnet": _mpnet,
     "roberta": _roberta,
     "xlm-roberta": _roberta,
 }

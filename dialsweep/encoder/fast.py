@@ -27,6 +27,10 @@ def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout:
 
     run, heads = KERNELS[device.type], model.config.num_attention_heads
     groups, read_groups = make_groups(packed.lengths, packed.reads, heads, device)
+    if parts.distance_bias:
+        table = parts.distance_bias(int(packed.lengths.max()))
+        groups = groups.with_distance_bias(table, packed.positions)
+        read_groups = read_groups.with_distance_bias(table, packed.positions[packed.reads])
     for layer in parts.layers:
         to_query = layer.query.weight, layer.query.bias
         # The keys' bias adds the same to all of a query's scores, which the softmax ignores.

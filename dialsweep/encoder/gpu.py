@@ -61,6 +61,6 @@ def attend(
     padded = _padded(query, queries), _padded(key, keys), _padded(value, keys)
     for group in zip(*padded, groups.biases, strict=True):
         q, k, v, bias = (each.unflatten(0, (-1, keys.heads)) for each in group)
-        part = functional.scaled_dot_product_attention(q, k, v, bias[:, :1].to(q.dtype), rate)
+        part = functional.scaled_dot_product_attention(q, k, v, bias.to(q.dtype), rate)
         mixed.append(part.flatten(0, 2))
     return _Move.apply(torch.cat(mixed), queries.pack, queries.pad_gradient)

@@ -4,7 +4,8 @@ Everything else in a layer runs on the real tokens alone.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import torch
@@ -85,6 +86,15 @@ class Groups:
     keys: Layout
     biases: list[Tensor]
     """For each group, [sequences * heads, 1, length]: minus infinity where a key is padding."""
+
+    def with_distance_bias(self, table: Tensor, positions: Ints) -> Self:
+        """Adds [heads, queries, keys] to the biases, which then have a row for each query.
+
+        `positions` holds each query's place in its own sequence.
+        """
+        rows = table.transpose(0, 1).index_select(0, to_device(positions, table.device))
+        parts = zip(self.biases, self.queries.split(self.queries.pad(rows)), strict=True)
+        return replace(self, biases=[bias + part[..., : bias.shape[-1]] for bias, part in parts])
 
 
 def make_groups(

@@ -49,11 +49,13 @@ def _encode_known_family(transformer: Any, words: Tensor, segments: Tensor | Non
         types = embeddings.token_type_embeddings.weight
         hidden = hidden + (types[0] if segments is None else torch.embedding(types, segments))
     hidden = embeddings.LayerNorm(hidden)
+    bias = parts.distance_bias(words.shape[0]) if parts.distance_bias else None
     for layer in parts.layers:
         query, key, value = (
             each(hidden).view(-1, heads, size) for each in (layer.query, layer.key, layer.value)
         )
         scores = query.transpose(0, 1) @ key.permute(1, 2, 0) * size**-0.5
+        scores = scores if bias is None else scores + bias
         mixed = (scores.softmax(dim=-1) @ value.transpose(0, 1)).transpose(0, 1)
         hidden = layer.attention_norm(hidden + layer.merge(mixed.reshape(-1, heads * size)))
         hidden = layer.output_norm(hidden + layer.contract(layer.activation(layer.expand(hidden))))

@@ -15,7 +15,7 @@ import torch
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.dialogue import Json
 from dialsweep.encoder.checkpoints import Gaps, load_checkpoint
-from dialsweep.encoder.families import has_fast_path
+from dialsweep.encoder.families import FAMILIES, has_fast_path
 from dialsweep.encoder.loading import keep_layers, most_tokens, quiet
 from dialsweep.encoder.model_files import check_model_files
 from dialsweep.errors import InputError
@@ -78,7 +78,8 @@ def find_encoder(name: str, *, needs_weights: bool = True) -> BaseEncoder:
     files = [file for file in _matching(folder, _DESCRIPTIONS) + _weights(folder) if file.is_file()]
     try:
         content = fingerprint({file.name: _digest(file) for file in files})
-        known = cache_folder() / "tokenizers" / fingerprint([content, needs_weights, VERSION])
+        key = fingerprint([content, needs_weights, VERSION, sorted(FAMILIES)])
+        known = cache_folder() / "tokenizers" / key
         if not known.is_dir():
             with new_folder(known) as unfinished, quiet(), torch.random.fork_rng(devices=[]):
                 _inspect(folder, unfinished, needs_weights)

@@ -18,6 +18,7 @@ _SETTINGS = {
     "train.lr": "The learning rate.",
     "train.epochs": "How many times training goes through the labelled set.",
     "train.frozen_layers": "How many of the encoder's first layers keep their weights.",
+    "train.probe": "The labels' weights are fitted on the untouched encoder before it trains.",
     "train.warmup": "The share of the steps over which the learning rate rises.",
     "train.target_share": "The share of each batch that comes from the new domain's labels.",
     "pretrain.enabled": "The encoder first learns from the dialogues' text, without labels.",

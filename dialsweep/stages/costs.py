@@ -7,6 +7,7 @@ from functools import cache
 from dialsweep.prepare.prepared import Prepared
 from dialsweep.prepare.sharding import Shards
 from dialsweep.tasks import TASKS
+from dialsweep.training import probing
 from dialsweep.training.recipe import Recipe
 
 _OVERHEAD_WEIGHTS = 0.5e6  # what a token costs outside the layers' products, as so many weights
@@ -55,6 +56,8 @@ def training_effort(recipe: Recipe, prepared: Prepared, taught: Shards | None = 
     row = passes * example_effort(recipe, prepared)
     row += example_effort(recipe, prepared, taught) if taught else 0
     trained = BACKWARD * row * steps * min(train.batch_size, examples)
+    if train.probe:
+        trained += min(examples, probing.MOST_EXAMPLES) * example_effort(recipe, prepared)
     evaluated = train.evaluations * example_count(shards["dev"], recipe.task)
     return trained + evaluated * example_effort(recipe, prepared, shards["dev"])
 

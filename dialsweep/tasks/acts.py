@@ -71,14 +71,15 @@ class TurnHead(Head):
         targets = to_device(self.targets(batch), self.linear.weight.device)
         return self.term_against(batch, tokens, targets)
 
-    def term_against(self, batch: Batch, tokens: Ints, targets: Tensor) -> Term:
+    def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Cross-entropy against [rows, labels] probabilities."""
+        if self.single:
+            return functional.cross_entropy(logits, targets, reduction="sum")
+        return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
 
+    def term_against(self, batch: Batch, tokens: Ints, targets: Tensor) -> Term:
         def total(vectors: Tensor) -> Tensor:
-            logits = self.logits(batch, vectors)
-            if self.single:
-                return functional.cross_entropy(logits, targets, reduction="sum")
-            return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
+            return self.summed_loss(self.logits(batch, vectors), targets)
 
         count = len(targets) * self.parts
         return Term(self.name, (View(batch, tokens, self.reads(batch)),), count, total)

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,9 +25,10 @@ from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import evaluate_on_dev
 from dialsweep.training.hardware import best_device
-from dialsweep.training.loop import Loop, Notice, Progress
+from dialsweep.training.loop import PROGRESS_SECONDS, Loop, Notice, Progress
 from dialsweep.training.mixing import LabeledBatches
 from dialsweep.training.pretraining import StoredEncoder
+from dialsweep.training.probing import Probe
 from dialsweep.training.recipe import Recipe
 from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
 from dialsweep.training.trainer import Plan, Trainer
@@ -109,7 +110,6 @@ def finetuning_trainer(
     examples = turn_examples(inputs.unlabeled, model.labels.speakers, labeled=False)
     examples = sample_dialogues(examples, recipe.data.max_unlabeled_dialogues, seed)
     unlabeled = sampler_for(inputs.unlabeled, examples, settings.batch_size, seed, "unlabeled")
-    epoch_steps = max(labeled.steps_per_pass, settings.min_epoch_steps)
 
     def unlabeled_batch(step: int, part: int, parts: int) -> Batch:
         chosen = unlabeled.at(step)
@@ -124,7 +124,7 @@ def finetuning_trainer(
                 seed,
                 step,
                 part,
-                step / epoch_steps,
+                step / labeled.epoch_steps,
                 make_batch(labeled.corpus, chosen[part::parts], model.framing),
                 partial(unlabeled_batch, step, part, parts),
             )
@@ -133,7 +133,7 @@ def finetuning_trainer(
 
     plan = Plan(
         draws,
-        settings.epochs * epoch_steps,
+        settings.epochs * labeled.epoch_steps,
         settings.lr,
         settings.schedule,
         recipe.model.precision,
@@ -152,6 +152,21 @@ def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:
         folder.delete()
 
 
+def _probe(
+    recipe: Recipe, inputs: Inputs, model: Model, started: float, *, resumes: bool
+) -> Generator[Progress, None, int]:
+    """Returns how many steps the probe is worth. A checkpoint already holds what it fitted."""
+    if not (recipe.train.probe and model.turn_head):
+        return 0
+    labeled = LabeledBatches(recipe, model, inputs.train, inputs.target)
+    probe, reported = Probe(recipe, model, labeled), started
+    steps = probe.steps + recipe.train.epochs * labeled.epoch_steps
+    for done in () if resumes else probe.fit():
+        if (now := time.monotonic()) > reported + PROGRESS_SECONDS:
+            yield Progress(done, steps, (reported := now) - started)
+    return probe.steps
+
+
 def finetune(
     recipe: Recipe,
     inputs: Inputs,
@@ -166,9 +181,12 @@ def finetune(
     """
     started = time.monotonic()
     model = build_model(recipe, inputs)
-    trainer = finetuning_trainer(recipe, inputs, model, extra_losses)
-    loop = Loop(trainer, folder / CHECKPOINT if resumable else None, started)
     yield from _drop_unusable_checkpoint(folder)
+    resumes = resumable and read_description(folder / CHECKPOINT) is not None
+    # The probe comes before the trainer, since a loss may copy the model when it is set up.
+    lead = yield from _probe(recipe, inputs, model, started, resumes=resumes)
+    trainer = finetuning_trainer(recipe, inputs, model, extra_losses)
+    loop = Loop(trainer, folder / CHECKPOINT if resumable else None, started, lead)
     yield from loop.resume()
     history = loop.notes.setdefault("evaluations", [])
     yield loop.progress()

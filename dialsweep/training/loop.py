@@ -33,7 +33,11 @@ class Loop:
     caller's own state, which is saved and restored together with the trainer's.
     """
 
-    def __init__(self, trainer: Trainer, checkpoint: Location | None, started: float) -> None:
+    def __init__(
+        self, trainer: Trainer, checkpoint: Location | None, started: float, lead: int = 0
+    ) -> None:
+        """`lead` is how many steps' worth of work came before the first step."""
+        self._lead = lead
         self.trainer = trainer
         self.notes: Json = {}
         self._checkpoint = checkpoint
@@ -46,7 +50,8 @@ class Loop:
         return time.monotonic() - self._started
 
     def progress(self) -> Progress:
-        return Progress(self.trainer.step, self.trainer.plan.steps, self.seconds)
+        done, steps = self.trainer.step, self.trainer.plan.steps
+        return Progress(self._lead + done, self._lead + steps, self.seconds)
 
     def resume(self) -> Iterator[Notice]:
         if self._checkpoint is None or self._checkpoint.size() is None:

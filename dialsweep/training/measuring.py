@@ -11,7 +11,9 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.training.evaluation import outputs, tally
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
 from dialsweep.training.hardware import best_device
+from dialsweep.training.mixing import LabeledBatches
 from dialsweep.training.pretraining import pretraining_trainer
+from dialsweep.training.probing import Probe
 from dialsweep.training.recipe import Recipe
 from dialsweep.training.trainer import Trainer
 
@@ -63,8 +65,12 @@ def finetuning_cost(recipe: Recipe, inputs: Inputs) -> Cost:
     evaluation = min(
         _seconds(lambda: tally(model, outputs(model, inputs.dev, sample))) for _ in range(2)
     )
+    setup = min(setup, 1.0)
+    if recipe.train.probe and model.turn_head:
+        probe = Probe(recipe, model, LabeledBatches(recipe, model, inputs.train, inputs.target))
+        setup += evaluation * len(probe.examples) / len(sample)
     return Cost(
-        min(setup, 1.0) + steps * (early_share * early + (1 - early_share) * late),
+        setup + steps * (early_share * early + (1 - early_share) * late),
         evaluation * len(examples) / len(sample),
         sum(each.nbytes for each in trainer.parameters.values()),
     )

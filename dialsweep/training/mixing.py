@@ -39,7 +39,8 @@ class LabeledBatches:
         examples = model.examples(source, labeled=True)
         examples = sample_dialogues(examples, recipe.data.max_train_dialogues, seed)
         self.steps_per_pass = Sampler(examples, size, seed, "labeled").steps_per_pass
-        """The steps that one pass over the source takes with whole batches, which is an epoch."""
+        """The steps that one pass over the source takes with whole batches."""
+        self.epoch_steps = max(self.steps_per_pass, recipe.train.min_epoch_steps)
         self.corpus = source
         """The corpus that the chosen examples refer to."""
 

@@ -111,6 +111,7 @@ class TrainSettings(Settings):
     warmup: Share = 0.0
     weight_decay: NonNegative = 0.01
     frozen_layers: Natural = 0
+    probe: bool = False
     head_weights: HeadWeights = HeadWeights()
     target_share: Share = 0.25
     losses: Losses = Losses()
@@ -184,9 +185,13 @@ class Recipe(Settings):
         return self
 
     @model_validator(mode="after")
-    def _rejection_suits_the_task(self) -> Self:
-        if self.model.reject and not TASKS[self.task].has_turn_labels:
-            raise ValueError(
-                f"model.reject works on turn labels, and task {self.task} has none. Remove it."
-            )
+    def _keys_for_turn_labels_suit_the_task(self) -> Self:
+        for key, value in {
+            "model.reject": self.model.reject,
+            "train.probe": self.train.probe,
+        }.items():
+            if value and not TASKS[self.task].has_turn_labels:
+                raise ValueError(
+                    f"{key} works on turn labels, and task {self.task} has none. Remove it."
+                )
         return self

@@ -53,10 +53,12 @@ def test_attention_and_its_gradients_hold_for_any_lengths(lengths, rate, only_re
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize("activation", ["gelu", "relu"])
-def test_a_step_with_dropout_has_autograds_gradients(config, tmp_path, monkeypatch, activation):
+@pytest.mark.parametrize(("family", "activation"), [("bert", "relu"), ("mpnet", "gelu")])
+def test_a_step_with_dropout_has_autograds_gradients(
+    config, tmp_path, monkeypatch, family, activation
+):
     sizes = {"hidden_act": activation, "initializer_range": 0.2}
-    config["model"]["encoder"] = save_small_encoder(tmp_path / "encoder", **sizes)
+    config["model"]["encoder"] = save_small_encoder(tmp_path / "encoder", family, **sizes)
     found = step_of(config)
     monkeypatch.setitem(fast.KERNELS, "cpu", gpu)
     monkeypatch.setattr(gpu, "attend", textbook_attention)

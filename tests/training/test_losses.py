@@ -40,7 +40,7 @@ def assert_matches(trainer, draw, expected):
 
 
 @pytest.mark.parametrize("pooling", ["cls", "turn_mean"])
-@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "electra"])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "roberta", "mpnet", "electra"])
 @pytest.mark.slow
 def test_finetuning_losses_and_gradients_match_the_padded_ones(config, tmp_path, family, pooling):
     encoder = save_small_encoder(tmp_path / family, family, initializer_range=0.2)

@@ -73,6 +73,7 @@ CHANGES = {
     "train.warmup": 0.5,
     "train.weight_decay": 0.5,
     "train.frozen_layers": 1,
+    "train.probe": True,
     **{f"train.losses.{name}.enabled": False for name in ("mtl", "dal", "mlm")},
     **{f"train.losses.{name}.weight": 0.5 for name in ("mtl", "dal", "mlm")},
     "train.losses.mtl.mask_rate": 0.4,
@@ -193,17 +194,23 @@ def outcome(events, folder):
     return history, {n: w.tolist() for n, w in load_tensors(folder / last.weights)[0].items()}
 
 
-@pytest.mark.parametrize("losses", [{}, {"mtl": True, "mlm": True, "dal": {"teacher": "ema"}}])
+@pytest.mark.parametrize(
+    ("losses", "probe"),
+    [({}, False), ({"mtl": True, "mlm": True, "dal": {"teacher": "ema"}}, True)],
+)
 @pytest.mark.slow
 def test_a_run_cut_again_and_again_ends_as_an_unbroken_one(
-    config, tmp_path, eager_checkpoints, losses
+    config, tmp_path, eager_checkpoints, losses, probe
 ):
-    recipe, ready = prepared(config, {"train.losses": losses, "train.epochs": 2})
+    recipe, ready = prepared(
+        config, {"train.losses": losses, "train.epochs": 2, "train.probe": probe}
+    )
     whole, cut = Location(str(tmp_path / "whole")), Location(str(tmp_path / "cut"))
     starts = [
         next(iter(list(islice(finetune(recipe, ready.inputs(), cut), 5)))).step for _ in range(3)
     ]
-    assert 0 == starts[0] < starts[1] < starts[2]
+    assert starts[0] < starts[1] < starts[2]
+    assert starts[0] == 0 or probe  # the probe counts as some steps
     expected = outcome(finetune(recipe, ready.inputs(), whole), whole)
     assert outcome(finetune(recipe, ready.inputs(), cut), cut) == expected
     assert len(cut.files()) == 2

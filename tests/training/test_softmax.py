@@ -36,7 +36,8 @@ def rule_out_other_tokens(trainer, corpus):
 
 
 @pytest.mark.parametrize(
-    ("family", "tied"), [("bert", True), ("bert", False), ("distilbert", True), ("electra", True)]
+    ("family", "tied"),
+    [("bert", True), ("bert", False), ("distilbert", True), ("mpnet", True), ("electra", True)],
 )
 def test_pretraining_scores_only_the_tokens_of_its_text(config, tmp_path, family, tied):
     folder = tmp_path / family

@@ -59,7 +59,7 @@ TINY = Encoder("google/bert_uncased_L-2_H-128_A-2", 128, 2, 6e-4, is_masked_lm=T
 MINI_3 = Encoder("sentence-transformers/paraphrase-MiniLM-L3-v2", 384, 3, 2e-4)
 MINI_6 = Encoder("sentence-transformers/all-MiniLM-L6-v2", 384, 6, 2e-4)
 MINI_12 = Encoder("sentence-transformers/all-MiniLM-L12-v2", 384, 12, 1e-4)
-MPNET = Encoder("sentence-transformers/all-mpnet-base-v2", 768, 12, 4e-5, is_fast=False)
+MPNET = Encoder("sentence-transformers/all-mpnet-base-v2", 768, 12, 4e-5)
 BASE = Encoder("google-bert/bert-base-uncased", 768, 12, 4e-5, is_masked_lm=True)
 CHINESE = replace(BASE, name="google-bert/bert-base-chinese", vocabulary=21_128)
 XLM_R = replace(BASE, name="FacebookAI/xlm-roberta-base", lr=3e-5, vocabulary=250_002)
