@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dialsweep.api import open_space
@@ -32,6 +32,7 @@ SHIFT = Facts("acts", "english", 12, False, 128, size(3500), size(2500), size(0)
 INTENTS = Facts(
     "acts", "english", 77, True, 128, size(2310, 1), size(900, 1), size(0), size(0), False
 )
+MULTI_LABEL = replace(INTENTS, is_single=False)
 
 
 def sized(facts, hours, machine=LAPTOP):
@@ -85,10 +86,21 @@ def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encod
     assert sized(SHIFT, 0.04)[1].default.model.encoder == encoders.TINY.name
 
 
+def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_that_fits():
+    spaces = [sized(INTENTS, hours)[1].default for hours in (0.5, 0.04, 0.02)]
+    wanted = encoders.MPNET, encoders.MINI_12, encoders.MINI_3
+    for config, encoder in zip(spaces, wanted, strict=True):
+        assert (config.model.encoder, config.train.probe) == (encoder.name, True)
+        assert config.train.frozen_layers == encoder.layers // 2
+        assert config.train.epochs <= 4
+    for other in (MULTI_LABEL, replace(INTENTS, task="slu"), replace(SHIFT, is_single=True)):
+        assert not sized(other, 0.5)[1].default.train.probe
+
+
 def test_many_labels_get_many_epochs_and_single_utterances_no_context():
-    _, space = sized(INTENTS, 0.5)
+    _, space = sized(MULTI_LABEL, 0.5)
     assert space.default.train.epochs == 12
-    assert sized(replace(INTENTS, labels=5), 0.5)[1].default.train.epochs == 4
+    assert sized(replace(MULTI_LABEL, labels=5), 0.5)[1].default.train.epochs == 4
     assert "model.context_turns" not in space.dimensions
     assert space.default.model.context_turns == 0
     assert not space.default.distill.enabled
@@ -105,12 +117,12 @@ def test_a_key_that_cannot_matter_is_left_out():
 
 
 def test_one_encoder_has_its_own_rate_only_if_that_would_harm_another():
-    _, small = sized(INTENTS, 0.5)
+    _, small = sized(MULTI_LABEL, 0.5)
     text = "\n".join(commented(small.tree))
     assert text.count("by_encoder") == 1
     assert "would harm a large one, so --set model.encoder" in text
     assert open_space(small.tree, {"model.encoder": encoders.BASE.name}).default.train.lr == 4e-5
-    _, large = sized(INTENTS, 1, GPU)
+    _, large = sized(MULTI_LABEL, 1, GPU)
     assert (large.default.model.encoder, large.default.train.lr) == (encoders.MPNET.name, 4e-5)
     assert "other" not in "\n".join(commented(large.tree))
 
@@ -133,15 +145,28 @@ def test_sets_too_large_for_the_time_are_sampled():
     examples=st.sampled_from([3, 300, 4000, 200_000]),
     raw=st.sampled_from([0, 20, 20_000]),
     turns_each=st.sampled_from([1, 10]),
+    single=st.booleans(),
     has_target=st.booleans(),
     machine=st.sampled_from([replace(LAPTOP, cores=1), LAPTOP, SERVER, GPU]),
     hours=st.sampled_from([0.1, 0.5, 3, 48]),
 )
+@example(
+    task="acts",
+    language="english",
+    labels=77,
+    examples=4000,
+    raw=20_000,
+    turns_each=1,
+    single=True,
+    has_target=False,
+    machine=GPU,
+    hours=3,
+)
 def test_every_plan_fits_its_time_and_its_file_holds_the_runs_that_were_sized(
-    *, task, language, labels, examples, raw, turns_each, has_target, machine, hours
+    *, task, language, labels, examples, raw, turns_each, single, has_target, machine, hours
 ):
     train, dev, unlabeled = (size(each, turns_each) for each in (examples, 300, raw))
-    facts = Facts(task, language, labels, False, 128, train, dev, dev, unlabeled, has_target)
+    facts = Facts(task, language, labels, single, 128, train, dev, dev, unlabeled, has_target)
     plan, space = sized(facts, hours, machine)
     assert plan.seconds <= 3600 * hours
     written = open_space(parse_yaml("\n".join(commented(space.tree)), "space.yaml")[0])
@@ -155,6 +180,7 @@ def test_every_plan_fits_its_time_and_its_file_holds_the_runs_that_were_sized(
     for name, run in plan.students.items():
         student = config.with_values(config.distill.students[name])
         assert (student.model.encoder, student.train.epochs) == (run.encoder.name, run.epochs)
+        assert student.train.frozen_layers >= run.frozen_layers
         assert student.model.layers == (run.encoder.layers if run.encoder.is_cut else "all")
 
 

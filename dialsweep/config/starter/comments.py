@@ -30,6 +30,7 @@ _COMMENTS = {
     "train.min_epoch_steps": "a small set is repeated to fill an epoch",
     "train.warmup": "a share of the steps",
     "train.frozen_layers": "the first layers keep their weights, which is also faster",
+    "train.probe": "the labels are first learnt from the untouched encoder, in one quick pass",
     "train.head_weights": "how much each head's loss counts",
     "train.target_share": "of each batch comes from data.target",
     "train.losses.mtl": "the labelled turns again, partly masked",

@@ -6,12 +6,13 @@ and for Python. `python -m benchmarks.costs` compares these estimates with timed
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dialsweep.config.starter.encoders import Encoder
 from dialsweep.config.starter.facts import Facts, SetSize
 from dialsweep.config.starter.machine import Machine
 from dialsweep.config.starter.portfolio import BATCH_SIZE, Candidate
+from dialsweep.training import probing
 
 PRETRAINING_BATCH = 32
 PRETRAINING_EPOCHS = 10
@@ -69,9 +70,15 @@ class Costs:
     def evaluation(self, run: Candidate) -> float:
         return self.reading(run, self.facts.dev)
 
+    def _probe(self, run: Candidate) -> float:
+        train = self.facts.train
+        examples = min(train.examples, run.epoch_steps * BATCH_SIZE, probing.MOST_EXAMPLES)
+        return self.reading(run, replace(train, examples=examples))
+
     def run(self, run: Candidate, evaluations: int) -> float:
         """Fine-tuning with its evaluations, without the pretraining that it may need."""
-        return _LOADING_SECONDS + run.steps * self.step(run) + evaluations * self.evaluation(run)
+        start = _LOADING_SECONDS + (self._probe(run) if self.facts.suits_a_probe else 0)
+        return start + run.steps * self.step(run) + evaluations * self.evaluation(run)
 
     def _windows(self) -> tuple[float, float]:
         """How many rows pretraining cuts the text into, and their mean length."""

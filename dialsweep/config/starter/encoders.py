@@ -75,13 +75,14 @@ def _first_layers(encoder: Encoder, *depths: int) -> list[Lineup]:
 
 def _by_language(facts: Facts) -> list[Lineup]:
     if facts.language == "english":
-        return [
+        sentence_encoders = [
             Lineup(MPNET, BASE, MINI_6, is_large=True),
             Lineup(MINI_12, TINY, TINY, is_large=True),
             Lineup(MINI_6, TINY, TINY),
             Lineup(MINI_3, TINY, TINY),
-            Lineup(TINY),
         ]
+        # A probe of a sentence encoder on a sample beats BERT-tiny in the same time.
+        return sentence_encoders if facts.suits_a_probe else [*sentence_encoders, Lineup(TINY)]
     multilingual = _first_layers(MULTILINGUAL, 12, 6, 3)
     if facts.language == "other":
         return [Lineup(XLM_R, small=MULTILINGUAL.cut(6), is_large=True), *multilingual]

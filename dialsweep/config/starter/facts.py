@@ -72,6 +72,12 @@ class Facts:
     def has_turn_labels(self) -> bool:
         return TASKS[self.task].has_turn_labels
 
+    @property
+    def suits_a_probe(self) -> bool:
+        """Whether the task is to give lone utterances one label each, as sentence encoders do."""
+        has_spans = TASKS[self.task].annotations
+        return self.has_turn_labels and self.is_single and not (self.has_context or has_spans)
+
 
 def _turns(dialogues: Iterable[Dialogue]) -> Iterable[Turn]:
     return (turn for dialogue in dialogues for turn in dialogue.turns)

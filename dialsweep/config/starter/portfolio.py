@@ -8,6 +8,8 @@ from dialsweep.config.starter.facts import Facts
 
 BATCH_SIZE = 16
 MIN_EPOCH_STEPS = 50
+_LEAST_STEPS = 300
+_MOST_LR_AFTER_A_PROBE = 3e-4
 _LEAST_PRETRAINING_TOKENS = 50_000  # less text than this teaches an encoder nothing new
 
 
@@ -47,15 +49,21 @@ def pass_steps(facts: Facts) -> int:
     return math.ceil(facts.train.examples / BATCH_SIZE)
 
 
+def starts_ahead(encoder: Encoder, facts: Facts) -> bool:
+    """Whether a probe alone learns the labels, so that fine-tuning only has to refine them."""
+    return facts.suits_a_probe and not encoder.is_masked_lm
+
+
 def needed_steps(facts: Facts) -> int:
     """The steps that it takes to learn the labels. A softmax learns faster than sigmoids do."""
     by_labels = facts.labels * (30 if facts.is_single and facts.has_turn_labels else 50)
-    return max(300, min(by_labels, 12 * pass_steps(facts)))
+    return max(_LEAST_STEPS, min(by_labels, 12 * pass_steps(facts)))
 
 
-def wanted_steps(facts: Facts) -> int:
+def wanted_steps(encoder: Encoder, facts: Facts) -> int:
     """The steps of a run when time is no object: a large set is also read a few times."""
-    return max(needed_steps(facts), (3 if facts.has_context else 4) * pass_steps(facts))
+    needed = _LEAST_STEPS if starts_ahead(encoder, facts) else needed_steps(facts)
+    return max(needed, (3 if facts.has_context else 4) * pass_steps(facts))
 
 
 def _run_of(encoder: Encoder, facts: Facts, steps: float, epoch_steps: int) -> Candidate:
@@ -70,6 +78,9 @@ def defaults(lineup: Lineup, facts: Facts, steps: float) -> Candidate:
     if (own_steps := steps * lineup.main.pace) < 0.8 * epoch_steps:
         epoch_steps = math.ceil(own_steps)
     run = _run_of(lineup.main, facts, steps, epoch_steps)
+    if starts_ahead(lineup.main, facts):
+        lr = rounded(min(2.5 * run.lr, _MOST_LR_AFTER_A_PROBE))
+        return replace(run, frozen_layers=lineup.main.layers // 2, lr=lr)
     # Masks teach a model to do without the old domain's words. A lone utterance has few to spare.
     return replace(run, mtl=0.2 if facts.has_context and facts.has_turn_labels else None)
 
@@ -100,7 +111,9 @@ def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
     with_dal = [replace(best, mtl=0.3, dal=0.3)] if uses_dal(facts) else []
     pretrained = _pretrained(lineup, facts, best)
     if best.mtl is None:
-        return [frozen, slower, *pretrained, replace(best, mtl=0.1), *with_dal]
+        unfrozen = replace(best, frozen_layers=0, lr=rounded(best.encoder.lr))
+        other_depth = unfrozen if best.frozen_layers else frozen
+        return [other_depth, slower, *pretrained, replace(best, mtl=0.1), *with_dal]
     # These are weak alone. They help a blend that is weighted on dev, and harm one of equal parts.
     other_contexts = [
         replace(run, context=context, mtl=mtl, dal=None)

@@ -8,6 +8,7 @@ import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from dialsweep.config import trees
 from dialsweep.config.starter import portfolio
@@ -165,26 +166,39 @@ def _lengths(wanted: float, least: float) -> Iterator[float]:
     yield least
 
 
-def _demands(lineups: list[Lineup], facts: Facts) -> Iterator[tuple[Lineup, float, int]]:
-    """What to settle for, in order: a lineup, its shortest runs in steps, and its fewest trials."""
-    wanted, needed = portfolio.wanted_steps(facts), portfolio.needed_steps(facts)
+class _Demand(NamedTuple):
+    """The least that makes a lineup worth taking."""
+
+    lineup: Lineup
+    steps: float
+    trials: int
+    needs_confirmation: bool = False
+
+
+def _demands(lineups: list[Lineup], facts: Facts) -> Iterator[_Demand]:
+    """What to settle for, in order."""
+    needed = portfolio.needed_steps(facts)
     for lineup in lineups:
-        if lineup.is_large:
-            yield lineup, min(wanted, max(needed, _LONG_RUN_STEPS)), 8
-            continue
-        if facts.unlabeled.examples:  # a blend of four runs teaches better than two longer ones
-            yield lineup, 0.6 * wanted, 4
-        yield lineup, needed / 2, 2
-    yield lineups[-1], _FEWEST_STEPS, 2
+        wanted = portfolio.wanted_steps(lineup.main, facts)
+        if portfolio.starts_ahead(lineup.main, facts):  # its size then counts more than its steps
+            yield _Demand(lineup, min(needed / 2, portfolio.pass_steps(facts)), 2)
+        elif lineup.is_large:
+            steps = min(wanted, max(needed, _LONG_RUN_STEPS))
+            yield _Demand(lineup, steps, 8, needs_confirmation=True)
+        else:
+            if facts.unlabeled.examples:  # four runs teach better than two longer ones
+                yield _Demand(lineup, 0.6 * wanted, 4)
+            yield _Demand(lineup, needed / 2, 2)
+    yield _Demand(lineups[-1], _FEWEST_STEPS, 2)
 
 
 def size_sweep(costs: Costs, lineups: list[Lineup], hours: float) -> Plan:
     """The best plan that ends in time or, if none does, the shortest. The best lineup is first."""
-    for lineup, least_steps, least_trials in _demands(lineups, costs.facts):
-        for steps in _lengths(portfolio.wanted_steps(costs.facts), least_steps):
+    for lineup, least_steps, least_trials, needs_confirmation in _demands(lineups, costs.facts):
+        for steps in _lengths(portfolio.wanted_steps(lineup.main, costs.facts), least_steps):
             best = portfolio.defaults(lineup, costs.facts, steps)
             plan = _filled(Plan(costs, lineup, (best,)), _USED_SHARE * 3600 * hours)
-            if plan.trials >= least_trials and (plan.confirm or not lineup.is_large):
+            if plan.trials >= least_trials and (plan.confirm or not needs_confirmation):
                 return plan
     return plan
 

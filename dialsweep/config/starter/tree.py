@@ -103,9 +103,11 @@ def _train(plan: Plan) -> Json:
     if best.epoch_steps >= 2 * portfolio.MIN_EPOCH_STEPS:  # one pass surely fills an epoch
         del train["min_epoch_steps"]
     if half := best.encoder.layers // 2:
-        own = {"choice": [0, half], "default": 0}
+        own = {"choice": [0, half], "default": best.frozen_layers}
         for_each = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
         train["frozen_layers"] = for_each if _partner(plan) else own
+    if facts.suits_a_probe:
+        train["probe"] = True
     if len(heads := TASKS[facts.task].head_names()) > 1:
         train["head_weights"] = {heads[0]: {"loguniform": [0.3, 3], "default": 1}}
     if facts.has_target:
@@ -131,6 +133,8 @@ def _searched_values(run: Candidate) -> Json:
 def _starting_point(run: Candidate, best: Candidate) -> Json:
     """The keys in which a run differs from the defaults. A loss's rate implies that it is on."""
     usual = _searched_values(best)
+    if run.encoder != best.encoder:  # the space freezes no layer of a second encoder
+        usual["train.frozen_layers"] = 0
     changed = {k: value for k, value in _searched_values(run).items() if usual.get(k) != value}
     return {k: v for k, v in changed.items() if not (k.startswith("train.losses.") and v is True)}
 
@@ -140,7 +144,9 @@ def _student(plan: Plan, run: Candidate) -> Json:
     best, values = plan.defaults, dict[str, Any]()
     if run.encoder != best.encoder or _partner(plan):
         values |= {"model.encoder": run.encoder.name, "train.epochs": run.epochs}
-        values |= {"train.lr": run.lr, "train.frozen_layers": 0}
+        values |= {"train.lr": run.lr, "train.frozen_layers": run.frozen_layers}
+    elif run.frozen_layers:
+        values |= {"train.lr": run.lr, "train.frozen_layers": run.frozen_layers}
     if run.epochs != best.epochs:
         values["train.epochs"] = run.epochs
     if run.encoder.is_cut or best.encoder.is_cut:
