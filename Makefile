@@ -1,16 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two workers with two threads each would spin while they wait for one another.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 .PHONY: run test quick lint
 
 run: .venv/installed
 	$(BIN)/dialsweep run
 
+# The tests start Python hundreds of times, and the slowest files have the fewest tests.
 test: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m compileall -q dialsweep
+	$(PYTEST) --no-loadscope-reorder
 
 quick: .venv/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+	$(PYTEST) -m "not slow"
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -38,11 +38,11 @@ def _greedy(members: np.ndarray, gold: np.ndarray) -> Blend:
     return lambda given: np.tensordot(weights, given, 1)
 
 
-def _for_each_label(members: np.ndarray, gold: np.ndarray) -> Blend:
+def for_each_label(members: np.ndarray, gold: np.ndarray) -> Blend:
     return FittedBlend.fit(members, gold, single=False)
 
 
-def _cross_validated(members: Members, fit: Fit, most_turns: int | None = None) -> float:
+def cross_validated(members: Members, fit: Fit, most_turns: int | None = None) -> float:
     dev, gold = stacked(members, "dev"), stacked(members, "gold")[0]
     folds, said = dialogues_of(members) % FOLDS, np.zeros_like(gold)
     for fold in range(FOLDS):
@@ -54,21 +54,18 @@ def _cross_validated(members: Members, fit: Fit, most_turns: int | None = None) 
 
 
 def _replay(members: Members) -> dict[str, float]:
-    runs = sorted(members.keys() - {LINEAR}, key=lambda title: int(title.split()[1]))
-
     def fitted(*titles: str) -> float:
-        return _cross_validated({title: members[title] for title in titles}, _for_each_label)
+        return cross_validated({title: members[title] for title in titles}, for_each_label)
 
     mean, gold = stacked(members, "dev").mean(axis=0), stacked(members, "gold")[0]
     return {
-        "The best member": _cross_validated(members, _best_member),
+        "The best member": cross_validated(members, _best_member),
         "Equal parts and a threshold of one half": f1(mean > 0.5, gold),
         f"Equal parts and {THRESHOLD_OF_A_MEAN}": f1(mean > THRESHOLD_OF_A_MEAN, gold),
-        "One weight a member, picked greedily": _cross_validated(members, _greedy),
+        "One weight a member, picked greedily": cross_validated(members, _greedy),
         "Weights for each label": fitted(*members),
-        f"The same, from {FEW_TURNS} turns": _cross_validated(members, _for_each_label, FEW_TURNS),
+        f"The same, from {FEW_TURNS} turns": cross_validated(members, for_each_label, FEW_TURNS),
         "The same, with the linear model alone": fitted(LINEAR),
-        **{f"With it and the first {n} runs": fitted(LINEAR, *runs[:n]) for n in (1, 2, 4)},
     }
 
 

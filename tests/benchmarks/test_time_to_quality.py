@@ -16,7 +16,8 @@ pathlib.Path(sys.argv[1]).touch()
 time.sleep(60)
 """
 DRIVER = """
-import subprocess, sys
+import signal, subprocess, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell has it ignored
 worker = subprocess.Popen([sys.executable, "-c", *sys.argv[1:]])
 try: worker.wait()
 finally: worker.kill()

@@ -102,6 +102,12 @@ def test_raw_dialogues_choose_only_where_there_is_no_dev_set(config, init, has_d
     assert list(space.default.distill.students) == ["same", "small"]
 
 
+def test_a_dev_set_that_has_no_say_is_not_called_a_tenth_of_the_data(config, init, capsys):
+    sets = [f"--{flag}={config['data'][flag]}" for flag in ("unlabeled", "dev")]
+    init("--data", config["data"]["train"], *sets, "--set", "choose_by=unlabeled")
+    assert "The dev set is taken to be from the old domain, so" in capsys.readouterr().out
+
+
 def test_a_small_target_points_to_few(config, init, capsys):
     init("--data", config["data"]["train"], "--target", config["data"]["dev"])
     assert "--few" in capsys.readouterr().err
@@ -146,6 +152,7 @@ def test_a_table_of_utterances_needs_no_other_flag(init, tmp_path, capsys):
     (tmp_path / "train.csv").write_text("\n".join(["text,category", *rows]))
     made = init("--data", "train.csv").default
     assert (made.task, made.model.labels, made.model.context_turns) == ("acts", "single", 0)
+    assert made.train.probe
     assert "'category' as the labels" in capsys.readouterr().out
 
 

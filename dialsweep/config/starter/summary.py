@@ -24,10 +24,10 @@ def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
         turns = _count(few.labeled_turns, "labelled turn")
         yield f"Every run will also train on {turns} of the new domain."
     if space.default.choose_by == "unlabeled":
-        yield (
-            "A tenth of --data serves as the dev set, so the sweep chooses without labels from the "
-            "new domain."
-        )
+        dev = "The dev set is taken to be from the old domain"
+        if "dev" not in sets:
+            dev = "A tenth of --data serves as the dev set"
+        yield f"{dev}, so the sweep chooses without labels from the new domain."
         if "test" not in sets:
             yield "Without --test, it cannot say how well the model does there."
     elif "dev" not in sets:
