@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -216,3 +219,23 @@ def test_the_machines_rates_are_those_of_a_computer():
     machine = measure(1)
     assert 1e8 < machine.flops < 1e16
     assert machine.numbers < machine.flops
+
+
+THREADS_OF_THE_TIMED_PRODUCTS = """
+from threadpoolctl import threadpool_info
+from dialsweep.config.starter import machine
+
+def seconds(*_):
+    print(max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "openmp"))
+    return 1.0
+
+machine._seconds = seconds
+machine.measure(2)
+"""
+
+
+@pytest.mark.slow
+def test_each_core_is_timed_on_one_thread_so_that_no_other_does_its_work():
+    variables = os.environ | {"OMP_NUM_THREADS": "4", "CUDA_VISIBLE_DEVICES": ""}
+    command = [sys.executable, "-c", THREADS_OF_THE_TIMED_PRODUCTS]
+    assert set(subprocess.check_output(command, env=variables, text=True).replace("\n", "")) == {"1"}

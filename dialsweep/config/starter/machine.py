@@ -52,7 +52,8 @@ def _rates(device: torch.device, dtype: torch.dtype, threads: int) -> tuple[floa
     hidden = torch.randn(rows, _WIDTH, device=device)
 
     def on_all_cores(work: Callable[[], object]) -> float:
-        with ThreadPoolExecutor(threads) as pool:
+        # A new thread would share its products among all cores, and count only its own time.
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             return median(pool.map(_seconds, [work] * threads, [device] * threads))
 
     products = on_all_cores(lambda: product(inputs, weight))

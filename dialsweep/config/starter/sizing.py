@@ -25,7 +25,6 @@ _MOST_TEACHERS = 8
 _USED_SHARE = 0.92  # the rest is a margin for the error of the estimates
 _START_SECONDS = 45  # reading, Ray and its workers, the linear model and the report
 _SECONDS_PER_TOKEN = 1e-5  # of tokenizing
-_SLOWDOWN = 1.25  # whole jobs in a sweep take this much longer than `Costs` says
 _THREAD_GAIN = 0.7  # a run on n threads is taken to be n ** 0.7 times as fast as on one
 _DRAWN_COST = 1.25  # a drawn trial has more losses and more context than the defaults, on average
 _SHARE_NOT_STOPPED = 0.75
@@ -134,7 +133,7 @@ class Plan:
         speed = 1.0 if machine.gpus else (machine.cores // workers) ** _THREAD_GAIN
         tokens = sum(each.tokens for each in (facts.train, facts.dev, facts.test, facts.unlabeled))
         working = sum(_on_workers(jobs, workers) for jobs in self._phases())
-        return _START_SECONDS + tokens * _SECONDS_PER_TOKEN + _SLOWDOWN * working / speed
+        return _START_SECONDS + tokens * _SECONDS_PER_TOKEN + working / speed
 
 
 def _on_workers(jobs: Iterable[float], workers: int) -> float:
