@@ -14,6 +14,7 @@ from dialsweep.stages.stage import Happenings, Stage, register_stage, stages
 from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
 from dialsweep.tasks import TASKS
 from dialsweep.training.hardware import torch_resources
+from dialsweep.training.loop import Progress
 
 _TIMED_TURNS = 25
 _MOST_CONFUSIONS = 10
@@ -82,7 +83,10 @@ class Score(Stage):
     def run(self, work: Work) -> Happenings:
         started, stored = time.monotonic(), work.needs["model"]
         model = stages()[stored.stage].labeler(stored)
-        tallies = {name: model.tally(corpus) for name, corpus in scored_sets(work).items()}
+        sets, tallies = scored_sets(work), {}
+        for done, (name, corpus) in enumerate(sets.items()):
+            yield Progress(done, len(sets) + 1, time.monotonic() - started)  # dev is read last
+            tallies[name] = model.tally(corpus)
         turn_tallies = {name: model.turn_labels_of(each) for name, each in tallies.items()}
         sizes = Location(stored.folder).files()
         output: Json = {

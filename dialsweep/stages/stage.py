@@ -35,7 +35,10 @@ class Stage(ABC):
 
     @abstractmethod
     def run(self, work: Work) -> Happenings:
-        """Does one job on a worker. It may be cut off and run again at any point."""
+        """Does one job on a worker. It may be cut off and run again at any point.
+
+        A job counts as waiting for a worker until it first yields, so a long one reports progress.
+        """
 
     def at_start(self, situation: Situation) -> list[Job]:
         """Jobs that run beside the search."""

@@ -238,4 +238,6 @@ machine.measure(2)
 def test_each_core_is_timed_on_one_thread_so_that_no_other_does_its_work():
     variables = os.environ | {"OMP_NUM_THREADS": "4", "CUDA_VISIBLE_DEVICES": ""}
     command = [sys.executable, "-c", THREADS_OF_THE_TIMED_PRODUCTS]
-    assert set(subprocess.check_output(command, env=variables, text=True).replace("\n", "")) == {"1"}
+    assert set(subprocess.check_output(command, env=variables, text=True).replace("\n", "")) == {
+        "1"
+    }

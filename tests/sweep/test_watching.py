@@ -26,3 +26,10 @@ def test_only_on_a_cluster_is_a_wait_for_workers_put_down_to_a_quota(
     said = capsys.readouterr().err
     assert "without a worker" in said
     assert ("GPU quota of zero" in said) == on_cluster
+
+
+def test_scoring_is_heard_from_before_it_reads_a_set(space, workers, out):
+    first = {}
+    workers.after_event = lambda job, event: first.setdefault(job.name, event)
+    dialsweep.run(space, out, trials=1)
+    assert [first[name].progress.step for name in workers.names("score")] == [0, 0]
