@@ -48,6 +48,12 @@ def _activation(name: str, module: Function) -> Function:
     return functional.gelu if name == "gelu" else module
 
 
+def _feed_forward(layer: Any, config: Any) -> tuple[nn.Linear, Function, nn.Linear, nn.LayerNorm]:
+    """The second half of a layer, where it has BERT's names."""
+    activation = _activation(config.hidden_act, layer.intermediate.intermediate_act_fn)
+    return layer.intermediate.dense, activation, layer.output.dense, layer.output.LayerNorm
+
+
 def _bert_like(model: Any, first_position: int, token_head: list[Function]) -> Parts:
     layers = [
         Layer(
@@ -56,10 +62,7 @@ def _bert_like(model: Any, first_position: int, token_head: list[Function]) -> P
             each.attention.self.value,
             each.attention.output.dense,
             each.attention.output.LayerNorm,
-            each.intermediate.dense,
-            _activation(model.config.hidden_act, each.intermediate.intermediate_act_fn),
-            each.output.dense,
-            each.output.LayerNorm,
+            *_feed_forward(each, model.config),
         )
         for each in model.base_model.encoder.layer
     ]
@@ -104,10 +107,7 @@ def _mpnet(model: Any) -> Parts:
             each.attention.attn.v,
             each.attention.attn.o,
             each.attention.LayerNorm,
-            each.intermediate.dense,
-            _activation(config.hidden_act, each.intermediate.intermediate_act_fn),
-            each.output.dense,
-            each.output.LayerNorm,
+            *_feed_forward(each, config),
         )
         for each in body.encoder.layer
     ]

@@ -96,6 +96,9 @@ def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_tha
         assert (config.model.encoder, config.train.probe) == (encoder.name, True)
         assert config.train.frozen_layers == encoder.layers // 2
         assert config.train.epochs <= 4
+    swapped = open_space(sized(INTENTS, 0.5)[1].tree, {"model.encoder": encoders.TINY.name})
+    points = swapped.defaults, *swapped.starting_points()
+    assert {swapped.config(each).train.frozen_layers for each in points} == {0}
     for other in (MULTI_LABEL, replace(INTENTS, task="slu"), replace(SHIFT, is_single=True)):
         assert not sized(other, 0.5)[1].default.train.probe
 

@@ -105,7 +105,7 @@ def _train(plan: Plan) -> Json:
     if half := best.encoder.layers // 2:
         own = {"choice": [0, half], "default": best.frozen_layers}
         for_each = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
-        train["frozen_layers"] = for_each if _partner(plan) else own
+        train["frozen_layers"] = for_each if _partner(plan) or best.frozen_layers else own
     if facts.suits_a_probe:
         train["probe"] = True
     if len(heads := TASKS[facts.task].head_names()) > 1:
