@@ -11,8 +11,8 @@ RELEASED = Path(__file__).parents[1] / "released" / "c96bb37"
 # Between them they cover both poolings, a model with segments and one without, both ways of
 # numbering positions, and a bias for the distance between tokens.
 _MODELS = {
-    "acts": ("distilbert", {}, {"pooling": "cls", "context_turns": "all", "reject": True}),
-    "slu": ("mpnet", {}, {}),
+    "acts": ("mpnet", {}, {"pooling": "cls", "context_turns": "all", "reject": True}),
+    "slu": ("roberta", {"type_vocab_size": 1}, {}),
     "csrl": ("bert", {}, {"context_turns": "all"}),
 }
 
