@@ -21,7 +21,7 @@ from dialsweep.models.labeling import label_turns
 from dialsweep.models.onnx_graph import output_name, quantize, write_graph
 from dialsweep.models.running import Reading, Runner
 from dialsweep.prepare.readers import ReadOptions
-from dialsweep.progress import counting, warn
+from dialsweep.progress import counting, say, warn
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import Output, decode, tally
 from dialsweep.training.hardware import torch_resources
@@ -226,6 +226,7 @@ def write_onnx(
     model = runner.model
     description = json.dumps(_describe(model, options), indent=1, ensure_ascii=False)
     with _as_the_graph_computes(model), new_folder(folder, replace=True) as partial:
+        say("Writing and checking the ONNX graph. For a large encoder this takes minutes.")
         dialogues = dev or _made_up_dialogues(runner)
         readings = list(runner.read(counting(dialogues, "Checking the graph"), labeled=bool(dev)))
         reference = _Reference(runner, readings, dialogues[:_SAMPLE_DIALOGUES], bool(dev))

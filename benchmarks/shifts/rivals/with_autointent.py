@@ -1,7 +1,7 @@
 """Trains AutoIntent, in its own environment: python with_autointent.py TASK.json EPOCHS OUT.npz
 
 With 0 epochs it searches its `classic-medium` preset, which leaves the encoder frozen. Otherwise it
-fine-tunes the encoder, with the smallest batch and the highest rate of `transformers-light`.
+fine-tunes the encoder, with the smallest batch of `transformers-light` and our rate for MiniLM.
 """
 
 import json
@@ -48,7 +48,9 @@ def _pipeline(task: dict, epochs: int) -> Pipeline:
             "classification_model_config": [{"model_name": task["encoder"]}],
             "num_train_epochs": [epochs],
             "batch_size": [32],
-            "learning_rate": [1e-4],
+            "learning_rate": [2e-4],
+            # Its early stopping ends a run with many labels before any passes the threshold.
+            "early_stopping_config": [{"metric": None, "val_fraction": 0.01}],
         }
         preset["hpo_config"]["n_trials"] = 1  # it would train the same model again
     return Pipeline.from_optimization_config(preset | {"seed": task["seed"] + 1})  # it refuses 0

@@ -42,7 +42,7 @@ def _about_the_sets(space: Space, sets: Mapping[str, Spool]) -> Iterator[str]:
 def _about_the_time(plan: Plan, space: Space, hours: float) -> Iterator[str]:
     machine, config = plan.costs.machine, space.default
     minutes = max(1, round(plan.seconds / 60))
-    hardware = _count(machine.gpus, "GPU") if machine.gpus else _count(machine.cores, "core")
+    hardware = _count(machine.gpus or machine.cores, "idle GPU" if machine.gpus else "idle core")
     work = [f"{_count(space.sweep.trials, 'trial')}, starting with {config.model.encoder}"]
     if space.sweep.confirms:
         work.append("a confirmation on fresh seeds")
