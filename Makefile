@@ -8,8 +8,9 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 run: .venv/installed
 	$(BIN)/dialsweep run
 
-# The slowest files have the fewest tests, so xdist would leave them to the end.
+# The tests start Python hundreds of times, and the slowest files have the fewest tests.
 test: .venv/installed
+	$(BIN)/python -m compileall -q dialsweep
 	$(PYTEST) --no-loadscope-reorder
 
 quick: .venv/installed
