@@ -25,7 +25,8 @@ SSH = """#!/bin/bash
 test -d {home} || {{ echo "No route to host" >&2; exit 255; }}
 while [[ $1 != 127.0.0.1 ]]; do shift; done
 shift
-cd {home} && exec env -u WANDB_API_KEY -u WANDB_MODE HOME={home} bash -c "$*"
+# At a lower SHLVL, bash would read .bashrc for rsync too.
+cd {home} && exec env -u WANDB_API_KEY -u WANDB_MODE SHLVL=2 HOME={home} bash -c "$*"
 """
 
 
