@@ -53,7 +53,9 @@ def test_attention_and_its_gradients_hold_for_any_lengths(lengths, rate, only_re
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize(("family", "activation"), [("bert", "relu"), ("mpnet", "gelu")])
+@pytest.mark.parametrize(
+    ("family", "activation"), [("bert", "gelu"), ("bert", "relu"), ("mpnet", "gelu")]
+)
 def test_a_step_with_dropout_has_autograds_gradients(
     config, tmp_path, monkeypatch, family, activation
 ):

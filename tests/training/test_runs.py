@@ -194,10 +194,8 @@ def outcome(events, folder):
     return history, {n: w.tolist() for n, w in load_tensors(folder / last.weights)[0].items()}
 
 
-@pytest.mark.parametrize(
-    ("losses", "probe"),
-    [({}, False), ({"mtl": True, "mlm": True, "dal": {"teacher": "ema"}}, True)],
-)
+@pytest.mark.parametrize("probe", [False, True])
+@pytest.mark.parametrize("losses", [{}, {"mtl": True, "mlm": True, "dal": {"teacher": "ema"}}])
 @pytest.mark.slow
 def test_a_run_cut_again_and_again_ends_as_an_unbroken_one(
     config, tmp_path, eager_checkpoints, losses, probe
