@@ -38,11 +38,11 @@ def _greedy(members: np.ndarray, gold: np.ndarray) -> Blend:
     return lambda given: np.tensordot(weights, given, 1)
 
 
-def for_each_label(members: np.ndarray, gold: np.ndarray) -> Blend:
+def _for_each_label(members: np.ndarray, gold: np.ndarray) -> Blend:
     return FittedBlend.fit(members, gold, single=False)
 
 
-def cross_validated(members: Members, fit: Fit, most_turns: int | None = None) -> float:
+def _cross_validated(members: Members, fit: Fit, most_turns: int | None = None) -> float:
     dev, gold = stacked(members, "dev"), stacked(members, "gold")[0]
     folds, said = dialogues_of(members) % FOLDS, np.zeros_like(gold)
     for fold in range(FOLDS):
@@ -53,19 +53,21 @@ def cross_validated(members: Members, fit: Fit, most_turns: int | None = None) -
     return f1(said, gold)
 
 
-def _replay(members: Members) -> dict[str, float]:
-    def fitted(*titles: str) -> float:
-        return cross_validated({title: members[title] for title in titles}, for_each_label)
+def teacher_f1(members: Members, *titles: str) -> float:
+    """The cross-validated F1 of the teacher that a sweep would make from those members."""
+    return _cross_validated({title: members[title] for title in titles}, _for_each_label)
 
+
+def _replay(members: Members) -> dict[str, float]:
     mean, gold = stacked(members, "dev").mean(axis=0), stacked(members, "gold")[0]
     return {
-        "The best member": cross_validated(members, _best_member),
+        "The best member": _cross_validated(members, _best_member),
         "Equal parts and a threshold of one half": f1(mean > 0.5, gold),
         f"Equal parts and {THRESHOLD_OF_A_MEAN}": f1(mean > THRESHOLD_OF_A_MEAN, gold),
-        "One weight a member, picked greedily": cross_validated(members, _greedy),
-        "Weights for each label": fitted(*members),
-        f"The same, from {FEW_TURNS} turns": cross_validated(members, for_each_label, FEW_TURNS),
-        "The same, with the linear model alone": fitted(LINEAR),
+        "One weight a member, picked greedily": _cross_validated(members, _greedy),
+        "Weights for each label": teacher_f1(members, *members),
+        f"The same, from {FEW_TURNS} turns": _cross_validated(members, _for_each_label, FEW_TURNS),
+        "The same, with the linear model alone": teacher_f1(members, LINEAR),
     }
 
 

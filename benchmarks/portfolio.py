@@ -14,7 +14,7 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.blending import LINEAR, cross_validated, for_each_label
+from benchmarks.blending import LINEAR, teacher_f1
 from benchmarks.runs import kept
 from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.teachers import Members, members_of
@@ -73,7 +73,7 @@ def main() -> None:
     @cache
     def score(shift: str, entries: frozenset[int]) -> float:
         titles = [LINEAR, *(f"trial {number}" for number in sorted({0, *entries}))]
-        return cross_validated({title: members[shift][title] for title in titles}, for_each_label)
+        return teacher_f1(members[shift], *titles)
 
     def picked_without(shift: str) -> list[int]:
         others, picked = [each for each in SHIFTS if each != shift], list[int]()

@@ -153,7 +153,7 @@ def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:
 
 
 def _probe(
-    recipe: Recipe, inputs: Inputs, model: Model, started: float, *, resumes: bool
+    recipe: Recipe, inputs: Inputs, model: Model, checkpoint: Location | None, started: float
 ) -> Generator[Progress, None, int]:
     """Returns how many steps the probe is worth. A checkpoint already holds what it fitted."""
     if not (recipe.train.probe and model.turn_head):
@@ -161,6 +161,7 @@ def _probe(
     labeled = LabeledBatches(recipe, model, inputs.train, inputs.target)
     probe, reported = Probe(recipe, model, labeled), started
     steps = probe.steps + recipe.train.epochs * labeled.epoch_steps
+    resumes = checkpoint is not None and read_description(checkpoint) is not None
     for done in () if resumes else probe.fit():
         if (now := time.monotonic()) > reported + PROGRESS_SECONDS:
             yield Progress(done, steps, (reported := now) - started)
@@ -182,11 +183,11 @@ def finetune(
     started = time.monotonic()
     model = build_model(recipe, inputs)
     yield from _drop_unusable_checkpoint(folder)
-    resumes = resumable and read_description(folder / CHECKPOINT) is not None
+    checkpoint = folder / CHECKPOINT if resumable else None
     # The probe comes before the trainer, since a loss may copy the model when it is set up.
-    lead = yield from _probe(recipe, inputs, model, started, resumes=resumes)
+    lead = yield from _probe(recipe, inputs, model, checkpoint, started)
     trainer = finetuning_trainer(recipe, inputs, model, extra_losses)
-    loop = Loop(trainer, folder / CHECKPOINT if resumable else None, started, lead)
+    loop = Loop(trainer, checkpoint, started, lead)
     yield from loop.resume()
     history = loop.notes.setdefault("evaluations", [])
     yield loop.progress()

@@ -81,7 +81,7 @@ def _by_language(facts: Facts) -> list[Lineup]:
             Lineup(MINI_6, TINY, TINY),
             Lineup(MINI_3, TINY, TINY),
         ]
-        # A probe of a sentence encoder on a sample beats BERT-tiny in the same time.
+        # BERT-tiny needs many steps for each label, which a probe of a sentence encoder does not.
         return sentence_encoders if facts.suits_a_probe else [*sentence_encoders, Lineup(TINY)]
     multilingual = _first_layers(MULTILINGUAL, 12, 6, 3)
     if facts.language == "other":

@@ -142,10 +142,9 @@ def _starting_point(run: Candidate, best: Candidate) -> Json:
 def _student(plan: Plan, run: Candidate) -> Json:
     """It sets all that decides its cost, so it takes the same time whichever trial wins."""
     best, values = plan.defaults, dict[str, Any]()
-    if run.encoder != best.encoder or _partner(plan):
+    if names_encoder := run.encoder != best.encoder or _partner(plan):
         values |= {"model.encoder": run.encoder.name, "train.epochs": run.epochs}
-        values |= {"train.lr": run.lr, "train.frozen_layers": run.frozen_layers}
-    elif run.frozen_layers:
+    if names_encoder or run.frozen_layers:
         values |= {"train.lr": run.lr, "train.frozen_layers": run.frozen_layers}
     if run.epochs != best.epochs:
         values["train.epochs"] = run.epochs
