@@ -4,6 +4,7 @@ import sys
 from dataclasses import replace
 
 import pytest
+import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -12,7 +13,7 @@ from dialsweep.config.starter import encoders
 from dialsweep.config.starter.comments import commented
 from dialsweep.config.starter.costs import Costs
 from dialsweep.config.starter.facts import Facts, SetSize, describe
-from dialsweep.config.starter.machine import Machine, measure
+from dialsweep.config.starter.machine import Machine, _seconds, measure
 from dialsweep.config.starter.sizing import size_sweep
 from dialsweep.config.starter.tree import starter_tree
 from dialsweep.config.yaml_file import parse_yaml
@@ -222,6 +223,16 @@ def test_the_machines_rates_are_those_of_a_computer():
     machine = measure(1)
     assert 1e8 < machine.flops < 1e16
     assert machine.numbers < machine.flops
+
+
+def test_the_slow_first_calls_of_a_process_do_not_lower_the_rates(monkeypatch):
+    spent = []
+    monkeypatch.setattr("time.thread_time", lambda: sum(spent))
+
+    def work():
+        spent.append(1 / 32 if len(spent) < 20 else 1 / 128)
+
+    assert _seconds(work, torch.device("cpu")) == 1 / 128
 
 
 THREADS_OF_THE_TIMED_PRODUCTS = """

@@ -13,7 +13,8 @@ from dialsweep.encoder.linear import product
 from dialsweep.training.hardware import best_device, compute_type, torch_resources
 
 _WIDTH = 384
-_PROBE_SECONDS = 0.1
+_WARM_UP_CALLS = 30
+_PROBE_SECONDS = 0.2
 _BF16_GAIN = 1.5  # below this, the casts take what the faster products give
 
 
@@ -34,14 +35,17 @@ class Machine:
 def _seconds(work: Callable[[], object], device: torch.device) -> float:
     """The median time of `work`. On a CPU it is the thread's own, which other programs leave be."""
     clock = time.thread_time if device.type == "cpu" else time.perf_counter
+    # The first calls compile a kernel and fault in fresh memory, which a long run hardly pays for.
+    for _ in range(_WARM_UP_CALLS):
+        work()
     times: list[float] = []
-    while len(times) < 3 or sum(times[1:]) < _PROBE_SECONDS:
+    while len(times) < 3 or sum(times) < _PROBE_SECONDS:
         started = clock()
         work()
         if device.type == "cuda":
             torch.cuda.synchronize()
         times.append(clock() - started)
-    return median(times[1:])  # the first call compiles its kernel
+    return median(times)
 
 
 def _rates(device: torch.device, dtype: torch.dtype, threads: int) -> tuple[float, float]:
