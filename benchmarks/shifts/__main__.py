@@ -32,6 +32,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA))
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
     parser.add_argument("--hours", type=float, default=0.5, help="for each cell")
+    parser.add_argument(
+        "--efforts", nargs="+", type=int, default=[], help="a rival's tries, in place of --hours"
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--on", choices=SCORED_SETS, default="dev", help="the set to score")
     parser.add_argument("--out", type=Path, default=cache_folder() / "shifts", help="keeps cells")
@@ -41,9 +44,13 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    given = _parser().parse_args(arguments)
+    parser = _parser()
+    given = parser.parse_args(arguments)
+    if given.efforts and given.methods not in ([name] for name in RIVALS):
+        parser.error("--efforts needs --methods to name one rival, since each has its own unit")
+    root, efforts = given.out.absolute(), tuple(given.efforts)
     cells = [
-        Cell(given.out.absolute(), data, method, given.hours, seed, given.dialogues)
+        Cell(root, data, method, given.hours, seed, given.dialogues, efforts)
         for method in given.methods
         for data in given.data
         for seed in given.seeds

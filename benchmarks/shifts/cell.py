@@ -29,6 +29,8 @@ class Cell:
     seed: int = 0
     most_dialogues: int | None = None
     """Cuts every set down, to try the benchmark out. Such cells are kept apart from the rest."""
+    efforts: tuple[int, ...] = ()
+    """The amounts of training that a rival tries however long they take, in place of `hours`."""
 
     @property
     def data_folder(self) -> Path:
@@ -39,7 +41,8 @@ class Cell:
     def folder(self) -> Path:
         if self.method.startswith("linear"):  # it depends on neither the time nor the seed
             return self.data_folder / self.method
-        return self.data_folder / f"{self.method}-{self.hours:g}h-seed-{self.seed}"
+        budget = "-".join(map(str, self.efforts)) or f"{self.hours:g}h"
+        return self.data_folder / f"{self.method}-{budget}-seed-{self.seed}"
 
     @cached_property
     def files(self) -> dict[str, Path]:

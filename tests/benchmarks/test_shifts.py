@@ -11,7 +11,7 @@ import dialsweep
 from benchmarks.shifts.__main__ import METHODS, main
 from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.ours import predict
-from benchmarks.shifts.predictions import Example, Predictions, decide_on_dev
+from benchmarks.shifts.predictions import Example, Predictions, decide_on_dev, labels_of, targets
 from benchmarks.shifts.rivals import RIVALS, efforts
 
 
@@ -89,3 +89,21 @@ def test_a_rival_uses_most_of_its_time_and_no_more(seed):
 
     spent = sum(map(cost, efforts(RIVALS["setfit"], 1800, cost)))
     assert 1800 / 2 < spent <= 1800
+
+
+def test_given_efforts_are_all_tried_and_the_best_on_dev_stands_for_the_rival(root):
+    cell = Cell(root, "gsim", "setfit", 0.5, efforts=(5, 7))
+    cell.folder.mkdir()
+    labels = labels_of(cell.examples["train"])
+    right = {f"scores.{key}": targets(cell.examples[key], labels) for key in ("dev", "test")}
+    for name in ("turn-5", "turn-7", "context-5", "context-7"):  # each took far over the time
+        scores = {key: each * (name == "context-7") for key, each in right.items()}
+        np.savez(cell.folder / name, seconds=10_000, **scores)
+    assert main(["--out", str(root), "--data=gsim", "--methods=setfit", "--efforts", "5", "7"]) == 0
+    assert (cell.result["best"], cell.result["seconds"]) == ("context-7-scores", 40_000)
+
+
+def test_efforts_are_refused_for_other_methods(root, capsys):
+    with pytest.raises(SystemExit):
+        main(["--out", str(root), "--methods", "setfit", "linear", "--efforts", "5"])
+    assert "one rival" in capsys.readouterr().err

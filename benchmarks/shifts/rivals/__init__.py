@@ -126,7 +126,8 @@ def _attempt(cell: Cell, task: Json, name: str, effort: int) -> Json:
 
 def _attempts(cell: Cell, form: str, task: Json, seconds: float) -> list[Json]:
     done: dict[int, Json] = {}
-    for effort in efforts(RIVALS[cell.method], seconds, lambda each: done[each]["seconds"]):
+    in_time = efforts(RIVALS[cell.method], seconds, lambda each: done[each]["seconds"])
+    for effort in cell.efforts or in_time:
         done[effort] = _attempt(cell, task, f"{form}-{effort}", effort)
     return list(done.values())
 
