@@ -22,6 +22,7 @@ DEFAULT_EPOCHS, DEFAULT_LR = 4, 3e-5
 """The defaults of `train.epochs` and `train.lr`, which cannot be imported without torch."""
 WORTHWHILE = 0.01
 """A gain of less than one point is not worth another sweep."""
+_FEWEST_LABELS_GAINED = 5  # fewer of dev's labels than this come and go by chance
 FINE_ENOUGH = 0.02
 """A dev set that measures a score to within this is large enough to choose by."""
 TURNS_TO_LABEL = 50
@@ -41,6 +42,11 @@ class Advice:
 
 def _points(difference: float) -> str:
     return f"{100 * difference:.1f} points"
+
+
+def _supports(run: Run) -> list[int]:
+    """How often each label occurs in the dev set, for those that do."""
+    return [each["support"] for each in run.labels.values() if each["support"]]
 
 
 def _spelt(dimension: Dimension) -> Json:
@@ -176,7 +182,8 @@ class _Adviser:
         ):
             return
         gain = fmean(run.scores[-1] - record.criterion.best(run.scores[:-late]) for run in runs)
-        if gain >= WORTHWHILE:
+        labels = sum(_supports(record.ranked()[0])) if record.choose_by == "dev" else 0
+        if gain >= max(WORTHWHILE, _FEWEST_LABELS_GAINED / labels if labels else 0):
             reason = (
                 f"The {whose} still gained {_points(gain)} in the last "
                 f"{late / record.evaluations:.0%} of training. This doubles the epochs, and tries "
@@ -259,8 +266,7 @@ class _Adviser:
         if record.choose_by != "dev" or len(two) < 2:
             return
         (first, score), (second, other) = two
-        counts = [each["support"] for each in first.labels.values() if each["support"]]
-        if not counts:
+        if not (counts := _supports(first)):
             return
         # A macro mean weighs each label alike, so the rarest labels decide how exact it is.
         draws = sum(counts) if record.metric == "f1" else len(counts) / fmean(1 / n for n in counts)

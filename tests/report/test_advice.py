@@ -56,6 +56,12 @@ def test_curves_that_still_rise_ask_for_more_epochs():
     assert "longer" not in advised(searched())
 
 
+@pytest.mark.parametrize(("support", "is_advised"), [(20, False), (200, True)])
+def test_a_rise_of_a_few_dev_labels_is_no_reason_for_more_epochs(support, is_advised):
+    record = searched(curve=(-0.2, -0.1, -0.03, 0), labels=label_scores(support))
+    assert ("longer" in advised(record)) == is_advised
+
+
 def test_a_model_that_loses_to_the_baseline_is_never_recommended():
     lost = with_models(searched(), baseline=0.95, verdict="worse")
     assert next(iter(advised(lost))) == "distil"
