@@ -80,15 +80,21 @@ def test_the_linear_model_that_trains_on_dev_is_never_scored_on_turns_that_it_sa
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_rival_uses_most_of_its_time_and_no_more(seed):
+@pytest.mark.parametrize(("name", "usual_cost"), [("setfit", 1), ("autointent", 120)])
+def test_a_rivals_last_try_is_the_longest_that_fits_the_time(name, usual_cost, seed):
     draw = random.Random(seed)
-    fixed, step = draw.uniform(0, 10), draw.uniform(0.2, 1)
+    fixed, unit_cost = draw.uniform(0, 200), usual_cost * draw.uniform(0.5, 2)
 
     def cost(effort):
-        return fixed + step * effort
+        return fixed + unit_cost * effort
 
-    spent = sum(map(cost, efforts(RIVALS["setfit"], 1800, cost)))
-    assert 1800 / 2 < spent <= 1800
+    *_, last = efforts(RIVALS[name], 1800, cost)
+    assert cost(last) <= 1800 < cost(last + 1)
+
+
+@pytest.mark.parametrize(("seconds", "last"), [(50, []), (300, [9]), (10_000, [30])])
+def test_tries_that_all_take_the_same_time_give_a_bounded_last_one(seconds, last):
+    assert list(efforts(RIVALS["autointent"], seconds, lambda _: 100)) == [0, 1, 3, *last]
 
 
 def test_given_efforts_are_all_tried_and_the_best_on_dev_stands_for_the_rival(root):

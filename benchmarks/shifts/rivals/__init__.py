@@ -1,8 +1,9 @@
 """Runs SetFit and AutoIntent, each in an environment of its own and within a cell's time.
 
-Neither has a time limit, and both take one text for each example. So each is tried with more and
-more training until its time is used, both with and without the previous turn in the text. The try
-that is best on dev stands for the rival. Only training counts against its time.
+Neither has a time limit, and both take one text for each example. So short tries show how fast each
+one trains, and a last try is sized to the whole time. Dialogues are tried both with and without the
+previous turn in the text, for half of the time each. The try that is best on dev stands for the
+rival.
 """
 
 import json
@@ -38,25 +39,25 @@ class Rival:
 
 
 RIVALS = {
-    "setfit": Rival("setfit==1.2.0", (20,), 50_000),
-    "autointent": Rival("autointent[sentence-transformers,transformers]==0.4.0", (0, 1), 30),
+    "setfit": Rival("setfit==1.2.0", (20, 80), 50_000),
+    "autointent": Rival("autointent[sentence-transformers,transformers]==0.4.0", (0, 1, 3), 30),
 }
 
 
 def efforts(rival: Rival, seconds: float, cost: Callable[[int], float]) -> Iterator[int]:
-    """The efforts to try in that time. `cost` gives the seconds that an earlier one took.
+    """The efforts to try. `cost` gives the seconds that an earlier one took.
 
-    Each is four times the last, except that the final one takes all the time that is left.
+    The first ones are free. The last two of them tell the cost of a unit of effort apart from the
+    cost of any try, such as tuning thresholds, so that the final try can take all of `seconds`.
     """
-    for effort in rival.first_efforts:
-        yield effort
-        seconds -= cost(effort)
-        if seconds <= 0:
-            return
-    while (most := min(int(effort * seconds / cost(effort)), rival.most_effort)) > effort:
-        effort = 4 * effort if most >= 16 * effort else most
-        yield effort
-        seconds -= cost(effort)
+    yield from rival.first_efforts
+    less, more = rival.first_efforts[-2:]
+    unit_cost = (cost(more) - cost(less)) / (more - less)
+    if unit_cost <= 0:  # on a very small set, training is lost in the noise
+        unit_cost = cost(more) / more
+    most = min(more + int((seconds - cost(more)) / unit_cost), rival.most_effort)
+    if most > more:
+        yield most
 
 
 def _environment() -> dict[str, str]:
