@@ -6,7 +6,7 @@ from dialsweep.config.stored import stored_space
 from dialsweep.dialogue import Json
 from dialsweep.errors import InputError
 from dialsweep.location import Location
-from dialsweep.progress import say
+from dialsweep.progress import say, warn
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Run
 from dialsweep.report.words import counted
@@ -81,6 +81,11 @@ def inherit(
         say("\n".join([*changes[:12], "Its best configs are tried first."]))
     else:
         say(f"Keeping {len(kept)} of the {counted(len(old.trials), 'trial')} in {source.shown}.")
+    if len(trials) >= record.asked and kept:
+        warn(
+            "No new config will be tried, since the kept trials count towards those asked for. "
+            f"To search the new space, run the same command with --trials {2 * len(trials)}."
+        )
     readings = tuple(numbers.get(each, f"{old.id} {each}") for each in old.test_readings)
     fields = {"trials": tuple(trials), "reruns": tuple(reruns), "inherited": tuple(inherited)}
     asked = max(record.asked, len(trials))

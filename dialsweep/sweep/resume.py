@@ -117,8 +117,8 @@ def open_record(setup: Setup, folder: SweepFolder) -> Record:
             raise InputError(
                 f"{folder.shown} holds a different sweep, whose scores could not be compared:\n"
                 + "\n".join(changes[:12])
-                + "\nUndo the change to resume it. Or give --out a new folder, with "
-                f"--from {folder.shown} to keep what it found."
+                + "\nUndo the change to resume it. Or give --out a new folder, where "
+                f"--from {folder.shown} keeps what this one found."
             )
         if changed := [k for k, was in record.versions.items() if versions.get(k, was) != was]:
             warn(

@@ -36,6 +36,15 @@ def test_a_wider_range_keeps_every_finished_trial(space, workers, out, first, tm
     assert len(SweepFolder(out).read().test_readings) == 1 + (status["best"] != first["best"])
 
 
+@pytest.mark.parametrize(("trials", "new"), [(4, 0), (5, 0), (6, 1)])
+def test_a_wider_range_that_no_trial_will_search_gets_a_warning(
+    space, workers, out, first, tmp_path, capsys, trials, new
+):
+    dialsweep.run(space, out, trials=trials, overrides=WIDER, start_from=tmp_path / "first")
+    assert len(workers.names()) == new
+    assert ("with --trials 10." in capsys.readouterr().err) == (not new)
+
+
 def test_a_narrower_range_keeps_its_own_trials_and_runs_its_new_defaults(
     space, workers, out, first, tmp_path
 ):
