@@ -103,7 +103,8 @@ def _poor_scores(
     if unseen := [label for label in found.labels if label not in known]:
         times = sum(found.labels[label] for label in unseen)
         yield with_places(
-            f"training never saw {some(unseen)}. That makes {times:,} sure misses.",
+            f"training never saw {some(unseen)}. That makes {times:,} sure misses. "
+            "To learn a new label, put other examples of it in data.target (`init --few`).",
             label_places(spool, unseen),
         )
     if found.unknown_share > UNREADABLE_SHARE:
@@ -180,12 +181,14 @@ def _turn_keys(dialogue: Dialogue, at: int, *, is_part: bool) -> Iterator[tuple[
     """
     turns = dialogue.turns[max(at - _COMPARED_CONTEXT, 0) : at + 1]
     said = tuple((turn.speaker, plain_text(turn.text)) for turn in turns)
-    yield said
+    yield dialogue.id, said
     if len(said[-1][1]) >= _TELLING_LENGTH:
         yield dialogue.id, said[-1]
-    if not is_part:
-        shorter = (said[start:] for start in range(1, len(said)))
-        yield from (each for each in shorter if sum(len(t) for _, t in each) >= _TELLING_LENGTH)
+    if is_part or len(dialogue.turns) == 1:
+        yield said
+    else:  # many dialogues open with the same greeting
+        endings = (said[start:] for start in range(len(said)))
+        yield from (each for each in endings if sum(len(t) for _, t in each) >= _TELLING_LENGTH)
 
 
 def _repeated_target_turns(sets: Sets) -> Iterator[str]:

@@ -101,6 +101,21 @@ def test_the_target_set_may_bring_labels_and_its_turns_in_dev_are_named(config):
     assert "was written by `suggest`" in warnings(config)
 
 
+@pytest.mark.parametrize(
+    ("name", "opening", "goes_on", "is_leak"),
+    [
+        ("other", "hi", True, False),
+        ("odd", "hi", True, True),
+        ("other", "hi", False, True),
+        ("other", "two tickets for the late show", True, True),
+    ],
+)
+def test_a_greeting_that_opens_two_dialogues_is_no_leak(config, name, opening, goes_on, is_leak):
+    add_dialogue(config, "dev", {"text": opening, "acts": []}, *[{"text": "when"}] * goes_on)
+    add_file(config, "target", "few.csv", f"dialogue_id,text,acts\n{name},{opening},inform\n")
+    assert ("1 turn is also in data.dev" in warnings(config)) == is_leak
+
+
 def test_labels_of_a_speaker_that_training_lacks_are_not_dropped_in_silence(config):
     add_file(config, "train", "train.csv", "text,intent\ntwo tickets,inform\n")
     assert "not scored, because training has no labelled turn of the system" in warnings(config)
