@@ -58,7 +58,7 @@ def _exported(result: Json) -> Iterator[str]:
         yield f"Trial {result['trial']}{student}, seed {result['seed']}: {score}."
     if error := result.get("calibration_error"):
         before, after = percent(error["before"]), percent(error["after"])
-        yield f"Calibration error on dev: {before} points before, {after} after."
+        yield f"Calibration error on dev: {before} points before calibrating, {after} after."
         if error["after"] > error["before"]:
             yield "It can rise by chance when dev is small, since few predictions fall in each bin."
     if "out_of_scope" in result:
