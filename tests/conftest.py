@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from hypothesis import settings
 
 from tests.support import save_small_encoder, small_config
 
+gc.set_threshold(100_000)  # as the command line does, and for the same reason
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 

@@ -1,5 +1,6 @@
 """Runs a scenario in a process of its own, on real Ray nodes that all live on this machine."""
 
+import gc
 import importlib
 import os
 import subprocess
@@ -51,4 +52,5 @@ def cluster(*workers):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(100_000)  # as the command line does
     getattr(importlib.import_module(sys.argv[1]), sys.argv[2])(Path(sys.argv[3]))
