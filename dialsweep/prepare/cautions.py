@@ -178,6 +178,7 @@ def _turn_keys(dialogue: Dialogue, at: int, *, is_part: bool) -> Iterator[tuple[
 
     The same words alone prove little, so the turns before them or the dialogue's id must agree
     too. A dialogue that `is_part` of a longer one may start later, and lack some of that context.
+    A dialogue of one turn has no context to compare, so its words are enough.
     """
     turns = dialogue.turns[max(at - _COMPARED_CONTEXT, 0) : at + 1]
     said = tuple((turn.speaker, plain_text(turn.text)) for turn in turns)
