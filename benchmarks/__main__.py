@@ -3,7 +3,7 @@
 import os
 
 from benchmarks import parity, precision, pretraining, scaling, steps, sweeps
-from dialsweep.files import cache_folder
+from dialsweep.storage.files import cache_folder
 
 # The benchmarks empty the cache, and the corpora are in it unless this says otherwise.
 os.environ.setdefault("DIALSWEEP_DATA", str(cache_folder() / "corpora"))

@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.data import SHIFTS
 from benchmarks.shifts.teachers import Members, dialogues_of, f1, members_of, stacked
-from dialsweep.files import cache_folder
 from dialsweep.stages.blending import THRESHOLD_OF_A_MEAN, FittedBlend, greedy_weights
+from dialsweep.storage.files import cache_folder
 from dialsweep.training.thresholds import best_threshold
 
 FOLDS, FEW_TURNS, LINEAR = 4, 50, "linear baseline"

@@ -16,13 +16,13 @@ from benchmarks.shifts.data import write_files
 from dialsweep.batches.batch import make_batch
 from dialsweep.batches.masking import mask_tokens
 from dialsweep.batches.shards import Corpus
-from dialsweep.dialogue import Dialogue, Json
+from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.data.dialogue_set import text_key
+from dialsweep.data.prepared import Prepared
 from dialsweep.encoder.packing import View
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.readers import ReadOptions, read_dialogues, write_dialogues
-from dialsweep.prepare.spool import text_key
+from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
+from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks.model import Model
-from dialsweep.training.recipe import Recipe
 
 SAMPLE_TURNS, DEV_TURNS, MASK_RATE = 500, 1300, 0.15
 LARGE = "minilm"

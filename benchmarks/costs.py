@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dialsweep.api import open_space
-from dialsweep.config.starter.machine import measure
-from dialsweep.config.starter.reading import read_sets
-from dialsweep.config.starter.sizing import Plan, plan_for
-from dialsweep.config.starter.tree import starter_tree
-from dialsweep.dialogue import Json
-from dialsweep.prepare.prepared import Preparer
+from dialsweep.core.dialogue import Json
+from dialsweep.data.prepared import Preparer
+from dialsweep.starter.machine import measure
+from dialsweep.starter.reading import read_sets
+from dialsweep.starter.sizing import TrainingPlan, plan_for
+from dialsweep.starter.tree import starter_tree
 from dialsweep.sweep.resources.machine import usable_cores
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.hardware import torch_resources
@@ -32,7 +32,7 @@ def _step_seconds(trainer: Trainer, steps: int) -> float:
     return (time.process_time() - started) / steps
 
 
-def _rows(plan: Plan, data: Json, steps: int) -> Iterator[tuple[str, float, float]]:
+def _rows(plan: TrainingPlan, data: Json, steps: int) -> Iterator[tuple[str, float, float]]:
     """Each kind of step in the plan, with its estimated and its measured seconds."""
     space, prepare = open_space(starter_tree(plan, data, {})), Preparer()
     for run, params in zip(plan.listed, [space.defaults, *space.starting_points()], strict=True):

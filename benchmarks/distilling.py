@@ -17,11 +17,11 @@ from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.data import SHIFTS
 from benchmarks.shifts.teachers import Members, dialogues_of, f1, members_of, stacked
 from dialsweep.api import open_space
-from dialsweep.files import cache_folder
-from dialsweep.prepare.prepared import Preparer
+from dialsweep.data.prepared import Preparer
 from dialsweep.stages.blending import FittedBlend, centred
-from dialsweep.stages.distill import DistillationSettings, Lessons
+from dialsweep.stages.distill import DistillationSettings, PseudoLabels
 from dialsweep.stages.labeler import Answers, NeuralLabeler
+from dialsweep.storage.files import cache_folder
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.pretraining import StoredEncoder
@@ -79,8 +79,8 @@ class Classroom:
         config, inputs = self._config, self._inputs
         places = next(iter(members.values()))["taught"].places
         labels = dict(zip(places, blend.round() if variant.is_hard else blend, strict=True))
-        lessons = Lessons(inputs.unlabeled, config, variant.mask_rate, labels, {})
-        model, loss = build_model(config, inputs), DistillationSettings(lessons=lessons)
+        pseudo_labels = PseudoLabels(inputs.unlabeled, config, variant.mask_rate, labels, {})
+        model, loss = build_model(config, inputs), DistillationSettings(pseudo_labels=pseudo_labels)
         trainer = finetuning_trainer(config, inputs, model, {"distill": loss})
         while trainer.step < trainer.plan.steps:
             trainer.advance()

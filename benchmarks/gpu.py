@@ -19,9 +19,9 @@ import torch
 
 from benchmarks import steps, synthetic
 from benchmarks.gpu_checks import CHECKS, Skipped
+from dialsweep.settings.recipe import Recipe
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.hardware import best_device, torch_resources
-from dialsweep.training.recipe import Recipe
 
 Check = Callable[[Path], str]
 # For each device, the rows of `benchmarks.steps` with their numbers of batches.

@@ -15,7 +15,8 @@ import torch
 
 from benchmarks import synthetic
 from dialsweep.encoder import fast, gpu
-from dialsweep.location import Location
+from dialsweep.settings.recipe import Recipe
+from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import (
     Evaluated,
     Inputs,
@@ -32,7 +33,6 @@ from dialsweep.training.hardware import (
 )
 from dialsweep.training.measuring import finetuning_cost, gpu_memory
 from dialsweep.training.pretraining import StoredEncoder, pretrain
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.trainer import Trainer
 
 LOSSES = {"mtl": True, "dal": {"start_after": 0, "teacher": "ema"}, "mlm": {"softmax": "corpus"}}

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.runs import TINY, checkpoints, kept, prepare
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.training.evaluation import evaluate_on_dev
 from dialsweep.training.hardware import torch_resources
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import fmean
 
-from dialsweep.prepare.phrases import Phrases, phrase_finder
-from dialsweep.prepare.phrases.clauses import split_clauses
-from dialsweep.prepare.phrases.words import Word, split_words
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.phrases import Phrases, phrase_finder
+from dialsweep.phrases.clauses import split_clauses
+from dialsweep.phrases.words import Word, split_words
+from dialsweep.readers import ReadOptions, read_dialogues
 
 BATCH = 1000
 

@@ -20,10 +20,10 @@ from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.teachers import Members, members_of
 from dialsweep.api import open_space
 from dialsweep.config.schema import Config
-from dialsweep.files import cache_folder
-from dialsweep.location import Location
-from dialsweep.prepare.prepared import Preparer
+from dialsweep.data.prepared import Preparer
 from dialsweep.stages.labeler import Answers, NeuralLabeler
+from dialsweep.storage.files import cache_folder
+from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import Evaluated, finetune, load_model
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.pretraining import StoredEncoder

@@ -10,7 +10,7 @@ from unittest.mock import patch
 from benchmarks.pretraining import MODEL, TRAIN, dev_f1
 from benchmarks.steps import GSIM
 from dialsweep.api import open_space
-from dialsweep.prepare.prepared import Preparer
+from dialsweep.data.prepared import Preparer
 from dialsweep.training import hardware
 
 

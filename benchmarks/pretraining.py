@@ -14,12 +14,12 @@ from statistics import fmean, stdev
 from benchmarks.release import Release
 from benchmarks.steps import ENCODERS, GSIM, machine
 from dialsweep.api import open_space
-from dialsweep.location import Location
-from dialsweep.prepare.prepared import Preparer
+from dialsweep.data.prepared import Preparer
+from dialsweep.settings.recipe import Recipe
+from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import Inputs, finetune
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.pretraining import StoredEncoder, pretraining_trainer
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.tensors import save_tensors
 
 MODEL = {

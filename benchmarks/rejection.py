@@ -14,14 +14,14 @@ import numpy as np
 from benchmarks.shifts.data import SHIFTS
 from benchmarks.small_models import FOLDER, config_of, sets_of, trained
 from dialsweep.api import open_space
-from dialsweep.dialogue import Dialogue, Json
+from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.models import rejection
 from dialsweep.models.calibration import calibration_error, outcomes
 from dialsweep.models.packaging import write_model
 from dialsweep.models.running import Runner
 from dialsweep.models.saving import open_model
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
-from dialsweep.standalone import softmax
+from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.serving.standalone import softmax
 
 
 def read(source: str) -> list[Dialogue]:

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from dialsweep.api import open_space
-from dialsweep.dialogue import Json
-from dialsweep.files import write_file
-from dialsweep.prepare.prepared import Prepared, Preparer
+from dialsweep.core.dialogue import Json
+from dialsweep.data.prepared import Prepared, Preparer
+from dialsweep.settings.recipe import Recipe
+from dialsweep.storage.files import write_file
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
-from dialsweep.training.recipe import Recipe
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -18,8 +18,8 @@ import psutil
 import dialsweep
 from benchmarks.steps import ENCODERS, GSIM
 from dialsweep.api import open_folder, open_space
-from dialsweep.prepare.prepared import Preparer
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.data.prepared import Preparer
+from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.hardware import torch_resources
 

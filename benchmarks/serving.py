@@ -22,7 +22,7 @@ from typing import Any
 import dialsweep
 from benchmarks.shifts.data import write_files
 from benchmarks.small_models import FOLDER, NAMES, TINY, sets_of, trained
-from dialsweep.prepare.readers import ReadOptions, read_dialogues, write_dialogues
+from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
 
 # A child counts its parent's memory as its own until it starts, so a small process starts it.
 COLD_START = """

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import dialsweep
 from benchmarks.shifts.data import SHIFTS, write_files
-from dialsweep.dialogue import Json
-from dialsweep.files import cache_folder
+from dialsweep.core.dialogue import Json
+from dialsweep.storage.files import cache_folder
 
 FOLDER = cache_folder() / "benchmarks" / "serving"
 TINY = "google/bert_uncased_L-2_H-128_A-2"

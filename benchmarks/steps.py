@@ -25,10 +25,10 @@ from dialsweep.batches.batch import Framing
 from dialsweep.batches.examples import window_examples
 from dialsweep.batches.sampling import Sampler
 from dialsweep.encoder.linear import product
+from dialsweep.settings.recipe import Recipe
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
 from dialsweep.training.hardware import best_device, compute_type, torch_resources
 from dialsweep.training.pretraining import pretraining_trainer
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.trainer import Trainer
 
 ROUNDS = 10
@@ -104,7 +104,7 @@ def _inputs(row: Row, real: bool, folder: Path) -> Inputs:
     if not real:
         return synthetic.inputs(folder, row.encoder)
     from dialsweep.api import open_space
-    from dialsweep.prepare.prepared import Preparer
+    from dialsweep.data.prepared import Preparer
 
     data, model = NLUPP if row.short else GSIM, {"encoder": ENCODERS[row.encoder]}
     config = open_space({"task": "acts", "data": data, "model": model}).default

@@ -16,9 +16,9 @@ from dialsweep.batches.batch import Framing, make_batch
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.encoder.loading import load_transformer
+from dialsweep.settings.recipe import Recipe
 from dialsweep.training.finetuning import Inputs
 from dialsweep.training.hardware import autocast, best_device
-from dialsweep.training.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from benchmarks.stock import Sequences, Stock
 from dialsweep.batches.batch import Framing
 from dialsweep.batches.examples import turn_examples, window_examples
 from dialsweep.config.schema import Config
-from dialsweep.prepare.prepared import Preparer
+from dialsweep.data.prepared import Preparer
 from dialsweep.tasks import TASKS
 from dialsweep.training.finetuning import Inputs
 from dialsweep.training.hardware import autocast, best_device

@@ -12,10 +12,10 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from benchmarks.runs import TINY, checkpoints, kept, prepare
-from dialsweep.dialogue import Dialogue, Json
+from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.models.predictor import Predictor
 from dialsweep.models.suggesting import suggestions
-from dialsweep.prepare.readers import ReadOptions, read_dialogues, write_dialogues
+from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
 from dialsweep.training.evaluation import evaluate
 from dialsweep.training.hardware import torch_resources
 

@@ -17,9 +17,9 @@ from statistics import fmean, stdev
 
 from benchmarks.steps import GSIM
 from dialsweep.api import open_folder
+from dialsweep.config.shipped import shipped_spaces
 from dialsweep.config.yaml_file import dump_yaml, parse_yaml
-from dialsweep.prepare.readers import ReadOptions, read_dialogues, write_dialogues
-from dialsweep.shipped import shipped_spaces
+from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
 
 SPACE = shipped_spaces()["gsim_movies_to_restaurants_tiny"]
 PRETRAINING = {"batch_size": 32, "max_steps": 10, "lr": {"choice": [1e-4, 3e-4]}}

@@ -23,7 +23,7 @@ from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.ours import COMMAND, OUT_OF_TIME, environment, init_arguments
 from benchmarks.shifts.rivals import ENCODER
 from dialsweep.api import open_folder
-from dialsweep.files import cache_folder
+from dialsweep.storage.files import cache_folder
 
 
 class Point(NamedTuple):

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from dialsweep import errors
-from dialsweep.errors import DialsweepError, InputError, Interrupted, SweepFailed
+from dialsweep.messages import errors
+from dialsweep.messages.errors import DialsweepError, InputError, Interrupted, SweepFailed
 
 if TYPE_CHECKING:
     from dialsweep.api import (

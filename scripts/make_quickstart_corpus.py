@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dialsweep.dialogue import SPEAKERS, Dialogue, Slot, Speaker, Turn
+from dialsweep.core.dialogue import SPEAKERS, Dialogue, Slot, Speaker, Turn
 
 SEED = 0
 FOLDER = Path(__file__).parents[1] / "dialsweep" / "quickstart"

@@ -32,14 +32,14 @@ Json = dict[str, Any]
 IMPORT_PATHS = [
     "dialsweep.cli:main",
     *(f"dialsweep.api:{name}" for name in dialsweep.__all__ if name.islower()),
-    *(f"dialsweep.errors:{name}" for name in dialsweep.__all__ if not name.islower()),
-    "dialsweep.dialogue:Dialogue",
+    *(f"dialsweep.messages.errors:{name}" for name in dialsweep.__all__ if not name.islower()),
+    "dialsweep.core.dialogue:Dialogue",
     "dialsweep.models.predictor:Predictor",
     "dialsweep.objectives:Losses",
     "dialsweep.objectives:Objectives",
     "dialsweep.objectives.objective:LossSettings",
     "dialsweep.objectives.objective:Objective",
-    "dialsweep.prepare.readers.corpora:READERS",
+    "dialsweep.readers.corpora:READERS",
     "dialsweep.tasks.task:Head",
     "dialsweep.tasks.task:Task",
 ]

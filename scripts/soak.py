@@ -17,8 +17,8 @@ from pathlib import Path
 
 import dialsweep
 from dialsweep.api import open_folder, open_space
+from dialsweep.config.shipped import QUICKSTART
 from dialsweep.config.yaml_file import dump_yaml
-from dialsweep.shipped import QUICKSTART
 
 TRIALS = 6
 CUES = [

@@ -5,10 +5,10 @@ The real scheduler, record, Optuna and stages run in this process, two jobs taki
 
 from contextlib import nullcontext
 
-from dialsweep.location import Location
-from dialsweep.scoring import Item, Tally
+from dialsweep.core.scoring import Item, Tally
 from dialsweep.stages.job import Finished
 from dialsweep.stages.tallies import SCORED, save_tallies
+from dialsweep.storage.location import Location
 from dialsweep.sweep.execution.contract import Event
 from dialsweep.sweep.execution.local import LocalExecutor
 from dialsweep.training.finetuning import Evaluated

@@ -9,8 +9,8 @@ from pathlib import Path
 import yaml
 
 from dialsweep.api import open_space
-from dialsweep.prepare.prepared import Preparer
-from dialsweep.shipped import QUICKSTART
+from dialsweep.config.shipped import QUICKSTART
+from dialsweep.data.prepared import Preparer
 
 CORPUS = QUICKSTART.parent
 COMMAND = [sys.executable, "-m", "dialsweep"]

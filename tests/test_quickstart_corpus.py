@@ -3,7 +3,7 @@ from collections import defaultdict
 
 import pytest
 
-from dialsweep.dialogue import Dialogue
+from dialsweep.core.dialogue import Dialogue
 from scripts.make_quickstart_corpus import DOMAINS, FOLDER, SIZES, VALUES, write_corpus
 
 LABELLED = [name for name in SIZES if "unlabeled" not in name]

@@ -9,10 +9,10 @@ import json
 import pytest
 
 import dialsweep
-from dialsweep.files import fingerprint
-from dialsweep.prepare import sharding
+from dialsweep.data import sharding
 from dialsweep.record.folder import SweepFolder
 from dialsweep.stages.stage import stages
+from dialsweep.storage.files import fingerprint
 from dialsweep.training.pretraining import StoredEncoder
 from dialsweep.training.tensors import read_description
 from tests.support import prepared, with_spans

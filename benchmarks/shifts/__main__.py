@@ -13,9 +13,9 @@ from benchmarks.shifts.ours import run_defaults, run_sweep
 from benchmarks.shifts.processes import CommandFailed
 from benchmarks.shifts.rivals import RIVALS, run_rival
 from benchmarks.shifts.table import table
-from dialsweep.dialogue import Json
-from dialsweep.errors import DialsweepError
-from dialsweep.files import cache_folder
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import DialsweepError
+from dialsweep.storage.files import cache_folder
 
 METHODS: dict[str, Callable[[Cell], Json]] = {
     "linear": run_linear,

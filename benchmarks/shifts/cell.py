@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.shifts.data import write_files
 from benchmarks.shifts.predictions import Example, Predictions, examples_of
-from dialsweep.dialogue import Json
-from dialsweep.files import write_file
+from dialsweep.core.dialogue import Json
+from dialsweep.storage.files import write_file
 
 SCORED_SETS = ("dev", "test")
 

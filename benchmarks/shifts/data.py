@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection
 from functools import partial
 from pathlib import Path
 
-from dialsweep.dialogue import Dialogue, Turn
-from dialsweep.files import new_folder
-from dialsweep.prepare.readers import ReadOptions, read_dialogues, write_dialogues
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
+from dialsweep.storage.files import new_folder
 
 Sets = dict[str, list[Dialogue]]
 """By name: `train`, `dev`, `test` and, where there is one, `unlabeled`."""

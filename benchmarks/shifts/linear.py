@@ -15,7 +15,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.shifts.cell import SCORED_SETS, Cell
 from benchmarks.shifts.predictions import Example, decide_on_dev, labels_of, targets
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 _DEV_WEIGHT = 5
 _FOLDS = 4

@@ -17,7 +17,7 @@ from benchmarks.shifts.cell import SCORED_SETS, Cell
 from benchmarks.shifts.predictions import Predictions
 from benchmarks.shifts.processes import run_logged
 from dialsweep.api import open_folder
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 COMMAND = [sys.executable, "-m", "dialsweep"]
 OUT_OF_TIME = 3

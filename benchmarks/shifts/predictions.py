@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from dialsweep.files import write_file
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.storage.files import write_file
 
 THRESHOLDS = sorted(np.arange(1, 50) / 50, key=lambda each: abs(each - 0.5))
 """The thresholds that are tried on dev. The one nearest to a half wins a tie."""

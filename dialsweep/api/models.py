@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from dialsweep.api.opening import Overrides, PathLike, open_sweep
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
 
 if TYPE_CHECKING:
     from dialsweep.models.predictor import Predictor

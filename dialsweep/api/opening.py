@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dialsweep.cluster import LINK
-from dialsweep.dialogue import Json
-from dialsweep.shipped import QUICKSTART
+from dialsweep.config.shipped import QUICKSTART
+from dialsweep.core.dialogue import Json
 
 if TYPE_CHECKING:
     from dialsweep.config.space import Space
@@ -20,7 +20,7 @@ Overrides = Mapping[str, Any] | None
 
 
 def open_folder(path: PathLike) -> "SweepFolder":
-    from dialsweep.progress import warn
+    from dialsweep.messages.progress import warn
     from dialsweep.record.folder import SweepFolder
 
     return SweepFolder(Path(path), warn)
@@ -54,7 +54,7 @@ def open_space(
     from dialsweep.config import trees
     from dialsweep.config.space import Space
     from dialsweep.config.validation import Origin
-    from dialsweep.prepare.readers import store_frames
+    from dialsweep.readers import store_frames
     from dialsweep.record.folder import INPUTS
 
     copies = sweep.path / INPUTS if sweep else None

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from dialsweep.api.opening import PathLike, open_sweep
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
 
 CONTEXT_TURNS = 3
 """The table has at least so many earlier turns, for the reader and for the next sweep's trials."""
@@ -15,10 +15,10 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
 
     Returns the `table`, how many turns are `asked` in it, and the `labels` that the model knows.
     """
+    from dialsweep.data.sets import Sets
     from dialsweep.models.exporting import winning_predictor
     from dialsweep.models.suggesting import MAX_COUNT, suggestions
     from dialsweep.models.suggestion_table import check_writable, table_rows, write_table
-    from dialsweep.prepare.sets import Sets
     from dialsweep.tasks import TASKS
 
     if not 1 <= count <= MAX_COUNT:

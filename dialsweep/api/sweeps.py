@@ -12,9 +12,9 @@ from dialsweep.api.opening import (
     open_sweep,
 )
 from dialsweep.cluster import LINK
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
-from dialsweep.shipped import QUICKSTART
+from dialsweep.config.shipped import QUICKSTART
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
 
 
 def run(

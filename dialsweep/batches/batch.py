@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints, Mask, Shard
 from dialsweep.batches.vocabulary import Vocabulary
-from dialsweep.standalone import locate, sequence_sources
+from dialsweep.serving.standalone import locate, sequence_sources
 
 
 @dataclass(frozen=True)

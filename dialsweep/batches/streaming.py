@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from dialsweep.batches.shards import Corpus, Ints, Shard, token_counts, unigram_of
-from dialsweep.location import Location
+from dialsweep.storage.location import Location
 
 OUTLINE = "outline.npz"
 WINDOW = 8

@@ -1,6 +1,6 @@
 """What `dialsweep check` prints."""
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.report.tables import Table
 from dialsweep.report.words import counted, duration, size
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from dialsweep.cli.options import Sets, overrides_of
-from dialsweep.errors import InputError
-from dialsweep.spelling import on_command_line
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.spelling import on_command_line
 
 _FLAGS = {
     "data.columns.text": "--text-column",

@@ -12,8 +12,8 @@ import typer
 
 from dialsweep import api
 from dialsweep.cli.options import AsJson, Data, ModelFolder, ReadSets, overrides_of
-from dialsweep.dialogue import Json
-from dialsweep.progress import write_data
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.progress import write_data
 
 
 class Format(StrEnum):
@@ -149,7 +149,7 @@ def predict(
     assignments: ReadSets = None,
 ) -> None:
     """Writes the dialogues with predicted labels, as JSON Lines or as a table."""
-    from dialsweep.standalone import json_line
+    from dialsweep.serving.standalone import json_line
 
     predictor = api.load(model, overrides=overrides_of(assignments))
     if form == Format.csv:

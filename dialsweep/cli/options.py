@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A sweep's folder.")]
 ConfigFile = Annotated[

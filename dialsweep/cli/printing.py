@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 
 from dialsweep.api.opening import commands_for
-from dialsweep.criterion import Criterion
-from dialsweep.dialogue import Json
+from dialsweep.core.criterion import Criterion
+from dialsweep.core.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.report import tables, words

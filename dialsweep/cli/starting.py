@@ -5,14 +5,14 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError, suggest
-from dialsweep.files import write_file
-from dialsweep.progress import warn
-from dialsweep.shipped import QUICKSTART, shipped_spaces
+from dialsweep.config.shipped import QUICKSTART, shipped_spaces
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError, suggest
+from dialsweep.messages.progress import warn
+from dialsweep.storage.files import write_file
 
 if TYPE_CHECKING:
-    from dialsweep.prepare.spool import Spool
+    from dialsweep.data.dialogue_set import DialogueSet
 
 DEFAULT_HOURS = 0.5
 ENOUGH_TARGET_TURNS = 400
@@ -50,7 +50,7 @@ def copy_space(name: str, out: Path) -> None:
     _closing_lines(out)
 
 
-def _halves(target: "Spool", name: str) -> dict[str, "Spool"]:
+def _halves(target: "DialogueSet", name: str) -> dict[str, "DialogueSet"]:
     if len(target.labeled) < 2:
         raise InputError(
             f"--target: {name} has {len(target.labeled)} labelled dialogues, too few for a dev and "
@@ -80,13 +80,13 @@ def write_own_space(
     """Writes a space for the user's own dialogues. Nothing is written unless all of it can be."""
     from dialsweep import api
     from dialsweep.config import trees
-    from dialsweep.config.starter import machine
-    from dialsweep.config.starter.comments import commented
-    from dialsweep.config.starter.reading import joined_labels, read_set, read_sets
-    from dialsweep.config.starter.sizing import plan_for
-    from dialsweep.config.starter.summary import summary
-    from dialsweep.config.starter.tree import starter_tree
-    from dialsweep.prepare.readers import write_dialogues
+    from dialsweep.readers import write_dialogues
+    from dialsweep.starter import machine
+    from dialsweep.starter.comments import commented
+    from dialsweep.starter.reading import joined_labels, read_set, read_sets
+    from dialsweep.starter.sizing import plan_for
+    from dialsweep.starter.summary import summary
+    from dialsweep.starter.tree import starter_tree
     from dialsweep.sweep.resources.machine import usable_cores
 
     hours = DEFAULT_HOURS if hours is None else hours

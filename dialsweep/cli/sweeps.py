@@ -15,8 +15,8 @@ from dialsweep.cli.options import (
     Sets,
     overrides_of,
 )
-from dialsweep.errors import Interrupted
-from dialsweep.progress import say, write_data
+from dialsweep.messages.errors import Interrupted
+from dialsweep.messages.progress import say, write_data
 
 
 class Format(StrEnum):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 from dialsweep.cluster.link import Link, Unreachable
 from dialsweep.cluster.protocol import Message, Request
-from dialsweep.errors import DialsweepError, InputError, Interrupted
-from dialsweep.progress import say, warn
+from dialsweep.messages.errors import DialsweepError, InputError, Interrupted
+from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import INPUTS, SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.sweep.monitor.terminal import Activity, Display

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import IO
 
 from dialsweep.cluster.protocol import MARK, VERSION, Message, Request
-from dialsweep.errors import DialsweepError, InputError, Interrupted
-from dialsweep.files import describe_os_error, write_file
-from dialsweep.location import Location
-from dialsweep.progress import say, warn, write_data
+from dialsweep.messages.errors import DialsweepError, InputError, Interrupted
+from dialsweep.messages.progress import say, warn, write_data
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
+from dialsweep.storage.files import describe_os_error, write_file
+from dialsweep.storage.location import Location
 from dialsweep.sweep.monitor.terminal import Activity, Display
 
 _EVENT = "- "

@@ -7,14 +7,14 @@ from functools import cache
 from pathlib import Path
 
 from dialsweep.config import trees
+from dialsweep.config.plugins import is_file
 from dialsweep.config.space import Space
-from dialsweep.dialogue import Json
-from dialsweep.files import fingerprint, new_folder, write_file
-from dialsweep.plugins import is_file
-from dialsweep.prepare.encoders import find_encoder
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
-from dialsweep.prepare.spool import Spool
+from dialsweep.core.dialogue import Json
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.encoders import find_encoder
+from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.record.folder import INPUTS
+from dialsweep.storage.files import fingerprint, new_folder, write_file
 
 
 class _Packer:
@@ -24,15 +24,15 @@ class _Packer:
         self._folder = folder
 
     def dialogues(self, source: str, options: ReadOptions, *, labels: bool) -> str:
-        spool = Spool(read_dialogues(source, options, labels=labels))
+        dialogue_set = DialogueSet(read_dialogues(source, options, labels=labels))
         name = re.sub(r"[^\w-]+", "-", Path(source).stem if source.startswith("/") else source)
-        file = self._folder / INPUTS / spool.fingerprint / f"{name}.jsonl"
+        file = self._folder / INPUTS / dialogue_set.fingerprint / f"{name}.jsonl"
         if not file.exists():
             with (
                 new_folder(file.parent, replace=False) as partial,
                 (partial / file.name).open("w", encoding="utf-8") as out,
             ):
-                out.writelines(json.dumps(each.to_json()) + "\n" for each in spool)
+                out.writelines(json.dumps(each.to_json()) + "\n" for each in dialogue_set)
         return str(next(file.parent.glob("*.jsonl")))
 
     def plugin(self, name: str) -> str:

@@ -14,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 
 from dialsweep.cluster import LINK
 from dialsweep.cluster.protocol import MARK, Message, Request
-from dialsweep.errors import DialsweepError, InputError
-from dialsweep.files import check_format, write_file
+from dialsweep.messages.errors import DialsweepError, InputError
+from dialsweep.storage.files import check_format, write_file
 
 FORMAT = 1
 _KNOWN_HOSTS = ".known_hosts"

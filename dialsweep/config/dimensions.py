@@ -18,8 +18,8 @@ from dialsweep.config.distributions import (
     is_distribution,
 )
 from dialsweep.config.validation import Origin, block_of, fields_along
-from dialsweep.dialogue import Json
-from dialsweep.errors import suggest
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import suggest
 from dialsweep.settings import Switchable
 
 Params = dict[str, Any]

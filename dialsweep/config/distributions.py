@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
-from dialsweep.errors import suggest
+from dialsweep.messages.errors import suggest
 
 KINDS = ("choice", "uniform", "loguniform", "int")
 BY_ENCODER = "by_encoder"

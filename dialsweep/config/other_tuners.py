@@ -17,7 +17,7 @@ from dialsweep.config.dimensions import SEARCHED_BLOCKS
 from dialsweep.config.distributions import BY_ENCODER, KINDS, is_distribution, is_number
 from dialsweep.config.validation import Origin, block_of, fields_along
 from dialsweep.config.yaml_file import one_line
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 _SYNONYMS = {
     **dict.fromkeys(("min", "low", "lower"), "low"),

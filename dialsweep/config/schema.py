@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dialsweep.config import trees
-from dialsweep.dialogue import Json
-from dialsweep.errors import suggest
-from dialsweep.prepare.sets import DataSettings
+from dialsweep.core.dialogue import Json
+from dialsweep.data.sets import DataSettings
+from dialsweep.messages.errors import suggest
 from dialsweep.settings import Count, NonNegative, Positive, Settings, Switchable, listed
-from dialsweep.stages.distill_settings import DistillSettings
-from dialsweep.training.recipe import Recipe
+from dialsweep.settings.distill import DistillSettings
+from dialsweep.settings.recipe import Recipe
 
 
 class Resources(Settings):

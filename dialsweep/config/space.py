@@ -22,14 +22,14 @@ from dialsweep.config.dimensions import (
 )
 from dialsweep.config.distributions import Distribution, is_distribution
 from dialsweep.config.other_tuners import refuse_other_spellings
+from dialsweep.config.plugins import load_plugins
 from dialsweep.config.schema import Config
 from dialsweep.config.start_with import read_start_with, searchable_values
 from dialsweep.config.students import check_students
 from dialsweep.config.validation import Origin, listed_plugins, validate
 from dialsweep.config.yaml_file import read_yaml
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
-from dialsweep.plugins import load_plugins
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
 
 MAX_GRID = 10_000
 

@@ -10,9 +10,9 @@ from dialsweep.config.distributions import Distribution
 from dialsweep.config.schema import Config
 from dialsweep.config.validation import Origin
 from dialsweep.config.yaml_file import one_line, read_yaml
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError, suggest
-from dialsweep.progress import say
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError, suggest
+from dialsweep.messages.progress import say
 
 if TYPE_CHECKING:
     from dialsweep.config.space import Space

@@ -9,7 +9,7 @@ from typing import Any
 from dialsweep.config import trees
 from dialsweep.config.space import Space
 from dialsweep.config.validation import Origin
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 
 def stored_space(

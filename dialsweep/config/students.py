@@ -5,7 +5,7 @@ from dialsweep.config.dimensions import SEARCHED_BLOCKS
 from dialsweep.config.distributions import is_distribution
 from dialsweep.config.schema import Config
 from dialsweep.config.validation import Origin
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 _MAY_CHANGE = (*SEARCHED_BLOCKS, "seed.", "threads.", "data.max_")
 

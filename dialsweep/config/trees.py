@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
-from dialsweep.dialogue import Json
-from dialsweep.plugins import is_file
-from dialsweep.prepare.readers import is_path
+from dialsweep.config.plugins import is_file
+from dialsweep.core.dialogue import Json
+from dialsweep.readers import is_path
 
 SETS = ("train", "target", "unlabeled", "dev", "test")
 """The keys under `data` that name sets of dialogues."""

@@ -7,16 +7,15 @@ from typing import Any, get_args
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from dialsweep.config.plugins import are_loaded
 from dialsweep.config.schema import Config
 from dialsweep.config.trees import get, with_values
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
-from dialsweep.objectives import KEEP_UNREGISTERED, Registry
-from dialsweep.plugins import are_loaded
-from dialsweep.prepare.readers import ReadOptions
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions
 from dialsweep.settings import Settings, UnknownKey
-from dialsweep.tasks import TASKS
-from dialsweep.training.recipe import HeadWeights
+from dialsweep.settings.recipe import HeadWeights
+from dialsweep.settings.registry import KEEP_UNREGISTERED, Registry
 
 _SHOWN = 5
 
@@ -120,5 +119,5 @@ def with_reading(options: ReadOptions, overrides: Mapping[str, Any]) -> ReadOpti
     for key in overrides:
         if ".".join(key.split(".")[:2]) not in allowed:
             raise InputError(f"--set: {key}: a trained model takes only {', '.join(allowed)}.")
-    tree = {"task": next(iter(TASKS)), "data": {"train": "-", **options.model_dump(mode="json")}}
+    tree = {"task": "acts", "data": {"train": "-", **options.model_dump(mode="json")}}
     return validate(with_values(tree, overrides), Origin("--set", overridden=tuple(overrides))).data

@@ -9,8 +9,8 @@ from typing import Any
 
 import yaml
 
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 20

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 _LAYER = re.compile(r"\.(?:layer|layers|blocks?)\.(\d+)\.")
 

@@ -15,7 +15,7 @@ from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.families import FAMILIES, has_fast_path
 from dialsweep.encoder.packing import Packed, View, pack, to_device
 from dialsweep.encoder.softmax import cross_entropy
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 NO_DROPOUT = Dropout()
 # cuDNN's attention is left out. It makes a new plan for each shape, and most batches have new ones.

@@ -3,26 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import torch
-from pydantic import Field
 
 from dialsweep.batches.vocabulary import Vocabulary
-from dialsweep.dialogue import Json
-from dialsweep.settings import Count, Settings, Share
+from dialsweep.core.dialogue import Json
+from dialsweep.settings.model import EncoderSettings
 
 _USUAL_POSITIONS = 512  # for a model that has relative positions, and states no limit
-
-
-class EncoderSettings(Settings):
-    """The keys under `model` that say which transformer to start from."""
-
-    encoder: str = "google-bert/bert-base-uncased"
-    init: Literal["pretrained", "random"] = "pretrained"
-    layers: Literal["all"] | Count = "all"
-    dropout: Annotated[Share, Field(lt=1)] | None = None
-    """Replaces every dropout rate of the encoder in fine-tuning. None keeps the encoder's own."""
 
 
 @contextmanager

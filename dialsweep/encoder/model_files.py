@@ -11,7 +11,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 _AGAIN = "Download or copy it again."
 _ZIP, _PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0a"  # torch.save's new and old formats

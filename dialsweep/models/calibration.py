@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from dialsweep.models.running import Reading
-from dialsweep.standalone import confidence, log_odds
+from dialsweep.serving.standalone import confidence, log_odds
 from dialsweep.tasks.model import Model
 
 Outcome = tuple[str, float, bool]

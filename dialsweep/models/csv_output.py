@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from dialsweep.dialogue import Dialogue, Json, Turn
-from dialsweep.prepare.readers import NO_ACT, Notes, spreadsheet_safe
+from dialsweep.core.dialogue import Dialogue, Json, Turn
+from dialsweep.readers import NO_ACT, Notes, spreadsheet_safe
 
 _Column = tuple[str, int]  # a header, and how many earlier columns have the same one
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")

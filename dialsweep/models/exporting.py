@@ -7,18 +7,18 @@ from dialsweep.config import trees
 from dialsweep.config.schema import Config
 from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError, suggest
-from dialsweep.files import write_file
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError, suggest
+from dialsweep.messages.progress import say
 from dialsweep.models.card import model_card
 from dialsweep.models.packaging import check_destination, write_model
 from dialsweep.models.predictor import Predictor
-from dialsweep.progress import say
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
 from dialsweep.report import words
-from dialsweep.stages.distill_settings import DistillSettings
+from dialsweep.settings.distill import DistillSettings
+from dialsweep.storage.files import write_file
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from dialsweep import standalone
 from dialsweep.batches.batch import Row
-from dialsweep.dialogue import Dialogue, Json
+from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.models.running import Reading, Runner
+from dialsweep.serving import standalone
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Head, Scored

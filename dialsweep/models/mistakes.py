@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from dialsweep.dialogue import Dialogue
+from dialsweep.core.dialogue import Dialogue
+from dialsweep.data.sets import Sets
 from dialsweep.models.exporting import winning_predictor
 from dialsweep.models.predictor import Predictor
-from dialsweep.prepare.sets import Sets
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.report.page import Mistake

@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from dialsweep import standalone
-from dialsweep.dialogue import SPEAKERS, Dialogue, Json, Predicate, Turn
-from dialsweep.errors import DialsweepError, InputError
-from dialsweep.files import new_folder
+from dialsweep.core.dialogue import SPEAKERS, Dialogue, Json, Predicate, Turn
+from dialsweep.messages.errors import DialsweepError, InputError
+from dialsweep.messages.progress import counting, say, warn
 from dialsweep.models.card import onnx_readme
 from dialsweep.models.labeling import label_turns
 from dialsweep.models.onnx_graph import output_name, quantize, write_graph
 from dialsweep.models.running import Reading, Runner
-from dialsweep.prepare.readers import ReadOptions
-from dialsweep.progress import counting, say, warn
+from dialsweep.readers import ReadOptions
+from dialsweep.serving import standalone
+from dialsweep.storage.files import new_folder
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import Output, decode, tally
 from dialsweep.training.hardware import torch_resources

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 
 from dialsweep.encoder.families import FAMILIES
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 from dialsweep.tasks.model import Model
 
 _PACKAGES = ("onnx", "onnxruntime", "onnxscript")

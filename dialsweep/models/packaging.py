@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from dialsweep import standalone
 from dialsweep.config.schema import Config
 from dialsweep.config.validation import with_reading
-from dialsweep.dialogue import Dialogue, Json
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.sets import Sets
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import counting, warn
 from dialsweep.models import rejection
 from dialsweep.models.calibration import calibration_error, fit_calibration, outcomes
 from dialsweep.models.card import with_usage
@@ -26,10 +28,8 @@ from dialsweep.models.saving import (
     save_description,
     save_model,
 )
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
-from dialsweep.prepare.sets import Sets
-from dialsweep.prepare.spool import Spool
-from dialsweep.progress import counting, warn
+from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.serving import standalone
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 
@@ -85,7 +85,9 @@ def convert_model(
     check_destination(out, onnx=onnx or int8)
     model, options = open_model(folder)
     runner = Runner(model, folder)
-    dialogues = _sample(Spool(read_dialogues(dev, with_reading(options, reading)))) if dev else []
+    dialogues = (
+        _sample(DialogueSet(read_dialogues(dev, with_reading(options, reading)))) if dev else []
+    )
     readings = list(runner.read(dialogues, labeled=True))
     if dev and not readings:
         raise InputError(
@@ -127,11 +129,11 @@ def _read_sets(config: Config) -> Sets | None:
         return None
 
 
-def _sample(spool: Spool) -> list[Dialogue]:
-    count = spool.counts["dialogues"]
-    wanted = math.ceil(count * MOST_TURNS / max(spool.counts["turns"], 1))
+def _sample(dialogue_set: DialogueSet) -> list[Dialogue]:
+    count = dialogue_set.counts["dialogues"]
+    wanted = math.ceil(count * MOST_TURNS / max(dialogue_set.counts["turns"], 1))
     chosen = np.random.default_rng(0).permutation(count) < wanted
-    return list(compress(spool, chosen))
+    return list(compress(dialogue_set, chosen))
 
 
 def _calibrate(model: Model, dev: list[Reading]) -> Json:
@@ -167,8 +169,8 @@ def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading
     held_out = unlabeled[::5] if is_old_domain else []
     rest = [each for number, each in enumerate(unlabeled) if number % 5 or not is_old_domain]
     classes = rejection.predicted_classes(model, read(rest, labeled=False))
-    for spool in filter(None, (sets.train, sets.target)):
-        classes += rejection.labeled_classes(model, read(_sample(spool), labeled=True))
+    for dialogue_set in filter(None, (sets.train, sets.target)):
+        classes += rejection.labeled_classes(model, read(_sample(dialogue_set), labeled=True))
     scope = rejection.fit_scope(classes, model.encoder.width)
 
     share = rejection.WRONGLY_REJECTED if config.model.reject is True else config.model.reject

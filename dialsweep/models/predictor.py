@@ -8,17 +8,17 @@ from typing import Any, TextIO, overload
 
 import numpy as np
 
-from dialsweep import standalone
-from dialsweep.dialogue import Dialogue, Json
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.core.scoring import Tally
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import say, warn
 from dialsweep.models import rejection
 from dialsweep.models.calibration import Outcome, calibration_error, outcomes
 from dialsweep.models.csv_output import write_csv
 from dialsweep.models.labeling import label_turns
 from dialsweep.models.running import Reading, Runner, chunks
-from dialsweep.prepare.readers import Notes, ReadOptions, is_frame, parse_dialogue, read_dialogues
-from dialsweep.progress import say, warn
-from dialsweep.scoring import Tally
+from dialsweep.readers import Notes, ReadOptions, is_frame, parse_dialogue, read_dialogues
+from dialsweep.serving import standalone
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import Output, decode, tally

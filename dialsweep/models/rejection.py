@@ -15,9 +15,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from dialsweep.batches.batch import Row
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.models.running import Reading
-from dialsweep.standalone import Floats, Mask
+from dialsweep.serving.standalone import Floats, Mask
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.scope import NearestClass, Scope
 

@@ -12,12 +12,12 @@ from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, make_batch
 from dialsweep.batches.shards import Corpus
-from dialsweep.dialogue import Dialogue
+from dialsweep.core.dialogue import Dialogue
+from dialsweep.data.places import SHOWN, misaligned_spans, span_places, with_places
+from dialsweep.data.profile import miss_lines
+from dialsweep.data.tokenizing import ShardEncoder
 from dialsweep.encoder.packing import View, to_device
-from dialsweep.errors import Diverged
-from dialsweep.prepare.places import SHOWN, misaligned_spans, span_places, with_places
-from dialsweep.prepare.profile import miss_lines
-from dialsweep.prepare.tokenizing import ShardEncoder
+from dialsweep.messages.errors import Diverged
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits

@@ -9,14 +9,14 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.encoder.checkpoints import load_checkpoint
 from dialsweep.encoder.loading import quiet
 from dialsweep.encoder.model_files import check_model_files
-from dialsweep.errors import InputError, suggest
-from dialsweep.files import check_format, new_folder, write_file
-from dialsweep.location import Location
-from dialsweep.prepare.readers import ReadOptions
+from dialsweep.messages.errors import InputError, suggest
+from dialsweep.readers import ReadOptions
+from dialsweep.storage.files import check_format, new_folder, write_file
+from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.scope import Scope

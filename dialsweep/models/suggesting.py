@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import normalize
 
-from dialsweep.dialogue import Dialogue, Json, Turn
+from dialsweep.core.dialogue import Dialogue, Json, Turn
+from dialsweep.data.dialogue_set import plain_text, text_key
 from dialsweep.models.predictor import Predictor
-from dialsweep.prepare.spool import plain_text, text_key
 
 Floats = NDArray[np.float32]
 _Wording = tuple[str, str]  # a turn's speaker and its plain text

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
 
-from dialsweep.dialogue import Dialogue, Json
-from dialsweep.errors import InputError
-from dialsweep.files import write_file
+from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.messages.errors import InputError
 from dialsweep.models.suggesting import Suggestion
-from dialsweep.prepare.readers.values import NO_ACT
+from dialsweep.readers.values import NO_ACT
+from dialsweep.storage.files import write_file
 
 ASK = "?"
 _TEXT_WIDTH, _LABEL_WIDTH, _SHORT_WIDTH = 70, 28, 12  # in characters

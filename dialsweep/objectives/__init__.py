@@ -4,69 +4,60 @@ A loss is an `Objective`, which computes it, and a `LossSettings`, which holds i
 its checks and its cost. A plug-in passes the second to `register_loss` or `register_objective`.
 """
 
-from typing import Any
-
-from pydantic import model_validator
+from torch import nn
 
 from dialsweep.batches.masking import mask_tokens
 from dialsweep.encoder.packing import View
-from dialsweep.objectives.dal import DalSettings
-from dialsweep.objectives.mlm import MlmSettings, PretrainMlmSettings
-from dialsweep.objectives.objective import FinetuneDraw, LossSettings, Objective, PretrainDraw
-from dialsweep.objectives.pmo import PmoSettings
-from dialsweep.objectives.registry import KEEP_UNREGISTERED, Registry, UnregisteredLoss
-from dialsweep.objectives.sbo import SboSettings
-from dialsweep.objectives.supervised import MtlSettings
+from dialsweep.messages.errors import InputError
+from dialsweep.objectives.dal import Dal
+from dialsweep.objectives.mlm import Mlm, PretrainMlm
+from dialsweep.objectives.objective import FinetuneDraw, Objective, PretrainDraw
+from dialsweep.objectives.pmo import Pmo
+from dialsweep.objectives.sbo import Sbo
+from dialsweep.objectives.supervised import Mtl, Stl
+from dialsweep.settings import losses
+from dialsweep.settings.registry import LossSettings, Registry
 from dialsweep.tasks.task import Term
 
 __all__ = [
-    "KEEP_UNREGISTERED",
     "FinetuneDraw",
     "LossSettings",
-    "Losses",
     "Objective",
-    "Objectives",
     "PretrainDraw",
-    "Registry",
     "Term",
-    "UnregisteredLoss",
     "View",
     "mask_tokens",
     "register_loss",
     "register_objective",
 ]
 
-
-class Losses(Registry):
-    """`train.losses`: the losses that fine-tuning adds to the task's supervised loss."""
-
-    mtl: MtlSettings = MtlSettings(enabled=False)
-    dal: DalSettings = DalSettings(enabled=False)
-    mlm: MlmSettings = MlmSettings(enabled=False)
-
-    @property
-    def reads_unlabeled(self) -> bool:
-        return any(each.reads_unlabeled for each in self.enabled().values())
+_SHIPPED: dict[type[LossSettings], type[Objective]] = {
+    losses.StlSettings: Stl,
+    losses.MtlSettings: Mtl,
+    losses.DalSettings: Dal,
+    losses.MlmSettings: Mlm,
+    losses.PretrainMlmSettings: PretrainMlm,
+    losses.SboSettings: Sbo,
+    losses.PmoSettings: Pmo,
+}
 
 
-class Objectives(Registry):
-    """`pretrain.objectives`: the losses of pretraining. MLM is used when none is listed."""
+def objective_of(settings: LossSettings) -> type[Objective]:
+    """The class that computes a loss. The shipped settings cannot name it, as it needs torch."""
+    return _SHIPPED.get(type(settings)) or settings.objective
 
-    mlm: PretrainMlmSettings = PretrainMlmSettings(enabled=False)
-    sbo: SboSettings = SboSettings(enabled=False)
-    pmo: PmoSettings = PmoSettings(enabled=False)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _mlm_unless_listed(cls, given: Any) -> Any:
-        return given or {"mlm": {}}
+def _register(registry: type[Registry], name: str, settings: type[LossSettings]) -> None:
+    if hasattr(nn.ModuleDict(), name):  # the trainer keeps the losses in one
+        raise InputError(f"the name {name!r} is already used. Give the loss another.")
+    registry.register(name, settings)
 
 
 def register_loss(name: str, settings: type[LossSettings]) -> None:
     """Lets configs list a fine-tuning loss as `train.losses.NAME`. A used name is an error."""
-    Losses.register(name, settings)
+    _register(losses.Losses, name, settings)
 
 
 def register_objective(name: str, settings: type[LossSettings]) -> None:
     """Lets configs list a pretraining loss as `pretrain.objectives.NAME`."""
-    Objectives.register(name, settings)
+    _register(losses.Objectives, name, settings)

@@ -1,18 +1,15 @@
 """DAL: on unlabelled turns, a heavily masked student must agree with a lightly masked teacher."""
 
 import copy
-from typing import Literal, Self
 
 import torch
-from pydantic import model_validator
 
 from dialsweep.batches.masking import mask_tokens
 from dialsweep.encoder.packing import View
-from dialsweep.objectives.objective import FinetuneDraw, LossSettings, Objective
-from dialsweep.settings import NonNegative, Share
-from dialsweep.tasks import TASKS
+from dialsweep.objectives.objective import FinetuneDraw, Objective
+from dialsweep.settings.losses import DalSettings
 from dialsweep.tasks.model import Model
-from dialsweep.tasks.task import ModelSettings, Term
+from dialsweep.tasks.task import Term
 
 EMA_DECAY = 0.99
 
@@ -22,9 +19,9 @@ def _trained(model: Model) -> list[torch.Tensor]:
 
 
 class Dal(Objective):
-    settings: "DalSettings"
+    settings: DalSettings
 
-    def __init__(self, settings: "DalSettings", model: Model) -> None:
+    def __init__(self, settings: DalSettings, model: Model) -> None:
         super().__init__(settings, model)
         # The copy's weights keep `requires_grad`, which puts them in the checkpoint. They never get
         # a gradient, so the optimiser passes them by.
@@ -48,42 +45,3 @@ class Dal(Objective):
         if self.average:
             update = torch.optim.swa_utils.get_ema_multi_avg_fn(EMA_DECAY)
             update(_trained(self.average), _trained(model), None)
-
-
-class DalSettings(LossSettings):
-    objective = Dal
-    title = "DAL"
-    explanation = (
-        "On unlabelled turns, the model's answer to a heavily masked turn is trained to match its "
-        "answer to a lightly masked one."
-    )
-    reads_unlabeled = True
-    start_keys = ("start_after",)
-    cost_keys = ("teacher",)
-
-    teacher_mask_rate: Share = 0.05
-    student_mask_rate: Share = 0.3
-    teacher: Literal["self", "ema"] = "self"
-    start_after: NonNegative = 1
-
-    @model_validator(mode="after")
-    def _teacher_sees_more(self) -> Self:
-        if self.enabled and self.teacher_mask_rate >= self.student_mask_rate:
-            raise ValueError(
-                f"teacher_mask_rate ({self.teacher_mask_rate:.4g}) must be below student_mask_rate "
-                f"({self.student_mask_rate:.4g}). Lower the first or raise the second."
-            )
-        return self
-
-    def start_share(self, epochs: int) -> float:
-        return self.start_after / epochs
-
-    @property
-    def extra_copies(self) -> int:
-        return 1 if self.teacher == "ema" else 0
-
-    def check(self, task: str, model: ModelSettings) -> None:
-        if not TASKS[task].has_turn_labels:
-            raise ValueError(
-                f"train.losses.dal works on turn labels, and task {task} has none. Remove it."
-            )

@@ -6,8 +6,7 @@ from dialsweep.batches.batch import Batch
 from dialsweep.batches.masking import Masked, mask_tokens
 from dialsweep.encoder.packing import View
 from dialsweep.objectives.objective import FinetuneDraw, Objective, PretrainDraw, Trained
-from dialsweep.objectives.tokens import TokenLossSettings
-from dialsweep.settings import NonNegative, Share
+from dialsweep.settings.losses import MlmSettings, TokenLossSettings
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Term
 
@@ -20,9 +19,9 @@ def _term(model: Trained, batch: Batch, masked: Masked, settings: TokenLossSetti
 
 
 class Mlm(Objective):
-    settings: "MlmSettings"
+    settings: MlmSettings
 
-    def __init__(self, settings: "MlmSettings", model: Model) -> None:
+    def __init__(self, settings: MlmSettings, model: Model) -> None:
         super().__init__(settings, model)
         # The paper weighs MLM against a sum over the acts. Against their mean, it would swamp them.
         self.weight /= min(head.parts for head in model.heads)
@@ -32,22 +31,6 @@ class Mlm(Objective):
         return [_term(model, draw.unlabeled, masked, self.settings)]
 
 
-class MlmSettings(TokenLossSettings):
-    objective = Mlm
-    title = "MLM"
-    explanation = "The model also learns to fill in masked tokens of the unlabelled turns."
-    reads_unlabeled = True
-
-    weight: NonNegative = 0.1
-    mask_rate: Share = 0.15
-
-
 class PretrainMlm(Objective):
     def terms(self, model: Trained, draw: PretrainDraw) -> list[Term]:
         return [_term(model, draw.text, draw.masked, self.settings)]
-
-
-class PretrainMlmSettings(TokenLossSettings):
-    objective = PretrainMlm
-    title = "MLM"
-    explanation = "In pretraining, the encoder learns to fill in masked tokens."

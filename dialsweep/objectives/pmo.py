@@ -1,7 +1,5 @@
 """PMO: masking a sequence's verbs should change the vectors of its masked spans."""
 
-from typing import Literal
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,12 +7,13 @@ from torch.nn import functional
 
 from dialsweep.batches.shards import VERB
 from dialsweep.encoder.packing import View
-from dialsweep.objectives.objective import LossSettings, Objective, PretrainDraw, Trained
+from dialsweep.objectives.objective import Objective, PretrainDraw, Trained
+from dialsweep.settings.losses import PmoSettings
 from dialsweep.tasks.task import Term
 
 
 class Pmo(Objective):
-    settings: "PmoSettings"
+    settings: PmoSettings
 
     def terms(self, model: Trained, draw: PretrainDraw) -> list[Term]:
         batch, masked = draw.text, draw.masked
@@ -31,14 +30,3 @@ class Pmo(Objective):
         if self.settings.distance == "unit":
             first, second = functional.normalize(first, dim=1), functional.normalize(second, dim=1)
         return -torch.linalg.vector_norm(first - second, dim=1).sum()
-
-
-class PmoSettings(LossSettings):
-    objective = Pmo
-    title = "PMO"
-    explanation = "In pretraining, hiding a turn's verbs must change the vectors of masked spans."
-    masks_spans = True
-    reads_verbs = True
-
-    distance: Literal["unit", "raw"] = "unit"
-    """The raw distance can be grown without limit by scaling the last layer norm."""

@@ -6,14 +6,14 @@ from torch import Tensor, nn
 
 from dialsweep.encoder.packing import View, to_device
 from dialsweep.objectives.objective import Objective, PretrainDraw, Trained
-from dialsweep.objectives.tokens import TokenLossSettings
+from dialsweep.settings.losses import SboSettings
 from dialsweep.tasks.task import Term
 
 PLACES = 32  # later tokens of a span share the last place
 
 
 class Sbo(Objective):
-    def __init__(self, settings: "SboSettings", model: Trained) -> None:
+    def __init__(self, settings: SboSettings, model: Trained) -> None:
         super().__init__(settings, model)
         width, (tokens, token_width) = model.encoder.width, model.encoder.table.shape
         self.places = nn.Embedding(PLACES, width)
@@ -43,11 +43,3 @@ class Sbo(Objective):
 
         views = View(batch, masked.tokens, masked.starts - 1), View(batch, masked.tokens, after)
         return [Term("token", views, len(targets), total)]
-
-
-class SboSettings(TokenLossSettings):
-    objective = Sbo
-    title = "SBO"
-    explanation = "In pretraining, a masked span is predicted from the tokens on each side of it."
-    has_own_token_head = True
-    masks_spans = True

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dialsweep.errors import InputError
-from dialsweep.files import PARTIAL, check_format
-from dialsweep.location import Location
+from dialsweep.messages.errors import InputError
 from dialsweep.record.migrations import migrate
 from dialsweep.record.model import FORMAT, Record, Result, Run
+from dialsweep.storage.files import PARTIAL, check_format
+from dialsweep.storage.location import Location
 
 SNAPSHOT = "record.json"
 PREVIOUS = "record.previous.json"

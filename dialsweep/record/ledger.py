@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record.model import (
     BaselineComparison,
     Confirmation,

@@ -3,7 +3,7 @@
 import json
 import re
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 _LOSSES_OF_FORMAT_1 = {
     "train.losses.mtl": "The model learns the labelled turns again, with some tokens masked.",

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dialsweep.criterion import Criterion
-from dialsweep.dialogue import Json
+from dialsweep.core.criterion import Criterion
+from dialsweep.core.dialogue import Json
 
 FORMAT = 2
 

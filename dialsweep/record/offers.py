@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from dialsweep.criterion import Criterion
+from dialsweep.core.criterion import Criterion
 from dialsweep.record.model import Record, Result, Run
 
 WINNER = "winner"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean, stdev
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import OUT_OF_TIME, Record, Result, Run
 

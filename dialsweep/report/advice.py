@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from dialsweep.config.distributions import BY_ENCODER, is_distribution
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import OUT_OF_TIME, Dimension, Record, Run
 from dialsweep.report import analysis, words

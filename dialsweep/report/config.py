@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Record, Run
 from dialsweep.report.ranges import ENCODER
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import Any
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Dimension, Record, Run
 from dialsweep.report import analysis, words

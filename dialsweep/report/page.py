@@ -7,13 +7,13 @@ import jinja2
 from plotly.offline import get_plotlyjs
 
 from dialsweep.config.yaml_file import dump_yaml
-from dialsweep.files import write_file
 from dialsweep.record import offers
 from dialsweep.record.model import Record
 from dialsweep.report import analysis, figures, glossary, importance, tables, words
 from dialsweep.report.advice import setting_name, what_next
 from dialsweep.report.commands import Commands
 from dialsweep.report.config import config_tree
+from dialsweep.storage.files import write_file
 
 REPORT = "report.html"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread

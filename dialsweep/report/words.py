@@ -3,8 +3,8 @@
 from statistics import fmean
 from typing import Any
 
-from dialsweep.criterion import METRIC_NAMES
-from dialsweep.dialogue import Json
+from dialsweep.core.criterion import METRIC_NAMES
+from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, Run
 from dialsweep.record.status import findings

@@ -12,9 +12,9 @@ from statistics import fmean, variance
 
 from scipy import special
 
-from dialsweep.criterion import Criterion
+from dialsweep.core.criterion import Criterion
+from dialsweep.core.scoring import Metric, Tally
 from dialsweep.record.model import Arm, Comparison, Confirmation, Phase, Record, Run
-from dialsweep.scoring import Metric, Tally
 from dialsweep.search.interval import bootstrap_variance, interval, verdict_of
 
 _FIRST_SEED: dict[Phase, int] = {"selection": 100_000, "verdict": 200_000}

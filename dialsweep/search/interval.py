@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
+from dialsweep.core.scoring import Metric, Tally
 from dialsweep.record.model import Verdict
-from dialsweep.scoring import Metric, Tally
 
 RESAMPLES = 1000
 

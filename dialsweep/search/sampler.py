@@ -18,10 +18,10 @@ from optuna.distributions import (
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from dialsweep.criterion import Criterion
-from dialsweep.dialogue import Json
-from dialsweep.files import fingerprint, write_file
+from dialsweep.core.criterion import Criterion
+from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Dimension, Record, Run
+from dialsweep.storage.files import fingerprint, write_file
 
 JOURNAL = "optuna.log"
 _STATES = {

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import optuna
 
 from dialsweep.config.space import Space
-from dialsweep.criterion import Criterion
-from dialsweep.errors import InputError
+from dialsweep.core.criterion import Criterion
+from dialsweep.messages.errors import InputError
 from dialsweep.search.sampler import quiet
 
 _TIE_BREAK = 1e-9

@@ -7,13 +7,13 @@ the very model that `export` gives against the baseline, over draws of the test 
 from collections.abc import Callable
 
 from dialsweep.config.space import Space
-from dialsweep.location import Location
+from dialsweep.core.scoring import Metric
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Confirmation, Record, Result, Run
-from dialsweep.scoring import Metric
 from dialsweep.search.confirmation import conclude
 from dialsweep.search.interval import paired_interval, verdict_of
 from dialsweep.stages.tallies import DEV, load_tallies
+from dialsweep.storage.location import Location
 
 Folders = Callable[[Run | Result], Location]
 

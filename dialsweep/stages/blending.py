@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from dialsweep.criterion import Criterion
+from dialsweep.core.criterion import Criterion
 from dialsweep.stages.labeler import Span
 
 Floats = NDArray[np.floating]

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterable
 from functools import cache
 
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.sharding import Shards
+from dialsweep.data.prepared import Prepared
+from dialsweep.data.sharding import Shards
+from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks import TASKS
 from dialsweep.training import probing
-from dialsweep.training.recipe import Recipe
 
 _OVERHEAD_WEIGHTS = 0.5e6  # what a token costs outside the layers' products, as so many weights
 _HEADER_BYTES = 50e3

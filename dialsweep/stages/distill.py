@@ -18,21 +18,22 @@ from dialsweep.batches.batch import make_batch
 from dialsweep.batches.masking import mask_tokens
 from dialsweep.batches.sampling import Sampler
 from dialsweep.batches.shards import Corpus
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
+from dialsweep.core.scoring import Item
 from dialsweep.encoder.packing import to_device
-from dialsweep.objectives.objective import FinetuneDraw, LossSettings, Objective
-from dialsweep.scoring import Item
+from dialsweep.objectives.objective import FinetuneDraw, Objective
+from dialsweep.settings.recipe import Recipe
+from dialsweep.settings.registry import LossSettings
 from dialsweep.stages import blending, costs
 from dialsweep.stages.finetune import FINETUNE, training_key, training_needs, training_shards
-from dialsweep.stages.job import Finished, Job, Situation, Work
+from dialsweep.stages.job import Finished, Job, StageContext, Work
 from dialsweep.stages.labeler import Answers, Place, place_of
-from dialsweep.stages.stage import Happenings, Stage, register_stage
+from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.stages.teach import TEACH, load_answers
 from dialsweep.tasks.acts import TurnHead
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.tagging import SpanHead
 from dialsweep.tasks.task import Term
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.thresholds import best_threshold
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ _TEACHER = "teacher "  # begins the key of each need that is a member of the ble
 
 
 @dataclass(frozen=True)
-class Lessons:
+class PseudoLabels:
     """The blend's labels for the taught turns."""
 
     corpus: Corpus
@@ -57,29 +58,31 @@ class Distillation(Objective):
 
     def __init__(self, settings: "DistillationSettings", model: Model) -> None:
         super().__init__(settings, model)
-        recipe = settings.lessons.recipe
-        examples = model.examples(settings.lessons.corpus, labeled=False)
+        recipe = settings.pseudo_labels.recipe
+        examples = model.examples(settings.pseudo_labels.corpus, labeled=False)
         self._sampler = Sampler(examples, recipe.train.batch_size, recipe.seed, "taught")
         self._parts = math.ceil(recipe.train.batch_size / recipe.train.micro_batch_size)
 
     def terms(self, model: Model, draw: FinetuneDraw) -> list[Term]:
-        lessons, chosen = (
-            self.settings.lessons,
+        pseudo_labels, chosen = (
+            self.settings.pseudo_labels,
             self._sampler.at(draw.step)[draw.part :: self._parts],
         )
         if not len(chosen):
             return []
-        batch = make_batch(lessons.corpus, chosen, model.framing)
-        tokens = mask_tokens(batch, lessons.mask_rate, draw.rng("distill")).tokens
+        batch = make_batch(pseudo_labels.corpus, chosen, model.framing)
+        tokens = mask_tokens(batch, pseudo_labels.mask_rate, draw.rng("distill")).tokens
         places, terms = [place_of(row) for row in batch.rows], []
         for head in model.heads:
             if isinstance(head, TurnHead):
-                wanted = np.array([lessons.probabilities[place] for place in places], np.float32)
+                wanted = np.array(
+                    [pseudo_labels.probabilities[place] for place in places], np.float32
+                )
                 terms.append(
                     head.term_against(batch, tokens, to_device(wanted, model.encoder.device))
                 )
             elif isinstance(head, SpanHead):
-                spans = [lessons.spans.get((place, head.name), []) for place in places]
+                spans = [pseudo_labels.spans.get((place, head.name), []) for place in places]
                 terms.append(head.term_against(batch, tokens, spans))
         return terms
 
@@ -90,7 +93,7 @@ class DistillationSettings(LossSettings):
     explanation = "A student learns the labels that a blend of the best runs gives to raw turns."
     reads_unlabeled = True
 
-    lessons: InstanceOf[Lessons]
+    pseudo_labels: InstanceOf[PseudoLabels]
 
 
 def _dev_has_a_say(recipe: Recipe) -> bool:
@@ -165,30 +168,30 @@ class Distill(Stage):
     name = "distill"
     version = 2
 
-    def _teachers(self, situation: Situation) -> list[Job]:
-        config, listed = situation.config, situation.config.distill.teachers
+    def _teachers(self, context: StageContext) -> list[Job]:
+        config, listed = context.config, context.config.distill.teachers
         if isinstance(listed, int):
-            if situation.best_runs:
-                return list(situation.best_runs[:listed])
+            if context.best_runs:
+                return list(context.best_runs[:listed])
             listed = [{"seed": (config.seed + more) % 2**31} for more in range(listed)]
         configs = enumerate(map(config.with_values, listed), 1)
-        return [FINETUNE.job(c, situation.prepare(c), f"teacher {number}") for number, c in configs]
+        return [FINETUNE.job(c, context.prepare(c), f"teacher {number}") for number, c in configs]
 
-    def after_choice(self, situation: Situation) -> list[Job]:
-        winner, settings = situation.config, situation.config.distill
+    def after_choice(self, context: StageContext) -> list[Job]:
+        winner, settings = context.config, context.config.distill
         if not settings.enabled:
             return []
-        teachers = self._teachers(situation)
-        taught = situation.prepare(winner).taught(
+        teachers = self._teachers(context)
+        taught = context.prepare(winner).taught(
             settings.max_turns, winner.data.max_unlabeled_dialogues
         )
-        members = [TEACH.job(each, taught) for each in (*teachers, *situation.baselines.values())]
+        members = [TEACH.job(each, taught) for each in (*teachers, *context.baselines.values())]
         blend = {_TEACHER + each.needs["teacher"].title: each for each in members}
-        shared = {"trial": situation.trial, "mask_rate": settings.mask_rate}
+        shared = {"trial": context.trial, "mask_rate": settings.mask_rate}
         students = []
         for name, changes in settings.students.items():
             config = winner.with_values(changes)
-            prepared = situation.prepare(config)
+            prepared = context.prepare(config)
             shards = training_shards(config, prepared) | {"unlabeled": prepared.tokenize(taught)}
             remake = settings.model_dump(mode="json") | {
                 "teachers": [_overrides(each.config, winner) for each in teachers],
@@ -210,7 +213,7 @@ class Distill(Stage):
             )
         return sorted(students, key=self.effort, reverse=True)  # the longest should start first
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         members = {
             key.removeprefix(_TEACHER): load_answers(stored)
             for key, stored in work.needs.items()
@@ -227,11 +230,13 @@ class Distill(Stage):
             spans, finding = _blend_spans(work.recipe, taggers)
             findings.append(finding)
         corpus, mask_rate = work.corpus("unlabeled"), work.settings["mask_rate"]
-        lessons = Lessons(corpus, work.recipe, mask_rate, probabilities, spans)
-        for happened in FINETUNE.train(work, {self.name: DistillationSettings(lessons=lessons)}):
-            if isinstance(happened, Finished):
-                happened = Finished(findings=tuple(findings))
-            yield happened
+        pseudo_labels = PseudoLabels(corpus, work.recipe, mask_rate, probabilities, spans)
+        for event in FINETUNE.train(
+            work, {self.name: DistillationSettings(pseudo_labels=pseudo_labels)}
+        ):
+            if isinstance(event, Finished):
+                event = Finished(findings=tuple(findings))
+            yield event
 
     def effort(self, job: Job) -> float:
         return costs.training_effort(job.config, job.prepared, job.shards["unlabeled"])

@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from dialsweep.location import Location
-from dialsweep.objectives import LossSettings
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.sharding import Shards
+from dialsweep.data.prepared import Prepared
+from dialsweep.data.sharding import Shards
+from dialsweep.settings.registry import LossSettings
 from dialsweep.stages import costs
 from dialsweep.stages.job import Finished, Job, Work
 from dialsweep.stages.pretrain import PRETRAIN
-from dialsweep.stages.stage import Happenings, Stage, register_stage
+from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.stages.tallies import SCORED, save_tallies, scored_sets
+from dialsweep.storage.location import Location
 from dialsweep.training.evaluation import evaluate
 from dialsweep.training.finetuning import Evaluated, Inputs, finetune, load_model
 from dialsweep.training.pretraining import StoredEncoder
@@ -73,15 +73,15 @@ class Finetune(Stage):
             self.name, name, title, config, prepared, shards, training_needs(config, prepared)
         )
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         return self.train(work, {})
 
-    def train(self, work: Work, extra_losses: Mapping[str, LossSettings]) -> Happenings:
+    def train(self, work: Work, extra_losses: Mapping[str, LossSettings]) -> Events:
         options = work.recipe, inputs_of(work), work.folder
         resumable, weights = work.assignment.resumable, ""
-        for happened in finetune(*options, resumable=resumable, extra_losses=extra_losses):
-            weights = happened.weights if isinstance(happened, Evaluated) else weights
-            yield happened
+        for event in finetune(*options, resumable=resumable, extra_losses=extra_losses):
+            weights = event.weights if isinstance(event, Evaluated) else weights
+            yield event
         if sets := scored_sets(work):
             model = load_model(work.folder / weights)
             tallies = {name: evaluate(model, corpus) for name, corpus in sets.items()}

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
-from dialsweep.dialogue import Json
-from dialsweep.location import Location
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.sharding import Shards
-from dialsweep.training.recipe import Recipe
+from dialsweep.core.dialogue import Json
+from dialsweep.data.prepared import Prepared
+from dialsweep.data.sharding import Shards
+from dialsweep.settings.recipe import Recipe
+from dialsweep.storage.location import Location
 
 if TYPE_CHECKING:
     from dialsweep.config.schema import Config
@@ -48,7 +48,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Situation:
+class StageContext:
     """What a stage knows of a sweep when it is asked for jobs."""
 
     config: "Config"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dialsweep.batches.batch import Batch, Row, make_batch
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
-from dialsweep.scoring import Item, Tally
+from dialsweep.core.scoring import Item, Tally
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits
 from dialsweep.training.evaluation import evaluate, judge, outputs

@@ -16,14 +16,14 @@ from scipy import sparse, special
 from dialsweep.batches.examples import DIALOGUE, Examples, turn_examples
 from dialsweep.batches.sampling import sample_dialogues
 from dialsweep.batches.shards import Corpus, Ints, Shard
-from dialsweep.dialogue import Json
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.sharding import Shards
-from dialsweep.prepare.spool import Spool
-from dialsweep.scoring import Item, Tally
-from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
+from dialsweep.core.dialogue import Json
+from dialsweep.core.scoring import Item, Tally
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.prepared import Prepared
+from dialsweep.data.sharding import Shards
+from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.labeler import Answers, Labeler, Place
-from dialsweep.stages.stage import Happenings, Stage, register_stage
+from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.tasks import TASKS
 from dialsweep.training.loop import PROGRESS_SECONDS, Progress
 from dialsweep.training.tensors import load_tensors, save_tensors
@@ -137,9 +137,9 @@ def _fit(
 class Linear(Stage):
     name = "linear"
 
-    def at_start(self, situation: Situation) -> list[Job]:
-        config = situation.config
-        prepared = situation.prepare(config)
+    def at_start(self, context: StageContext) -> list[Job]:
+        config = context.config
+        prepared = context.prepare(config)
         if not prepared.labels(config.task).acts:
             return []
         sets = {
@@ -147,7 +147,11 @@ class Linear(Stage):
             "target": prepared.sets.target,
             "dev": prepared.sets.dev,
         }
-        shards = {key: self.tokenize(prepared, spool) for key, spool in sets.items() if spool}
+        shards = {
+            key: self.tokenize(prepared, dialogue_set)
+            for key, dialogue_set in sets.items()
+            if dialogue_set
+        }
         limit, keys = config.data.max_train_dialogues, {k: each.key for k, each in shards.items()}
         name = self.job_name(
             keys, config.model.labels, config.metric, limit and [limit, config.seed]
@@ -167,7 +171,7 @@ class Linear(Stage):
             )
         ]
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         started, recipe = time.monotonic(), work.recipe
         corpora = [work.corpus(key) for key in ("train", "target") if work.has(key)]
         labels = TASKS[recipe.task].labels(*corpora)
@@ -201,8 +205,8 @@ class Linear(Stage):
         output = {"scores": model.tally(dev).scores(), "seconds": time.monotonic() - started}
         yield Finished(output, (_FILE,))
 
-    def tokenize(self, prepared: Prepared, spool: Spool) -> Shards:
-        return prepared.split_words(spool)
+    def tokenize(self, prepared: Prepared, dialogue_set: DialogueSet) -> Shards:
+        return prepared.split_words(dialogue_set)
 
     def labeler(self, stored: Stored) -> LinearModel:
         tensors, description = load_tensors(stored.file(_FILE))

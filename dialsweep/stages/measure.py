@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from dialsweep.prepare.prepared import Prepared
+from dialsweep.data.prepared import Prepared
 from dialsweep.stages.finetune import inputs_of, training_key, training_shards
 from dialsweep.stages.job import Finished, Job, Work
-from dialsweep.stages.stage import Happenings, Stage, register_stage
+from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.training.hardware import best_device
 from dialsweep.training.measuring import finetuning_cost, gpu_memory, pretraining_seconds
 
@@ -24,7 +24,7 @@ class Measure(Stage):
         name = self.job_name(training_key(config, prepared))
         return Job(self.name, name, "measuring the largest config", config, prepared, shards)
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         if best_device().type == "cuda":
             torch.cuda.reset_peak_memory_stats()
             finetuning_cost(work.recipe, inputs := inputs_of(work))

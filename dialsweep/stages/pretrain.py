@@ -3,12 +3,12 @@
 import math
 from typing import TYPE_CHECKING
 
-from dialsweep.dialogue import Json
-from dialsweep.location import Location
-from dialsweep.prepare.prepared import Prepared
+from dialsweep.core.dialogue import Json
+from dialsweep.data.prepared import Prepared
 from dialsweep.stages import costs
 from dialsweep.stages.job import Finished, Job, Work
-from dialsweep.stages.stage import Happenings, Stage, register_stage
+from dialsweep.stages.stage import Events, Stage, register_stage
+from dialsweep.storage.location import Location
 from dialsweep.training import pretraining
 from dialsweep.training.pretraining import StoredEncoder
 
@@ -32,7 +32,7 @@ class Pretrain(Stage):
         shards = {"text": prepared.shards["text"]}
         return Job(self.name, key, f"pretraining {key[:6]}", config, prepared, shards)
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         stored, vocabulary = StoredEncoder(work.folder), work.assignment.vocabulary
         text = work.corpus("text")
         yield from pretraining.pretrain(work.recipe, work.base, vocabulary, text, stored)

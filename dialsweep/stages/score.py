@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterable
 from statistics import median
 
-from dialsweep.dialogue import Json
-from dialsweep.location import Location
-from dialsweep.scoring import Breakdown, Item
+from dialsweep.core.dialogue import Json
+from dialsweep.core.scoring import Breakdown, Item
 from dialsweep.stages import costs
-from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
-from dialsweep.stages.stage import Happenings, Stage, register_stage, stages
+from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
+from dialsweep.stages.stage import Events, Stage, register_stage, stages
 from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
+from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.loop import Progress
@@ -56,15 +56,18 @@ class Score(Stage):
     name = "score"
     version = 2
 
-    def at_end(self, situation: Situation) -> list[Job]:
+    def at_end(self, context: StageContext) -> list[Job]:
         jobs = []
-        for name, model in {**situation.baselines, **situation.models}.items():
+        for name, model in {**context.baselines, **context.models}.items():
             sets, tokenize = model.prepared.sets, stages()[model.stage].tokenize
             tests = sets.tests
-            spools = {"dev": sets.dev} | {
+            dialogue_sets = {"dev": sets.dev} | {
                 SCORED + k: v for k, v in (tests or {DEV: sets.dev}).items()
             }
-            shards = {key: tokenize(model.prepared, spool) for key, spool in spools.items()}
+            shards = {
+                key: tokenize(model.prepared, dialogue_set)
+                for key, dialogue_set in dialogue_sets.items()
+            }
             jobs.append(
                 Job(
                     self.name,
@@ -80,7 +83,7 @@ class Score(Stage):
             )
         return jobs
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         started, stored = time.monotonic(), work.needs["model"]
         model = stages()[stored.stage].labeler(stored)
         sets, tallies = scored_sets(work), {}

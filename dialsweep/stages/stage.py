@@ -5,18 +5,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
-from dialsweep.dialogue import Json
-from dialsweep.files import fingerprint
-from dialsweep.location import Location
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.sharding import Shards
-from dialsweep.prepare.spool import Spool
-from dialsweep.stages.job import Finished, Job, Situation, Stored, Work
+from dialsweep.core.dialogue import Json
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.prepared import Prepared
+from dialsweep.data.sharding import Shards
+from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.labeler import Labeler, NeuralLabeler
+from dialsweep.storage.files import fingerprint
+from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import Evaluated, load_model
 from dialsweep.training.loop import Notice, Progress
 
-Happenings = Iterator[Progress | Notice | Evaluated | Finished]
+Events = Iterator[Progress | Notice | Evaluated | Finished]
 
 _BUILT_IN = ("pretrain", "finetune", "linear", "teach", "distill", "score", "measure")
 
@@ -34,21 +34,21 @@ class Stage(ABC):
     """Raise this when the same inputs give another result, so that none stored is reused."""
 
     @abstractmethod
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         """Does one job on a worker. It may be cut off and run again at any point.
 
         A job counts as waiting for a worker until it first yields, so a long one reports progress.
         """
 
-    def at_start(self, situation: Situation) -> list[Job]:
+    def at_start(self, context: StageContext) -> list[Job]:
         """Jobs that run beside the search."""
         return []
 
-    def after_choice(self, situation: Situation) -> list[Job]:
+    def after_choice(self, context: StageContext) -> list[Job]:
         """Jobs that run once there is a winner, and before the test set is read."""
         return []
 
-    def at_end(self, situation: Situation) -> list[Job]:
+    def at_end(self, context: StageContext) -> list[Job]:
         """Jobs that run last. Every choice has been made, so they may read the test set."""
         return []
 
@@ -68,9 +68,9 @@ class Stage(ABC):
         """The output of a shared result, if the folder holds all of it."""
         return None
 
-    def tokenize(self, prepared: Prepared, spool: Spool) -> Shards:
+    def tokenize(self, prepared: Prepared, dialogue_set: DialogueSet) -> Shards:
         """A set in the form that this stage's models read."""
-        return prepared.tokenize(spool)
+        return prepared.tokenize(dialogue_set)
 
     def labeler(self, stored: Stored) -> Labeler:
         """Loads the model that one of this stage's jobs made."""
@@ -102,7 +102,7 @@ def stages() -> dict[str, Stage]:
 
 
 def jobs_at(
-    moment: Literal["at_start", "after_choice", "at_end"], situation: Situation
+    moment: Literal["at_start", "after_choice", "at_end"], context: StageContext
 ) -> list[Job]:
     """The jobs that all the stages ask for at one moment of a sweep."""
-    return [job for stage in stages().values() for job in getattr(stage, moment)(situation)]
+    return [job for stage in stages().values() for job in getattr(stage, moment)(context)]

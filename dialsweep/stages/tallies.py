@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 
 from dialsweep.batches.shards import Corpus
-from dialsweep.location import Location
-from dialsweep.scoring import Tally
+from dialsweep.core.scoring import Tally
 from dialsweep.stages.job import Work
+from dialsweep.storage.location import Location
 
 SCORED = "scored:"
 """Begins the key of each of a job's shards that it is scored on. The set's name follows."""

@@ -5,12 +5,12 @@ import time
 import numpy as np
 import torch
 
-from dialsweep.prepare.spool import Spool
-from dialsweep.scoring import Item
+from dialsweep.core.scoring import Item
+from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.stages import costs
 from dialsweep.stages.job import Finished, Job, Stored, Work
 from dialsweep.stages.labeler import Answers
-from dialsweep.stages.stage import Happenings, Stage, register_stage, stages
+from dialsweep.stages.stage import Events, Stage, register_stage, stages
 from dialsweep.training.loop import Progress
 from dialsweep.training.tensors import load_tensors, save_tensors
 
@@ -35,7 +35,7 @@ def load_answers(stored: Stored) -> dict[str, Answers]:
 class Teach(Stage):
     name = "teach"
 
-    def job(self, teacher: Job, taught: Spool) -> Job:
+    def job(self, teacher: Job, taught: DialogueSet) -> Job:
         prepared, tokenize = teacher.prepared, stages()[teacher.stage].tokenize
         shards = {
             "dev": tokenize(prepared, prepared.sets.dev),
@@ -45,7 +45,7 @@ class Teach(Stage):
         title = f"labelling by {teacher.title}"
         return Job(self.name, name, title, teacher.config, prepared, shards, {"teacher": teacher})
 
-    def run(self, work: Work) -> Happenings:
+    def run(self, work: Work) -> Events:
         started, stored = time.monotonic(), work.needs["teacher"]
         teacher = stages()[stored.stage].labeler(stored)
         dev, taught = work.corpus("dev"), work.corpus("taught")

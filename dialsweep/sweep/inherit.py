@@ -3,13 +3,13 @@
 from dialsweep.config.space import Space
 from dialsweep.config.start_with import searchable_values
 from dialsweep.config.stored import stored_space
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
-from dialsweep.location import Location
-from dialsweep.progress import say, warn
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Run
 from dialsweep.report.words import counted
+from dialsweep.storage.location import Location
 from dialsweep.sweep.resume import differences
 from dialsweep.sweep.setup import Setup
 

@@ -5,17 +5,17 @@ import uuid
 from dialsweep.config import trees
 from dialsweep.config.space import Space
 from dialsweep.config.stored import stored_space
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
-from dialsweep.location import Location
-from dialsweep.objectives import LossSettings
-from dialsweep.progress import warn
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import warn
 from dialsweep.record.folder import SweepFolder, read_record
 from dialsweep.record.model import LossWords, Record
+from dialsweep.settings.recipe import SampleSettings
+from dialsweep.settings.registry import LossSettings
 from dialsweep.stages.stage import stages
+from dialsweep.storage.location import Location
 from dialsweep.sweep.dimensions import recorded_dimensions
 from dialsweep.sweep.setup import Setup
-from dialsweep.training.recipe import SampleSettings
 
 _MAY_CHANGE = {"threads", "sweep", "distill", "plugins"}
 
@@ -43,9 +43,9 @@ def _contents(setup: Setup) -> dict[str, str]:
         prepared = [setup.prepare(config) for config in space.variants("model.encoder")]
         contents[f"{prefix}model.encoder"] = " ".join(each.base.fingerprint for each in prepared)
         sets = prepared[0].sets
-        for key, spool in sets.named.items():
-            size = f"{spool.counts['dialogues']} dialogues"
-            contents[f"{prefix}data.{key}"] = f"{size} ({spool.fingerprint})"
+        for key, dialogue_set in sets.named.items():
+            size = f"{dialogue_set.counts['dialogues']} dialogues"
+            contents[f"{prefix}data.{key}"] = f"{size} ({dialogue_set.fingerprint})"
     return contents
 
 

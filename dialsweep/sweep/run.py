@@ -8,22 +8,22 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dialsweep.config.space import Space
-from dialsweep.errors import Interrupted, SweepFailed, is_full_disk
-from dialsweep.location import Location
-from dialsweep.prepare.sharding import encoding_with
-from dialsweep.progress import say
+from dialsweep.data.sharding import encoding_with
+from dialsweep.messages.errors import Interrupted, SweepFailed, is_full_disk
+from dialsweep.messages.progress import say
 from dialsweep.record.folder import SNAPSHOT, SweepFolder
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Record
 from dialsweep.report.words import trial_counts
 from dialsweep.search.sampler import write_journal
 from dialsweep.search.verdicts import verdicts
+from dialsweep.storage.location import Location
 from dialsweep.sweep.execution.contract import Executor
 from dialsweep.sweep.execution.ray.nodes import await_workers, check_storage
 from dialsweep.sweep.execution.ray.session import ray_session
 from dialsweep.sweep.execution.ray.tokenizing import OnWorkers
 from dialsweep.sweep.inherit import inherit
-from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.monitor.wandb.tracking import tracking
 from dialsweep.sweep.preflight.checks import brief
@@ -33,7 +33,7 @@ from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray, 
 from dialsweep.sweep.resources.sharing import share_out
 from dialsweep.sweep.resources.store import Store
 from dialsweep.sweep.resume import open_record, with_assumed
-from dialsweep.sweep.scheduler.agenda import SweepAgenda
+from dialsweep.sweep.scheduler.job_queue import SweepQueue
 from dialsweep.sweep.scheduler.plan import with_needs
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 from dialsweep.sweep.setup import Setup
@@ -125,9 +125,9 @@ def _open_store(setup: Setup, folder: SweepFolder, ledger: Ledger, display: Disp
     return store
 
 
-def _close(setup: Setup, agenda: SweepAgenda, ledger: Ledger, store: Store) -> None:
+def _close(setup: Setup, queue: SweepQueue, ledger: Ledger, store: Store) -> None:
     """Drops the students and scores of an earlier winner, and gives the verdicts."""
-    current = with_needs(job for phase in agenda.plan.phases(ledger.record) for job in phase.jobs)
+    current = with_needs(job for phase in queue.plan.phases(ledger.record) for job in phase.jobs)
     stale = [
         each.name
         for each in ledger.record.results
@@ -159,21 +159,21 @@ def run_sweep(
             say(f"Resuming {folder.shown}, at {trial_counts(record)}.")
         elif earlier:
             record = inherit(record, setup, folder, *earlier)
-        agenda, ledger = SweepAgenda(setup, record, deadline), _ledger(record, folder)
+        queue, ledger = SweepQueue(setup, record, deadline), _ledger(record, folder)
         ledger.opened()
         store = _open_store(setup, folder, ledger, display)
         with tracking(folder, setup.settings.wandb):
             try:
-                if agenda.has_work(ledger.record):
+                if queue.has_work(ledger.record):
                     with (
                         display.showing(),
                         open_executor(folder.home(record) / SNAPSHOT) as executor,
                     ):
                         capacity = share_out(setup, disk, executor, store, display)
                         store.most_shared = disk.most_encoders(capacity.slots)
-                        narrator = Narrator(display, on_cluster=executor.on_cluster)
-                        executor.run(Scheduler(agenda, ledger, store, capacity, narrator))
-                _close(setup, agenda, ledger, store)
+                        reporter = Reporter(display, on_cluster=executor.on_cluster)
+                        executor.run(Scheduler(queue, ledger, store, capacity, reporter))
+                _close(setup, queue, ledger, store)
             except BaseException:
                 with suppress(OSError):
                     ledger.interrupted()

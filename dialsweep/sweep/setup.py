@@ -5,13 +5,13 @@ from functools import cached_property
 
 from dialsweep.config.schema import Config
 from dialsweep.config.space import MAX_GRID, Params, Space
-from dialsweep.errors import InputError
-from dialsweep.location import Location
-from dialsweep.prepare.prepared import Prepared, Preparer
+from dialsweep.data.prepared import Prepared, Preparer
+from dialsweep.messages.errors import InputError
 from dialsweep.record.model import Run
 from dialsweep.search.stopping import rungs_of
 from dialsweep.stages import pretrain
 from dialsweep.stages.job import Job
+from dialsweep.storage.location import Location
 
 _MAY_NOT_FIT = (
     *(f"model.{key}" for key in ("encoder", "init", "layers", "max_length", "labels")),

@@ -10,31 +10,31 @@ import torch
 
 from dialsweep.config.schema import Config
 from dialsweep.config.space import Space
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
+from dialsweep.data.prepared import Prepared, Preparer
 from dialsweep.encoder.loading import load_transformer, quiet
-from dialsweep.errors import InputError
-from dialsweep.files import new_folder
-from dialsweep.location import Location
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import meter, say, warn
 from dialsweep.models.card import model_card
 from dialsweep.models.packaging import write_model
 from dialsweep.models.saving import check_replaceable, save_encoder
-from dialsweep.prepare.prepared import Prepared, Preparer
-from dialsweep.progress import meter, say, warn
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Record
 from dialsweep.report.words import percent
 from dialsweep.stages.finetune import FINETUNE
-from dialsweep.stages.job import Job, Situation
+from dialsweep.stages.job import Job, StageContext
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import jobs_at
+from dialsweep.storage.files import new_folder
+from dialsweep.storage.location import Location
 from dialsweep.sweep.execution.contract import Event
 from dialsweep.sweep.execution.local import LocalExecutor
-from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.preflight.checks import config_warnings
 from dialsweep.sweep.resources.capacity import Capacity
 from dialsweep.sweep.resources.store import Store
-from dialsweep.sweep.scheduler.agenda import Agenda
+from dialsweep.sweep.scheduler.job_queue import JobQueue
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.hardware import torch_resources
@@ -43,7 +43,7 @@ from dialsweep.training.pretraining import StoredEncoder
 _BAR = 1000
 
 
-class _OneAtATime(Narrator):
+class _OneAtATime(Reporter):
     """Shows a progress bar for the job, and a line for each of its evaluations."""
 
     def __init__(self, bars: ExitStack) -> None:
@@ -86,20 +86,20 @@ def _done(config: Config, jobs: list[Job], parent: Path | None) -> Iterator[tupl
         (driver_file := Location(scratch) / "driver").write(b"driver")
         store = Store(Location(scratch), config.sweep.storage, driver_file, resumable=False)
         given = Capacity(1, config.threads or torch.get_num_threads(), float(may_use_gpu))
-        scheduler = Scheduler(Agenda(jobs), ledger, store, given, _OneAtATime(bars))
+        scheduler = Scheduler(JobQueue(jobs), ledger, store, given, _OneAtATime(bars))
         LocalExecutor(raise_errors=True).run(scheduler)
         yield ledger.record, store
 
 
 def _model_jobs(space: Space, prepare: Callable[[Config], Prepared]) -> list[Job]:
     """The students that a config lists. Without any, or for a space, it is the model itself."""
-    config, situation = space.default, Situation(space.default, prepare)
+    config, context = space.default, StageContext(space.default, prepare)
     if space.is_searched or not config.distill.enabled:
         return [FINETUNE.job(config, prepare(config), "training")]
     baselines = {
-        j.settings["name"]: j for j in jobs_at("at_start", situation) if j.role == "baseline"
+        j.settings["name"]: j for j in jobs_at("at_start", context) if j.role == "baseline"
     }
-    later = jobs_at("after_choice", replace(situation, baselines=baselines))
+    later = jobs_at("after_choice", replace(context, baselines=baselines))
     return [job for job in later if job.role == "model"]
 
 

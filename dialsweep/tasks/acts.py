@@ -9,20 +9,12 @@ from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Corpus, Ints
-from dialsweep.dialogue import Json, Turn
+from dialsweep.core.dialogue import Json, Turn
+from dialsweep.core.scoring import Item
 from dialsweep.encoder.packing import View, to_device
-from dialsweep.scoring import Item
-from dialsweep.standalone import choose_labels, label_probabilities
-from dialsweep.tasks.task import (
-    Head,
-    Labels,
-    Logits,
-    ModelSettings,
-    Scored,
-    Task,
-    Term,
-    count_labels,
-)
+from dialsweep.serving.standalone import choose_labels, label_probabilities
+from dialsweep.settings.model import ModelSettings
+from dialsweep.tasks.task import Head, Labels, Logits, Scored, Task, Term, count_labels
 
 
 class TurnHead(Head):

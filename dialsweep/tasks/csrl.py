@@ -10,11 +10,12 @@ from dataclasses import replace
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.examples import Examples, predicate_examples
 from dialsweep.batches.shards import SPECIAL, UNUSABLE, Corpus, Ints
-from dialsweep.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Turn
-from dialsweep.scoring import Breakdown, Item
-from dialsweep.standalone import OTHER_SPEAKER, role_positions, tagged_speaker
+from dialsweep.core.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Turn
+from dialsweep.core.scoring import Breakdown, Item
+from dialsweep.serving.standalone import OTHER_SPEAKER, role_positions, tagged_speaker
+from dialsweep.settings.model import ModelSettings
 from dialsweep.tasks.tagging import SpanHead
-from dialsweep.tasks.task import Head, Labels, ModelSettings, Scored, Task, count_labels
+from dialsweep.tasks.task import Head, Labels, Scored, Task, count_labels
 
 
 def _argument(item: Item) -> Argument:

@@ -9,13 +9,14 @@ from dialsweep.batches.batch import Framing
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.encoder.encoder import Encoder
 from dialsweep.encoder.loading import blank_transformer
+from dialsweep.settings.model import ModelSettings
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.acts import TurnHead
 from dialsweep.tasks.scope import Scope
-from dialsweep.tasks.task import Head, Labels, ModelSettings
+from dialsweep.tasks.task import Head, Labels
 
 
 def framing_of(settings: ModelSettings, vocabulary: Vocabulary) -> Framing:

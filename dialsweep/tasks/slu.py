@@ -4,12 +4,13 @@ from dataclasses import replace
 
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import Corpus, Ints
-from dialsweep.dialogue import Json, Slot, Turn
-from dialsweep.scoring import Breakdown, Item
-from dialsweep.standalone import slot_positions
+from dialsweep.core.dialogue import Json, Slot, Turn
+from dialsweep.core.scoring import Breakdown, Item
+from dialsweep.serving.standalone import slot_positions
+from dialsweep.settings.model import ModelSettings
 from dialsweep.tasks.acts import Acts, TurnHead, act_counts
 from dialsweep.tasks.tagging import SpanHead
-from dialsweep.tasks.task import Head, Labels, ModelSettings, Scored, count_labels
+from dialsweep.tasks.task import Head, Labels, Scored, count_labels
 
 
 class SlotHead(SpanHead):

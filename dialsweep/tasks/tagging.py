@@ -9,10 +9,10 @@ from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.shards import UNUSABLE, Ints
-from dialsweep.dialogue import ABSENT, Dialogue, Json
+from dialsweep.core.dialogue import ABSENT, Dialogue, Json
+from dialsweep.core.scoring import Item
 from dialsweep.encoder.packing import View, to_device
-from dialsweep.scoring import Item
-from dialsweep.standalone import best_tags, covering, decode_spans, spans_of
+from dialsweep.serving.standalone import best_tags, covering, decode_spans, spans_of
 from dialsweep.tasks.task import Head, Logits, Scored, Term
 
 __all__ = ["SpanHead", "best_tags", "spans_of"]

@@ -3,40 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Annotated, Literal
 
 import numpy as np
 import pyarrow as pa
 import torch
 from numpy.typing import NDArray
-from pydantic import Field
 from torch import Tensor, nn
 
 from dialsweep.batches.batch import Batch, Row
 from dialsweep.batches.examples import Examples, turn_examples
 from dialsweep.batches.shards import Corpus, Ints, Shard
-from dialsweep.dialogue import Dialogue, Json, Turn
-from dialsweep.encoder.loading import EncoderSettings
+from dialsweep.core.dialogue import Dialogue, Json, Turn
+from dialsweep.core.scoring import Breakdown, Item
 from dialsweep.encoder.packing import View
-from dialsweep.scoring import Breakdown, Item
-from dialsweep.settings import Count, Natural, Positive, Share
+from dialsweep.settings.model import ModelSettings
+from dialsweep.settings.tasks import TaskOutline
 
 Logits = NDArray[np.float32]
 Scored = list[tuple[Item, float]]
 """One row's predicted items, each with the model's own probability of it."""
-
-
-class ModelSettings(EncoderSettings):
-    """The `model` block of a config."""
-
-    max_length: Annotated[Count, Field(ge=8)] = 128
-    context_turns: Literal["all"] | Natural = "all"
-    pooling: Literal["cls", "turn_mean"] = "cls"
-    labels: Literal["multi", "single"] = "multi"
-    threshold: Literal["dev"] | Share = 0.5
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-    reject: bool | Annotated[Positive, Field(le=0.5)] = False
-    """Marks turns as out of scope. A number limits the share that is wrongly marked on dev."""
 
 
 @dataclass(frozen=True)
@@ -163,10 +148,10 @@ class Task(ABC):
         """A predicted turn, as `predict` gives it."""
         return turn.to_json()
 
-    def head_names(self) -> list[str]:
-        """The names that `train.head_weights` may use."""
+    def outline(self) -> TaskOutline:
         labels = Labels([0], {"any": 0.5}, ["any"])
-        return [head.name for head in self._spare_heads(1, labels, ModelSettings())]
+        heads = self._spare_heads(1, labels, ModelSettings())
+        return TaskOutline(tuple(head.name for head in heads), self.has_turn_labels)
 
     def head_parameters(self, width: int, labels: Labels, settings: ModelSettings) -> int:
         """How many weights the heads add to the encoder's."""

@@ -8,9 +8,9 @@ import torch
 from dialsweep.batches.batch import Batch, Row, make_batch
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
+from dialsweep.core.scoring import Item, Metric, Tally
 from dialsweep.encoder.packing import View
-from dialsweep.errors import Diverged
-from dialsweep.scoring import Item, Metric, Tally
+from dialsweep.messages.errors import Diverged
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits

@@ -16,22 +16,24 @@ from dialsweep.batches.examples import turn_examples
 from dialsweep.batches.sampling import sample_dialogues, sampler_for
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.encoder.loading import load_transformer
-from dialsweep.location import Location
-from dialsweep.objectives.objective import FinetuneDraw, LossSettings
-from dialsweep.objectives.supervised import StlSettings
+from dialsweep.objectives.objective import FinetuneDraw
+from dialsweep.settings.losses import StlSettings
+from dialsweep.settings.recipe import HeadWeights, Recipe
+from dialsweep.settings.registry import LossSettings
+from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
+from dialsweep.tasks.task import Head
 from dialsweep.training.evaluation import evaluate_on_dev
 from dialsweep.training.hardware import best_device
 from dialsweep.training.loop import PROGRESS_SECONDS, Loop, Notice, Progress
 from dialsweep.training.mixing import LabeledBatches
 from dialsweep.training.pretraining import StoredEncoder
 from dialsweep.training.probing import Probe
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
-from dialsweep.training.trainer import Plan, Trainer
+from dialsweep.training.trainer import Trainer, TrainingPlan
 
 CHECKPOINT = "checkpoint.safetensors"
 _NO_LOSSES: Mapping[str, LossSettings] = MappingProxyType({})
@@ -89,6 +91,17 @@ def load_model(file: Location) -> Model:
     return model.to(best_device())
 
 
+def head_factors(weights: HeadWeights, heads: list[Head]) -> dict[str, float]:
+    """What each head's loss is multiplied by. A lone head has nothing to be balanced with."""
+    if len(heads) == 1:
+        return {}
+    given = {head: dict(weights).get(head.name, 1.0) for head in heads}
+    return {
+        head.name: 1.0 if weight == "mean" else weight * head.parts**0.5
+        for head, weight in given.items()
+    }
+
+
 def finetuning_trainer(
     recipe: Recipe,
     inputs: Inputs,
@@ -131,7 +144,7 @@ def finetuning_trainer(
             for part in range(parts)
         ]
 
-    plan = Plan(
+    plan = TrainingPlan(
         draws,
         settings.epochs * labeled.epoch_steps,
         settings.lr,
@@ -139,7 +152,7 @@ def finetuning_trainer(
         recipe.model.precision,
         warmup=settings.warmup,
         weight_decay=settings.weight_decay,
-        term_weights=settings.head_weights.factors(model.heads),
+        term_weights=head_factors(settings.head_weights, model.heads),
     )
     return Trainer(model, losses, plan)
 

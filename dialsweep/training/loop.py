@@ -4,8 +4,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dialsweep.dialogue import Json
-from dialsweep.location import Location
+from dialsweep.core.dialogue import Json
+from dialsweep.storage.location import Location
 from dialsweep.training.tensors import load_tensors, read_description, save_tensors
 from dialsweep.training.trainer import Trainer
 

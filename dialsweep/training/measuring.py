@@ -8,13 +8,13 @@ from statistics import fmean
 import torch
 
 from dialsweep.batches.shards import Corpus
+from dialsweep.settings.recipe import Recipe
 from dialsweep.training.evaluation import outputs, tally
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
 from dialsweep.training.hardware import best_device
 from dialsweep.training.mixing import LabeledBatches
 from dialsweep.training.pretraining import pretraining_trainer
 from dialsweep.training.probing import Probe
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.trainer import Trainer
 
 _BUDGET_SECONDS = 0.3

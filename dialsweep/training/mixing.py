@@ -5,8 +5,8 @@ import numpy as np
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.sampling import Sampler, sample_dialogues
 from dialsweep.batches.shards import Corpus
+from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks.model import Model
-from dialsweep.training.recipe import Recipe
 
 _SHARD = 0  # the column of an example that numbers its shard
 

@@ -18,15 +18,15 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.encoder.encoder import Encoder
 from dialsweep.encoder.loading import load_transformer
-from dialsweep.errors import Diverged
-from dialsweep.files import cache_folder, fingerprint
-from dialsweep.location import Location
+from dialsweep.messages.errors import Diverged
 from dialsweep.objectives.objective import PretrainDraw
+from dialsweep.settings.recipe import Recipe
+from dialsweep.storage.files import cache_folder, fingerprint
+from dialsweep.storage.location import Location
 from dialsweep.training.hardware import best_device
 from dialsweep.training.loop import Loop, Notice, Progress
-from dialsweep.training.recipe import Recipe
 from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
-from dialsweep.training.trainer import Plan, Trainer
+from dialsweep.training.trainer import Trainer, TrainingPlan
 
 VERSION = 1
 """Raise this when a change to the code makes pretraining give other weights.
@@ -113,7 +113,7 @@ def pretraining_trainer(
         return made
 
     steps = min(settings.epochs * sampler.steps_per_pass, settings.max_steps)
-    plan = Plan(draws, steps, settings.lr, settings.schedule, recipe.model.precision)
+    plan = TrainingPlan(draws, steps, settings.lr, settings.schedule, recipe.model.precision)
     return Trainer(nn.ModuleDict({"encoder": encoder}), objectives, plan)
 
 

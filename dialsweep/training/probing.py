@@ -14,11 +14,11 @@ from torch.nn import functional
 
 from dialsweep.batches.batch import make_batch
 from dialsweep.encoder.packing import View, to_device
+from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks.acts import TurnHead
 from dialsweep.tasks.model import Model
 from dialsweep.training.hardware import autocast
 from dialsweep.training.mixing import LabeledBatches
-from dialsweep.training.recipe import Recipe
 
 MOST_EXAMPLES = 20_000
 _BATCH_SIZE = 64

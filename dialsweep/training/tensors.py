@@ -7,10 +7,10 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
-from dialsweep.files import check_format
-from dialsweep.location import Location
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
+from dialsweep.storage.files import check_format
+from dialsweep.storage.location import Location
 
 FORMAT = 1
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dialsweep.criterion import Criterion
-from dialsweep.scoring import Metric, score
+from dialsweep.core.criterion import Criterion
+from dialsweep.core.scoring import Metric, score
 
 Floats = NDArray[np.floating]
 

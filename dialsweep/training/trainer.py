@@ -8,15 +8,17 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.encoder import Encoder
-from dialsweep.errors import BadLoss, Diverged
-from dialsweep.objectives.objective import Draw, LossSettings, Objective
+from dialsweep.messages.errors import BadLoss, Diverged
+from dialsweep.objectives import objective_of
+from dialsweep.objectives.objective import Draw, Objective
+from dialsweep.settings.recipe import Schedule
+from dialsweep.settings.registry import LossSettings
 from dialsweep.tasks.task import Term
 from dialsweep.training.hardware import autocast, compute_type
 from dialsweep.training.prefetching import Prefetcher
-from dialsweep.training.recipe import Schedule
 from dialsweep.training.tensors import load_weights
 
 MAX_GRADIENT_NORM = 1.0
@@ -26,7 +28,7 @@ _SCALER_KEYS = ("scale", "_growth_tracker")
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """What a stage asks of the trainer: its batches, its length and its optimiser's settings."""
 
     draws: Callable[[int], Sequence[Draw]]
@@ -67,14 +69,16 @@ class Trainer:
     an unbroken one would.
     """
 
-    def __init__(self, model: nn.Module, losses: Mapping[str, LossSettings], plan: Plan) -> None:
+    def __init__(
+        self, model: nn.Module, losses: Mapping[str, LossSettings], plan: TrainingPlan
+    ) -> None:
         self.model = model
         self.plan = plan
         self.step = 0
         self.encoder: Encoder = model.get_submodule("encoder")  # type: ignore[assignment]
         device = self.encoder.device
         self.objectives: dict[str, Objective] = {
-            name: settings.objective(settings, model).to(device)
+            name: objective_of(settings)(settings, model).to(device)
             for name, settings in losses.items()
         }
         owners = nn.ModuleDict({"model": model, **self.objectives})

@@ -5,7 +5,7 @@ import torch
 
 import dialsweep
 from dialsweep.config.schema import SweepSettings
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 from dialsweep.record.folder import SweepFolder
 from dialsweep.sweep.resources import machine
 from dialsweep.sweep.resources.capacity import Capacity, Node, Planner, more_gpu, trials_per_gpu

@@ -13,7 +13,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import dialsweep
-from dialsweep.errors import Stalled
+from dialsweep.messages.errors import Stalled
 from dialsweep.stages.job import Finished
 from dialsweep.sweep.execution.contract import Event
 from dialsweep.sweep.execution.ray import tokenizing

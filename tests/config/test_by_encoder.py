@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from dialsweep.api import open_space
 from dialsweep.config import trees
 from dialsweep.config.stored import stored_space
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 TWO = """\
 model:

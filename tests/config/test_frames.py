@@ -5,7 +5,7 @@ import pytest
 
 import dialsweep
 from dialsweep.api import open_space
-from dialsweep.prepare.sets import Sets
+from dialsweep.data.sets import Sets
 from tests.support import read_lines
 
 
@@ -16,8 +16,8 @@ def frame_of(file):
     )[["dialogue_id", "speaker", "text", "acts"]]
 
 
-def turns(spool):
-    return [(turn.text, turn.acts) for dialogue in spool for turn in dialogue.turns]
+def turns(dialogue_set):
+    return [(turn.text, turn.acts) for dialogue in dialogue_set for turn in dialogue.turns]
 
 
 def test_a_frame_or_a_dataset_gives_the_set_that_its_file_gives(config):

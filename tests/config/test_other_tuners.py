@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from dialsweep.api import open_space
 from dialsweep.config.yaml_file import one_line, parse_yaml
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 LOG = "{loguniform: [1e-5, 1e-3]}"
 

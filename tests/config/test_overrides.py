@@ -6,7 +6,7 @@ from dialsweep.api import open_space
 from dialsweep.config import trees
 from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 SPACE = """\
 train:

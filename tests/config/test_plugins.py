@@ -7,14 +7,13 @@ from pathlib import Path
 import pytest
 
 import dialsweep
-from dialsweep import plugins
 from dialsweep.api import open_space
 from dialsweep.cluster.inputs import pack_inputs
-from dialsweep.config import trees
+from dialsweep.config import plugins, trees
 from dialsweep.config.stored import stored_space
-from dialsweep.errors import InputError
-from dialsweep.objectives import Losses
-from dialsweep.training.recipe import Recipe
+from dialsweep.messages.errors import InputError
+from dialsweep.settings.losses import Losses
+from dialsweep.settings.recipe import Recipe
 
 ROOT = Path(__file__).parents[2]
 FOCAL = (ROOT / "examples/own_loss/focal.py").read_text()

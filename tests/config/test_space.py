@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 import dialsweep
 from dialsweep.api import open_space
+from dialsweep.config.shipped import shipped_spaces
 from dialsweep.config.yaml_file import dump_yaml, parse_yaml
-from dialsweep.errors import InputError
-from dialsweep.shipped import shipped_spaces
+from dialsweep.messages.errors import InputError
 from dialsweep.sweep.preflight.checks import brief
 from dialsweep.sweep.setup import Setup
 

@@ -7,11 +7,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchmarks.induction import hit_rates, turn_rates
-from dialsweep.prepare.phrases import Phrases, phrase_finder
-from dialsweep.prepare.phrases.clauses import LONGEST, sample_clauses, split_clauses
-from dialsweep.prepare.phrases.found import MAX_WORDS
-from dialsweep.prepare.phrases.induced import Budget, induce
-from dialsweep.prepare.phrases.words import split_words
+from dialsweep.phrases import Phrases, phrase_finder
+from dialsweep.phrases.clauses import LONGEST, sample_clauses, split_clauses
+from dialsweep.phrases.found import MAX_WORDS
+from dialsweep.phrases.induced import Budget, induce
+from dialsweep.phrases.words import split_words
 
 SMALL = Budget(clauses=200, grammars=3, categories=8, steps=25)
 NOUN_PHRASES = [f"{a} {b}" for a in ("the", "a", "my") for b in ("hotel", "car", "room", "flight")]

@@ -3,14 +3,14 @@ from itertools import pairwise, product
 import numpy as np
 import pytest
 
-from dialsweep.prepare.phrases.grammar import (
+from dialsweep.phrases.grammar import (
     Grammar,
     em_step,
     expected_counts,
     log_likelihoods,
     random_grammar,
 )
-from dialsweep.prepare.phrases.viterbi import best_parses
+from dialsweep.phrases.viterbi import best_parses
 
 WORDS = 4
 SIZES = [(1, 3), (2, 3), (3, 3), (4, 2), (5, 2)]

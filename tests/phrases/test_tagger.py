@@ -1,7 +1,7 @@
 import pytest
 
-from dialsweep.prepare.phrases import phrase_finder
-from dialsweep.prepare.phrases.words import split_words
+from dialsweep.phrases import phrase_finder
+from dialsweep.phrases.words import split_words
 
 
 def found(text):

@@ -1,7 +1,7 @@
 import pytest
 
-from dialsweep.prepare.readers import Notes, ReadOptions, read_dialogues
-from dialsweep.prepare.readers.corpora import download
+from dialsweep.readers import Notes, ReadOptions, read_dialogues
+from dialsweep.readers.corpora import download
 
 
 @pytest.fixture(autouse=True)

@@ -9,7 +9,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dialsweep.prepare.readers import write_dialogues
+from dialsweep.readers import write_dialogues
 
 HEADER = ["dialogue_id", "turn", "speaker", "text", "acts"]
 

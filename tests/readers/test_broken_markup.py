@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 
 WHOLE = "fly to [Bergen](city)"
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from dialsweep.dialogue import Dialogue, Turn
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.messages.errors import InputError
 from tests.readers.test_tables import saved, workbook
 
 ROWS = "hi,greet\nbye,leave\n"

@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
-from dialsweep.dialogue import ABSENT, Argument, Dialogue, Predicate, Slot, Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.core.dialogue import ABSENT, Argument, Dialogue, Predicate, Slot, Turn
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, read_dialogues
 
 
 def load(source, labels=True):

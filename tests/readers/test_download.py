@@ -4,10 +4,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from dialsweep.errors import InputError
-from dialsweep.files import cache_folder
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
-from dialsweep.prepare.readers.corpora import download, gsim, sgd
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.readers.corpora import download, gsim, sgd
+from dialsweep.storage.files import cache_folder
 
 SAID = {"text": "hi", "tokens": ["hi"], "slots": []}
 GSIM = json.dumps([{"dialogue_id": "a", "turns": [{"user_utterance": SAID}]}]).encode()

@@ -6,9 +6,9 @@ import random
 
 import pytest
 
-from dialsweep.dialogue import Dialogue, Slot, Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers import Notes, ReadOptions, read_dialogues
+from dialsweep.core.dialogue import Dialogue, Slot, Turn
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import Notes, ReadOptions, read_dialogues
 from tests.readers import formats
 from tests.readers.utterance_formats import WRITERS, save
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from dialsweep.dialogue import Dialogue, TableRow, Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, parse_dialogue, read_dialogues, store_frames
-from dialsweep.prepare.spool import Spool
+from dialsweep.core.dialogue import Dialogue, TableRow, Turn
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, parse_dialogue, read_dialogues, store_frames
 
 
 def test_a_tables_rows_are_kept_with_their_order_and_all_their_cells(read):
@@ -29,8 +29,11 @@ def test_unknown_keys_are_kept_and_change_no_fingerprint():
     assert dialogue.turns[0].given.extra == extra
     plain = Dialogue("d", (Turn("system", "hi"),))
     assert dialogue == plain
-    assert Spool([dialogue]).fingerprint == Spool([plain]).fingerprint
-    assert next(iter(Spool([dialogue]))).place(0) == "here, messages[0] (dialogue 'd', turn 1 of 1)"
+    assert DialogueSet([dialogue]).fingerprint == DialogueSet([plain]).fingerprint
+    assert (
+        next(iter(DialogueSet([dialogue]))).place(0)
+        == "here, messages[0] (dialogue 'd', turn 1 of 1)"
+    )
 
 
 @pytest.mark.parametrize("given", ["hi", {"text": "hi"}, [{"role": "user", "content": "hi"}]])

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from dialsweep.dialogue import Dialogue, Predicate, Slot, Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, parse_dialogue, read_dialogues, write_dialogues
-from dialsweep.prepare.readers.limits import MAX_LINE_CHARACTERS, MAX_TURNS
+from dialsweep.core.dialogue import Dialogue, Predicate, Slot, Turn
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, parse_dialogue, read_dialogues, write_dialogues
+from dialsweep.readers.limits import MAX_LINE_CHARACTERS, MAX_TURNS
 
 HI = {"speaker": "user", "text": "hi"}
 LINE = json.dumps({"turns": [HI]}) + "\n"

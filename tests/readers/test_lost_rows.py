@@ -1,6 +1,6 @@
 import pytest
 
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 from tests.readers.test_tables import saved, workbook
 
 FULL = ["dialogue_id", "speaker", "text", "acts"]

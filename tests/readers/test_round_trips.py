@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dialsweep.dialogue import SPEAKERS, Argument, Dialogue, Predicate, Slot, Turn
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
+from dialsweep.core.dialogue import SPEAKERS, Argument, Dialogue, Predicate, Slot, Turn
+from dialsweep.readers import ReadOptions, read_dialogues
 from tests.readers.formats import TABLES, WITH_SPANS
 
 AWKWARD = ["NA", "null", "007", "1e5", "=1+1", " a ", '"a"', "a,b;c\td", "a\nb", "👩‍💻", "a\u2028b"]

@@ -6,9 +6,9 @@ import sys
 import pytest
 from pydantic import ValidationError
 
-from dialsweep.dialogue import Dialogue, Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, is_path, read_dialogues
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, is_path, read_dialogues
 from tests.readers import formats
 
 HEADER = "dialogue_id,speaker,text,acts\n"
@@ -136,5 +136,5 @@ def test_a_hub_name_goes_to_load_dataset(tmp_path, monkeypatch):
 
 def test_importing_the_readers_loads_nothing_heavy():
     heavy = {"datasets", "pooch", "pyarrow", "python_calamine", "torch"}
-    code = f"import sys, dialsweep.prepare.readers; print({heavy} & set(sys.modules))"
+    code = f"import sys, dialsweep.readers; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -3,9 +3,9 @@ import io
 import openpyxl
 import pytest
 
-from dialsweep.dialogue import Dialogue, Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers.limits import MAX_TURNS
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.messages.errors import InputError
+from dialsweep.readers.limits import MAX_TURNS
 
 HEADER = "dialogue_id,speaker,text,acts\n"
 ORDERED = "dialogue_id,speaker,text,acts,turn\n"

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from dialsweep.dialogue import Turn
-from dialsweep.errors import InputError
-from dialsweep.prepare.readers import ReadOptions, read_dialogues
-from dialsweep.prepare.readers.limits import MAX_WORDS, MAX_YAML_CHARACTERS
+from dialsweep.core.dialogue import Turn
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.readers.limits import MAX_WORDS, MAX_YAML_CHARACTERS
 
 
 def summary(dialogues):

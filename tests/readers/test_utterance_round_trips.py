@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dialsweep.dialogue import Dialogue, Slot, Turn
-from dialsweep.prepare.encoders import find_encoder
-from dialsweep.prepare.readers import Notes, ReadOptions, read_dialogues
-from dialsweep.prepare.spool import Spool
-from dialsweep.prepare.tokenizing import ShardEncoder
+from dialsweep.core.dialogue import Dialogue, Slot, Turn
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.encoders import find_encoder
+from dialsweep.data.tokenizing import ShardEncoder
+from dialsweep.readers import Notes, ReadOptions, read_dialogues
 from tests.readers.utterance_formats import WRITERS
 
 AWKWARD = ["NA", "yes", "007", "=1", '"a"', "a,b", "#", "#1", "O", "-", "it's", "😀", "a😀", "北京"]
@@ -47,7 +47,7 @@ def test_the_same_utterances_give_the_same_shards_in_every_format(name, shard, t
         source = str(source) if isinstance(source, Path) else source
         read = list(read_dialogues(source, ReadOptions(**options), keep_given=True, notes=notes))
     assert [each.turns for each in read] == [each.turns for each in expected]
-    assert Spool(read).fingerprint == Spool(expected).fingerprint
+    assert DialogueSet(read).fingerprint == DialogueSet(expected).fingerprint
     assert shard(read).equals(shard(expected))
     assert not notes.warnings
 

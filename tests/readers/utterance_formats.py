@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dialsweep.prepare.readers import store_frames
+from dialsweep.readers import store_frames
 
 
 def tags(turn, *, bare=False):

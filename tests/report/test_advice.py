@@ -17,8 +17,8 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.report import advice
 from dialsweep.report.commands import Commands
 from dialsweep.report.config import config_tree
+from dialsweep.settings.recipe import TrainSettings
 from dialsweep.sweep.dimensions import recorded_dimensions
-from dialsweep.training.recipe import TrainSettings
 from tests.released.surface import command_output
 from tests.report.records import label_scores, rising, searched, with_models
 from tests.support import save_small_encoder

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import verdicts
-from dialsweep.scoring import Item, Tally
+from dialsweep.core.scoring import Item, Tally
 from dialsweep.search.interval import bootstrap_variance, interval, verdict_of
 
 

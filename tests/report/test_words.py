@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks.records import LR, RATE, SWITCH
 from dialsweep.cli import printing
+from dialsweep.core.scoring import Breakdown, Item
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.ledger import Ledger
@@ -16,7 +17,6 @@ from dialsweep.record.status import status
 from dialsweep.report import analysis, figures, glossary, tables, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.page import render_page
-from dialsweep.scoring import Breakdown, Item
 from dialsweep.stages.score import confusions
 from tests.report.records import label_scores, searched, with_models, with_seeds
 

@@ -91,7 +91,7 @@ NAMES = ["whole", "stopped", *ERRORS, "blind", "last"]
 
 
 def on_ray(folder):
-    from dialsweep.location import Location
+    from dialsweep.storage.location import Location
     from dialsweep.sweep.execution.ray.executor import RayExecutor
     from dialsweep.sweep.execution.ray.worker import Worker
     from dialsweep.sweep.run import open_executor

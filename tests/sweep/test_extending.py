@@ -8,8 +8,11 @@ import pytest
 import torch
 
 import dialsweep
-from dialsweep import plugins
-from dialsweep.objectives import Losses, LossSettings, Objective, register_loss
+from dialsweep.config import plugins
+from dialsweep.objectives import Objective, register_loss
+from dialsweep.settings.losses import Losses
+from dialsweep.settings.registry import LossSettings
+from dialsweep.settings.tasks import TASK_OUTLINES
 from dialsweep.stages.job import Finished, Job
 from dialsweep.stages.stage import Stage, register_stage, unregister_stage
 from dialsweep.tasks import TASKS, register_task
@@ -38,8 +41,8 @@ class TwiceSettings(LossSettings):
 class CountWeights(Stage):
     name = "count"
 
-    def at_end(self, situation):
-        winner = situation.models["winner"]
+    def at_end(self, context):
+        winner = context.models["winner"]
         facts = winner.config, winner.prepared, {}, {"model": winner}
         return [Job(self.name, self.job_name(winner.name), "counting", *facts)]
 
@@ -55,7 +58,7 @@ def _registered():
     register_loss("twice", TwiceSettings)
     register_stage(CountWeights())
     yield
-    del TASKS["moods"]
+    del TASKS["moods"], TASK_OUTLINES["moods"]
     Losses.unregister("twice")
     unregister_stage("count")
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import dialsweep
-from dialsweep.files import cache_folder
+from dialsweep.storage.files import cache_folder
 from tests.support import save_small_encoder
 
 SHORT = {"train.epochs": 1, "train.evaluations": 1, "sweep.stopping": False}

@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 from rich.table import Table
 
 import dialsweep
-from dialsweep import progress
 from dialsweep.cli import main
-from dialsweep.errors import InputError, Stalled
+from dialsweep.messages import progress
+from dialsweep.messages.errors import InputError, Stalled
 from dialsweep.sweep.execution.ray.session import ray_session
 from tests.support import read_lines, write_lines, write_space
 
@@ -87,7 +87,7 @@ def test_data_is_exact_except_on_a_terminal(is_terminal, capsys, monkeypatch):
 
 def test_a_reader_that_goes_away_does_not_end_the_work(tmp_path):
     work = (
-        "import sys; from dialsweep.progress import *; sys.stdin.read()\n"
+        "import sys; from dialsweep.messages.progress import *; sys.stdin.read()\n"
         "with printable_output():\n"
         "    say('a'); print('b'); warn('c'); print('d')"
     )

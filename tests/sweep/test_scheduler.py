@@ -8,15 +8,15 @@ from unittest.mock import Mock
 
 import pytest
 
-from dialsweep.errors import Stalled
+from dialsweep.messages.errors import Stalled
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Record
 from dialsweep.stages.job import Finished, Job
 from dialsweep.sweep.execution.contract import Event, Failure
-from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.resources.capacity import Capacity
-from dialsweep.sweep.scheduler.agenda import Agenda
+from dialsweep.sweep.scheduler.job_queue import JobQueue
 from dialsweep.sweep.scheduler.scheduler import MOST_NODE_LOSSES, MOST_SETBACKS, Scheduler
 from dialsweep.training.finetuning import Evaluated
 from dialsweep.training.loop import Progress
@@ -98,7 +98,7 @@ class World:
         ledger, running = Ledger(self.record, self.save), {}
         self.starts.clear()
         ledger.opened()
-        scheduler = Scheduler(Agenda(self.jobs), ledger, self, capacity, Narrator(Silent()))
+        scheduler = Scheduler(JobQueue(self.jobs), ledger, self, capacity, Reporter(Silent()))
         for _ in range(20_000):
             while job := scheduler.next_job():
                 assert job.name not in running and len(running) < capacity.slots
@@ -179,7 +179,7 @@ def test_a_job_that_gets_further_each_time_is_not_given_up():
 def test_the_job_that_takes_all_the_memory_is_found_and_fails_alone():
     world = World([fake_job(name) for name in "abc"])
     ledger, running = Ledger(Record(), world.save), {}
-    scheduler = Scheduler(Agenda(world.jobs), ledger, world, Capacity(3, 1, 0), Mock())
+    scheduler = Scheduler(JobQueue(world.jobs), ledger, world, Capacity(3, 1, 0), Mock())
     while running := running | {
         j.name: world.events(j.name) for j in iter(scheduler.next_job, None)
     }:

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import dialsweep
-from dialsweep import files
-from dialsweep.errors import DialsweepError, Stalled
+from dialsweep.messages.errors import DialsweepError, Stalled
 from dialsweep.record.folder import SweepFolder
+from dialsweep.storage import files
 from dialsweep.training import finetuning
 from tests.support import read_lines, write_lines
 
@@ -56,7 +56,7 @@ def test_cut_at_any_write_it_ends_as_an_unbroken_sweep(space, workers, tmp_path,
             raise Killed
         files.write_file(path, content)
 
-    monkeypatch.setattr("dialsweep.location.write_file", write)
+    monkeypatch.setattr("dialsweep.storage.location.write_file", write)
     while True:
         record = SweepFolder(out).find()
         ended = {run.name for run in record.runs if run.state != "running"} if record else set()
@@ -197,7 +197,7 @@ def test_the_disk_cap_holds_at_every_write(space, workers, out, tmp_path, monkey
         peak[0] = max(peak[0], size_of(out, encoders) + len(content))
         files.write_file(path, content)
 
-    monkeypatch.setattr("dialsweep.location.write_file", write)
+    monkeypatch.setattr("dialsweep.storage.location.write_file", write)
     status = dialsweep.run(
         space, out, trials=30, overrides=CONFIRMED | {"sweep.max_disk_gb": 0.005}
     )
@@ -217,7 +217,7 @@ def test_a_full_disk_stops_the_sweep_and_fails_no_trial(space, workers, out, mon
         files.write_file(path, content)
 
     with monkeypatch.context() as patch, pytest.raises((Stalled, OSError), match="No space left"):
-        patch.setattr("dialsweep.location.write_file", write)
+        patch.setattr("dialsweep.storage.location.write_file", write)
         dialsweep.run(space, out)
     assert {each["state"] for each in dialsweep.run(space, out)["trials"]} <= {"complete", "pruned"}
 

@@ -2,7 +2,7 @@ import pytest
 from rich.console import Console
 
 import dialsweep
-from dialsweep.sweep.monitor import narrator, terminal
+from dialsweep.sweep.monitor import reporter, terminal
 
 
 def test_a_terminal_gets_a_live_table_with_the_time_left(space, workers, out, monkeypatch):
@@ -20,7 +20,7 @@ def test_a_terminal_gets_a_live_table_with_the_time_left(space, workers, out, mo
 def test_only_on_a_cluster_is_a_wait_for_workers_put_down_to_a_quota(
     space, workers, out, monkeypatch, capsys, on_cluster
 ):
-    monkeypatch.setattr(narrator, "FIRST_WAIT_NOTICE", 1e-9)
+    monkeypatch.setattr(reporter, "FIRST_WAIT_NOTICE", 1e-9)
     workers.on_cluster = on_cluster
     dialsweep.run(space, out, trials=2)
     said = capsys.readouterr().err

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from dialsweep.batches.batch import make_batch
 from dialsweep.batches.shards import Corpus
-from dialsweep.dialogue import Dialogue, Slot, Turn
-from dialsweep.prepare.profile import profile
-from dialsweep.prepare.tokenizing import (
+from dialsweep.core.dialogue import Dialogue, Slot, Turn
+from dialsweep.data.profile import profile
+from dialsweep.data.tokenizing import (
     INSIDE_TOKEN,
     NOT_IN_TEXT,
     OUTSIDE,

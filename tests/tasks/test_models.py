@@ -10,7 +10,7 @@ import pytest
 
 import dialsweep
 from dialsweep.tasks import TASKS
-from tests.serving.comparing import assert_same
+from tests.models.comparing import assert_same
 from tests.support import cli, read_lines, save_small_encoder, small_config, with_spans, write_lines
 
 

@@ -12,9 +12,9 @@ from dialsweep.batches.batch import Framing, make_batch
 from dialsweep.batches.examples import turn_examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
-from dialsweep.dialogue import Dialogue, Slot, Turn
-from dialsweep.prepare.tokenizing import INSIDE_TOKEN, ShardEncoder
-from dialsweep.standalone import token_offsets
+from dialsweep.core.dialogue import Dialogue, Slot, Turn
+from dialsweep.data.tokenizing import INSIDE_TOKEN, ShardEncoder
+from dialsweep.serving.standalone import token_offsets
 from dialsweep.tasks.slu import SlotHead
 
 VOCABULARY = Vocabulary(5, 1, 2, [3, 4], [[0], [0]])

@@ -4,9 +4,11 @@ import pytest
 import torch
 
 import dialsweep
-from dialsweep.dialogue import Argument, Predicate, Slot, Turn
+from dialsweep.core.dialogue import Argument, Predicate, Slot, Turn
+from dialsweep.settings.model import ModelSettings
+from dialsweep.settings.tasks import TASK_OUTLINES
 from dialsweep.tasks import TASKS, register_task, task_for
-from dialsweep.tasks.task import Labels, ModelSettings
+from dialsweep.tasks.task import Labels
 from tests.support import prepared, write_lines
 
 
@@ -29,7 +31,7 @@ def test_the_task_is_chosen_by_the_richest_labels():
 
 def test_asking_about_heads_draws_no_random_number():
     before = torch.get_rng_state()
-    assert TASKS["slu"].head_names() == ["intent", "slot"]
+    assert all(task.outline() == TASK_OUTLINES[name] for name, task in TASKS.items())
     labels = Labels([0], {"a": 0.5, "b": 0.5}, ["s"])
     assert TASKS["slu"].head_parameters(10, labels, ModelSettings()) == 11 * (2 + 3)
     assert torch.equal(before, torch.get_rng_state())

@@ -7,7 +7,7 @@ import torch
 
 from dialsweep.training import trainer as trainer_module
 from dialsweep.training.prefetching import Prefetcher
-from tests.training.test_losses import ALL_LOSSES, finetuner
+from tests.objectives.test_losses import ALL_LOSSES, finetuner
 
 
 def test_building_ahead_trains_the_same_weights(config, monkeypatch):

@@ -4,9 +4,10 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import dialsweep
-from dialsweep.location import Location
+from dialsweep.settings.model import ModelSettings
+from dialsweep.storage.location import Location
 from dialsweep.tasks.acts import TurnHead
-from dialsweep.tasks.task import Labels, ModelSettings
+from dialsweep.tasks.task import Labels
 from dialsweep.training import finetuning
 from dialsweep.training.finetuning import Evaluated, finetune
 from dialsweep.training.loop import Progress

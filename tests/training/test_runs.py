@@ -8,9 +8,8 @@ from transformers import AutoModel, AutoTokenizer
 import dialsweep
 from dialsweep.api import open_space
 from dialsweep.config import trees
-from dialsweep.location import Location
-from dialsweep.objectives.dal import DalSettings
-from dialsweep.objectives.sbo import SboSettings
+from dialsweep.settings.losses import DalSettings, SboSettings
+from dialsweep.storage.location import Location
 from dialsweep.training import hardware, loop
 from dialsweep.training.finetuning import CHECKPOINT, Evaluated, finetune
 from dialsweep.training.loop import Notice, Progress

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from dialsweep.location import Location
+from dialsweep.storage.location import Location
 from dialsweep.training.evaluation import evaluate
 from dialsweep.training.finetuning import build_model, finetune, load_model
 from dialsweep.training.mixing import LabeledBatches, target_rows

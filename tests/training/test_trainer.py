@@ -3,12 +3,12 @@
 import pytest
 import torch
 
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.hardware import best_device, torch_resources
-from dialsweep.training.trainer import Plan, Trainer
+from dialsweep.training.trainer import Trainer, TrainingPlan
+from tests.objectives.test_losses import finetuner, pretrainer, take_gradients
 from tests.support import prepared, save_small_encoder
-from tests.training.test_losses import finetuner, pretrainer, take_gradients
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from tests.training.test_losses import finetuner, pretrainer, take_gradients
     ],
 )
 def test_the_learning_rate_warms_up_and_then_follows_its_schedule(schedule, warmup, rates):
-    plan = Plan(list, 6, 6.0, schedule, "fp32", warmup)
+    plan = TrainingPlan(list, 6, 6.0, schedule, "fp32", warmup)
     assert [plan.lr_at(step) for step in range(6)] == pytest.approx(rates)
 
 
@@ -30,7 +30,7 @@ def test_weight_decay_shrinks_linear_layers_alone(config):
     for decay in (0, 0.5):
         _, model, first = finetuner(config, {})
         before = model.turn_head.linear.weight.detach().clone()
-        plan = Plan(first.plan.draws, 4, 0.1, "constant", "fp32", weight_decay=decay)
+        plan = TrainingPlan(first.plan.draws, 4, 0.1, "constant", "fp32", weight_decay=decay)
         Trainer(model, {"stl": first.objectives["stl"].settings}, plan).advance()
         after[decay] = model.turn_head.linear
     torch.testing.assert_close(after[0].weight - after[0.5].weight, 0.1 * 0.5 * before)

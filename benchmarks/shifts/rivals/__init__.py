@@ -25,7 +25,7 @@ from benchmarks.shifts.predictions import (
     targets,
 )
 from benchmarks.shifts.processes import run_logged
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 

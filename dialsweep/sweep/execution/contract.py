@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from pydantic import BaseModel
 
 from dialsweep.batches.shards import Corpus
-from dialsweep.errors import BadLoss, Diverged, InputError
-from dialsweep.location import Location
-from dialsweep.plugins import install_plugins
+from dialsweep.config.plugins import install_plugins
+from dialsweep.messages.errors import BadLoss, Diverged, InputError
+from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.job import Assignment, Finished, Work
 from dialsweep.stages.stage import stages
+from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import Evaluated
 from dialsweep.training.hardware import is_out_of_memory, torch_resources
 from dialsweep.training.loop import Notice, Progress
-from dialsweep.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from dialsweep.sweep.resources.capacity import Node

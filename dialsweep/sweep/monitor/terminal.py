@@ -13,7 +13,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from dialsweep.progress import console, is_live, say, warn
+from dialsweep.messages.progress import console, is_live, say, warn
 from dialsweep.record.model import Record
 from dialsweep.report.words import STATE_NAMES, duration, percent, run_settings, trial_counts
 
@@ -118,7 +118,7 @@ def time_left(seconds: float | None) -> str:
 
 
 class Display:
-    """Shows a sweep on standard error. The narrator calls it, and so does a cluster's client."""
+    """Shows a sweep on standard error. The reporter calls it, and so does a cluster's client."""
 
     def __init__(self) -> None:
         self._live: Live | None = None

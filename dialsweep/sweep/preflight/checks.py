@@ -6,13 +6,13 @@ from dataclasses import asdict
 
 from dialsweep.config.schema import Config
 from dialsweep.config.space import Space
-from dialsweep.dialogue import Json
-from dialsweep.prepare.cautions import data_warnings
-from dialsweep.prepare.encoder_checks import encoder_warnings
-from dialsweep.prepare.prepared import Prepared
-from dialsweep.prepare.profile import profiles
-from dialsweep.prepare.sets import SET_KEYS
-from dialsweep.progress import say, warn
+from dialsweep.core.dialogue import Json
+from dialsweep.data.cautions import data_warnings
+from dialsweep.data.encoder_checks import encoder_warnings
+from dialsweep.data.prepared import Prepared
+from dialsweep.data.profile import profiles
+from dialsweep.data.sets import SET_KEYS
+from dialsweep.messages.progress import say, warn
 from dialsweep.report.words import counted
 from dialsweep.stages import pretrain
 from dialsweep.sweep.preflight.estimate import estimate, pretrainings_to_do

@@ -60,7 +60,10 @@ def _typical_configs(setup: Setup) -> list[Config]:
 
 
 def _run_seconds(setup: Setup, config: Config, cost: Cost, *, tested: bool) -> float:
-    turns = {key: spool.counts["turns"] for key, spool in setup.prepare(config).sets.named.items()}
+    turns = {
+        key: dialogue_set.counts["turns"]
+        for key, dialogue_set in setup.prepare(config).sets.named.items()
+    }
     tests = sum(count for key, count in turns.items() if key.startswith("test")) / turns["dev"]
     passes = config.train.evaluations + tests * tested
     return _HANDOVER_SECONDS + cost.training_seconds + passes * cost.evaluation_seconds

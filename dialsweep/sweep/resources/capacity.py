@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from dialsweep.config.schema import SweepSettings
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 from dialsweep.sweep.resources.disk import DiskPlan
 from dialsweep.sweep.setup import Setup
 

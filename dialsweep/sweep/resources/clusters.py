@@ -11,8 +11,8 @@ import yaml
 
 from dialsweep.config import trees
 from dialsweep.config.space import Space
-from dialsweep.dialogue import Json
-from dialsweep.errors import InputError
+from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import InputError
 from dialsweep.record.folder import SweepFolder
 from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray
 

@@ -8,7 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from dialsweep.errors import InputError
+from dialsweep.messages.errors import InputError
 from dialsweep.stages import costs
 from dialsweep.stages.stage import stages
 from dialsweep.sweep.scheduler.forecast import later_jobs

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")

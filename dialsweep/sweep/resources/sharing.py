@@ -7,12 +7,12 @@ from dialsweep.record.model import Record
 from dialsweep.report.words import counted
 from dialsweep.stages.measure import MEASURE
 from dialsweep.sweep.execution.contract import Executor
-from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.resources.capacity import Capacity, Planner, trials_per_gpu
 from dialsweep.sweep.resources.disk import DiskPlan
 from dialsweep.sweep.resources.store import Store
-from dialsweep.sweep.scheduler.agenda import Agenda
+from dialsweep.sweep.scheduler.job_queue import JobQueue
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 from dialsweep.sweep.setup import Setup
 
@@ -24,9 +24,9 @@ def share_out(
     given = planner.plan()
     if planner.needs_measuring:
         jobs = [MEASURE.job(config, setup.prepare(config)) for config in setup.space.largest()]
-        ledger, narrator = Ledger(Record()), Narrator(display, on_cluster=executor.on_cluster)
+        ledger, reporter = Ledger(Record()), Reporter(display, on_cluster=executor.on_cluster)
         executor.run(
-            Scheduler(Agenda(jobs), ledger, store, replace(given, slots=1, gpu=1), narrator)
+            Scheduler(JobQueue(jobs), ledger, store, replace(given, slots=1, gpu=1), reporter)
         )
         # A config that failed even on a whole GPU shares it with nothing.
         found = [each.output.get("gpu_memory", (1, 0)) for each in ledger.record.results]

@@ -4,20 +4,20 @@ import json
 import math
 from collections.abc import Collection, Iterable
 
-from dialsweep.dialogue import Json
-from dialsweep.location import Location
-from dialsweep.plugins import plugin_sources
-from dialsweep.prepare.encoders import BaseEncoder
-from dialsweep.prepare.sharding import Shards
+from dialsweep.config.plugins import plugin_sources
+from dialsweep.core.dialogue import Json
+from dialsweep.data.encoders import BaseEncoder
+from dialsweep.data.sharding import Shards
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Result, Run
 from dialsweep.search.confirmation import contenders
+from dialsweep.settings.recipe import Recipe, SampleSettings
 from dialsweep.stages.finetune import Finetune
 from dialsweep.stages.job import Assignment, Job, Stored
 from dialsweep.stages.stage import stages
+from dialsweep.storage.location import Location
 from dialsweep.sweep.resources.capacity import Capacity
 from dialsweep.sweep.scheduler.plan import teaching_runs
-from dialsweep.training.recipe import Recipe, SampleSettings
 from dialsweep.training.tensors import read_description
 
 

@@ -7,7 +7,7 @@ from dialsweep.record.model import Record, Result, Run, best_first
 from dialsweep.record.offers import WINNER
 from dialsweep.search import confirmation
 from dialsweep.stages.finetune import FINETUNE
-from dialsweep.stages.job import Job, Situation
+from dialsweep.stages.job import Job, StageContext
 from dialsweep.stages.stage import jobs_at, stages
 from dialsweep.stages.tallies import DEV
 from dialsweep.sweep.setup import Setup
@@ -94,7 +94,9 @@ class Plan:
     def _phases(self, record: Record) -> Iterator[Phase]:
         setup, seeds = self._setup, self._setup.settings.confirm.seeds
         running = [self.run_job(trial) for trial in record.trials if trial.state == "running"]
-        yield Phase([*jobs_at("at_start", Situation(setup.first_config, setup.prepare)), *running])
+        yield Phase(
+            [*jobs_at("at_start", StageContext(setup.first_config, setup.prepare)), *running]
+        )
         if not record.ranked():
             return
         winner = record.ranked()[0]
@@ -103,18 +105,16 @@ class Plan:
             winner = record.trials[confirmation.finalists(record, seeds)[0].trial]
 
         best_runs = tuple(map(self.run_job, teaching_runs(record, setup.teachers)))
-        situation = Situation(setup.config(winner), setup.prepare, winner.trial, best_runs)
-        yield Phase(
-            baselines := jobs_at("at_start", situation)
-        )  # a grid's row may have its own data
-        situation = replace(situation, baselines=offered(record, baselines, "baseline"))
-        yield Phase(later := jobs_at("after_choice", situation))
+        context = StageContext(setup.config(winner), setup.prepare, winner.trial, best_runs)
+        yield Phase(baselines := jobs_at("at_start", context))  # a grid's row may have its own data
+        context = replace(context, baselines=offered(record, baselines, "baseline"))
+        yield Phase(later := jobs_at("after_choice", context))
 
         students = offered(record, later, "model")
         choice = " ".join([winner.name, *sorted(job.name for job in students.values())])
-        reading = choice if situation.config.data.test else None
+        reading = choice if context.config.data.test else None
         if record.finalists:
             runs = confirmation.verdict_runs(record, winner.trial, seeds)
             yield Phase(list(map(self.run_job, runs)), reading)
         models = {WINNER: self.run_job(record.best_run(winner.trial) or winner), **students}
-        yield Phase(jobs_at("at_end", replace(situation, models=models)), reading)
+        yield Phase(jobs_at("at_end", replace(context, models=models)), reading)

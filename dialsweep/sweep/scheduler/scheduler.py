@@ -4,14 +4,14 @@ import math
 from collections import Counter
 from dataclasses import replace
 
-from dialsweep.errors import Interrupted, Stalled
+from dialsweep.messages.errors import Interrupted, Stalled
 from dialsweep.record.ledger import Ledger
 from dialsweep.stages.job import Assignment, Job
 from dialsweep.sweep.execution.contract import Event, Failure
-from dialsweep.sweep.monitor.narrator import Narrator
+from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.resources.capacity import Capacity, more_gpu
 from dialsweep.sweep.resources.store import Store
-from dialsweep.sweep.scheduler.agenda import Agenda
+from dialsweep.sweep.scheduler.job_queue import JobQueue
 from dialsweep.sweep.scheduler.plan import entry_of
 
 MOST_SETBACKS = 3
@@ -35,13 +35,13 @@ class Scheduler:
     """
 
     def __init__(
-        self, agenda: Agenda, ledger: Ledger, store: Store, capacity: Capacity, narrator: Narrator
+        self, queue: JobQueue, ledger: Ledger, store: Store, capacity: Capacity, reporter: Reporter
     ) -> None:
         self.store = store
-        self._agenda = agenda
+        self._queue = queue
         self._ledger = ledger
         self._capacity = capacity
-        self._narrator = narrator
+        self._reporter = reporter
         self._active: dict[str, Job] = {}
         self._most_active = math.inf
         self._must_wait = False
@@ -60,13 +60,13 @@ class Scheduler:
         slots = self._capacity.slots
         while not self._must_wait and len(self._active) < min(slots, self._most_active):
             before = self._ledger.record
-            for goal in self._agenda.candidates(self._ledger, slots):
+            for goal in self._queue.candidates(self._ledger, slots):
                 if job := self._ready(goal):
                     return self._start(job)
             # A job that ended here, without a worker, may have opened the next phase.
             self._must_wait = self._ledger.record is before
             if self._ledger.record.search_closed != before.search_closed:
-                self._narrator.search_closed(self._ledger.record)
+                self._reporter.search_closed(self._ledger.record)
         return None
 
     def _ready(self, job: Job) -> Job | None:
@@ -79,7 +79,7 @@ class Scheduler:
         entry = ledger.record.entries[job.name]
         if entry.state != "complete" and (output := self.store.find(job)) is not None:
             ledger.finished(job.name, output, found=entry.threads is None)
-            self._narrator.found(job)
+            self._reporter.found(job)
         if ledger.record.entries[job.name].state != "running" or not self._restore_needs(job):
             return None
         for key, need in job.needs.items():
@@ -107,7 +107,7 @@ class Scheduler:
         self._ledger.started(job.name, needs, threads, job.prepared.base.tokenizer.name)
         self._active[job.name] = job
         self._just_started.add(job.name)
-        self._narrator.started(self._ledger.record, job)
+        self._reporter.started(self._ledger.record, job)
         return self.store.assign(self._ledger, job, threads, given)
 
     def on_event(self, name: str, event: Event) -> bool:
@@ -122,11 +122,11 @@ class Scheduler:
         elif evaluated := event.evaluated:
             history = evaluated.evaluations
             self._reached(name, history[-1]["step"])
-            stop = self._agenda.should_stop(job, [each["score"] for each in history])
+            stop = self._queue.should_stop(job, [each["score"] for each in history])
             ledger.evaluated(name, history, evaluated.weights, evaluated.labels, stop=stop)
         elif finished := event.finished:
             ledger.finished(name, finished.output, finished.files, finished.findings)
-        self._narrator.heard(ledger.record, job, event, known)
+        self._reporter.heard(ledger.record, job, event, known)
         if event.failure:
             self.on_failure(name, event.failure)
         elif ledger.record.entries[name].state != "running":
@@ -151,9 +151,9 @@ class Scheduler:
             self._fail(job, failure.text, can_retry=False)
         elif failure.kind in ("memory", "worker") and (larger := more_gpu(share)):
             self._gpu_shares[name] = larger
-            self._narrator.retrying(job, f"{failure.text}, so it gets {larger:.2g} of a GPU")
+            self._reporter.retrying(job, f"{failure.text}, so it gets {larger:.2g} of a GPU")
         elif self._survives(job, failure.text, lost_node=failure.kind == "node"):
-            self._narrator.retrying(job, failure.text)
+            self._reporter.retrying(job, failure.text)
 
     def on_low_memory(self) -> None:
         """Every job has been stopped. Fewer go on together, until the culprit is alone."""
@@ -165,7 +165,7 @@ class Scheduler:
                 self._most_active = math.inf
         elif names:
             self._most_active = len(names) // 2
-            self._narrator.crowded(len(names) // 2)
+            self._reporter.crowded(len(names) // 2)
             for name in names:
                 self._release(name)
 
@@ -185,16 +185,16 @@ class Scheduler:
 
     def _ended(self, job: Job) -> None:
         self.store.tidy(self._ledger)
-        self._narrator.ended(self._ledger.record, job)
+        self._reporter.ended(self._ledger.record, job)
 
     def _release(self, name: str) -> Job:
         self._must_wait = False
-        self._narrator.released(name)
+        self._reporter.released(name)
         return self._active.pop(name)
 
     def tick(self) -> None:
         """The executor calls this often, whether or not anything has happened."""
         record, slots = self._ledger.record, self._capacity.slots
-        if self._agenda.is_overdue(record):
+        if self._queue.is_overdue(record):
             raise Interrupted("The time given by --hours is up.", status=3)
-        self._narrator.tick(record, lambda: self._agenda.seconds_left(record, slots))
+        self._reporter.tick(record, lambda: self._queue.seconds_left(record, slots))

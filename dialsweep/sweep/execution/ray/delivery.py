@@ -11,8 +11,8 @@ import ray
 
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.streaming import open_corpus
-from dialsweep.location import Location
-from dialsweep.prepare.sharding import Shards
+from dialsweep.data.sharding import Shards
+from dialsweep.storage.location import Location
 
 MOST_STORED_BYTES = 32 << 20
 """For all of a sweep's sets together. The smallest store that Ray starts with has 75 MiB."""

@@ -10,7 +10,7 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.sweep.execution.contract import Event, Failure
 from dialsweep.sweep.execution.ray.delivery import Delivery
 from dialsweep.sweep.execution.ray.nodes import possible_nodes

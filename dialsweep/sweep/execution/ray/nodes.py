@@ -5,9 +5,9 @@ import socket
 import time
 from typing import Any
 
-from dialsweep.errors import Stalled
-from dialsweep.location import Location
-from dialsweep.progress import say, warn
+from dialsweep.messages.errors import Stalled
+from dialsweep.messages.progress import say, warn
+from dialsweep.storage.location import Location
 from dialsweep.sweep.resources.capacity import Node
 from dialsweep.sweep.resources.machine import fixed_workers, worker_types
 

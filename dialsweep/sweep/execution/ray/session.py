@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest.mock import DEFAULT, patch
 
-from dialsweep.errors import DialsweepError, InputError, Stalled
-from dialsweep.files import cache_folder
+from dialsweep.messages.errors import DialsweepError, InputError, Stalled
+from dialsweep.storage.files import cache_folder
 from dialsweep.sweep.execution.ray import watchdog
 from dialsweep.sweep.resources.machine import (
     cluster_address,

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from dialsweep.errors import Interrupted
-from dialsweep.prepare.sharding import Chunk, Encode, Encoded
-from dialsweep.progress import say, warn
+from dialsweep.data.sharding import Chunk, Encode, Encoded
+from dialsweep.messages.errors import Interrupted
+from dialsweep.messages.progress import say, warn
 from dialsweep.sweep.execution.ray.session import ray_session
 
 FIRST_WAIT_NOTICE = 60.0

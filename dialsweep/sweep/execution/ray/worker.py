@@ -8,7 +8,7 @@ import torch
 from ray import tune
 
 from dialsweep.batches.shards import Corpus
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.stages.job import Assignment
 from dialsweep.sweep.execution.contract import Events, guarded, perform
 from dialsweep.sweep.execution.ray.delivery import Receiver

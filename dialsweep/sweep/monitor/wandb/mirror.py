@@ -17,10 +17,10 @@ import psutil
 import wandb
 from filelock import FileLock
 
-from dialsweep.dialogue import Json
-from dialsweep.files import fingerprint, write_file
+from dialsweep.core.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Run
+from dialsweep.storage.files import fingerprint, write_file
 from dialsweep.sweep.monitor.wandb import result
 from dialsweep.sweep.monitor.wandb.login import wandb_mode
 from dialsweep.sweep.monitor.wandb.view import sweep_view

@@ -1,6 +1,6 @@
 """What the closing run holds: the leaderboard, the models and baselines, and the verdict."""
 
-from dialsweep.dialogue import Json
+from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.report.tables import by_standing

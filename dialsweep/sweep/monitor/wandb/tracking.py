@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from dialsweep.config.schema import Wandb
-from dialsweep.progress import say, warn
+from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import SweepFolder
 
 _WAIT_AFTER_FINISH = 60

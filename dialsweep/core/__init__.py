@@ -1,0 +1,1 @@
+"""The terms that every other package uses: dialogues, their scores, and the criterion."""

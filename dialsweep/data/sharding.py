@@ -1,0 +1,234 @@
+"""Tokenises a set into Arrow shards, once for each content and tokenizer."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from dialsweep.batches.shards import SCHEMA, Corpus, map_tables
+from dialsweep.batches.streaming import OUTLINE, WINDOW, open_corpus, write_streamed
+from dialsweep.core.dialogue import Json
+from dialsweep.data.dialogue_set import BATCH, DialogueSet, parse
+from dialsweep.data.encoders import BaseEncoder
+from dialsweep.data.tokenizing import ShardEncoder
+from dialsweep.data.words import encode_words
+from dialsweep.messages.progress import counting, meter
+from dialsweep.phrases import phrase_finder
+from dialsweep.settings.recipe import PhraseSource
+from dialsweep.storage.files import cache_folder, check_format, fingerprint, new_folder
+from dialsweep.storage.location import Location
+
+FORMAT = 1
+VERSION = 1
+"""Raise this when the same dialogues give other shards, so that none in a cache is reused."""
+_SUMMARY = "summary.json"
+MANY_TURNS = 20_000
+"""A set with fewer is tokenized sooner than a cluster's worker could start."""
+
+Chunk = tuple[int, pa.Array]
+"""The number of its first dialogue, and some consecutive lines of a dialogue set."""
+Encoded = tuple[pa.Table, Json]
+"""A chunk's rows, and the counts of what could not be aligned or read in it."""
+Encode = Callable[[Chunk], Encoded]
+Mapper = Callable[[Encode, Iterable[Chunk]], Iterator[Encoded]]
+
+_mapper: ContextVar[Mapper] = ContextVar("mapper", default=map)
+
+
+@contextmanager
+def encoding_with(mapper: Mapper) -> Iterator[None]:
+    """In this block, `mapper` takes the place of `map` for the chunks of large sets."""
+    token = _mapper.set(mapper)
+    try:
+        yield
+    finally:
+        _mapper.reset(token)
+
+
+@dataclass(frozen=True)
+class Shards:
+    """One tokenized set in this machine's cache. If the cache is deleted, it is made again."""
+
+    folder: Path
+    write: Callable[[Path], Json] = field(compare=False)
+    """Writes the shards into a folder, and returns their summary."""
+    storage: Location | None = field(default=None, compare=False)
+    is_streamed: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.folder.name
+
+    @property
+    def location(self) -> Location:
+        """Where every worker can read the shards, once they have been shared."""
+        return self.storage / "shards" / self.key if self.storage else Location(str(self.folder))
+
+    def size(self) -> int:
+        return sum(self.summary()["sizes"].values())
+
+    def ensure(self) -> "Shards":
+        """Takes the shards from the storage if the cache lacks them, or else makes them anew."""
+        stored = self.location if self.storage else None
+        if not _is_whole(self.folder):
+            with new_folder(self.folder, replace=self.folder.exists()) as unfinished:
+                if stored and (stored / _SUMMARY).size():  # it is uploaded last
+                    stored.download(unfinished)
+                else:
+                    summary = self.write(unfinished)
+                    summary |= {"format": FORMAT, "sizes": _sizes(unfinished)}
+                    (unfinished / _SUMMARY).write_text(json.dumps(summary))
+            if stored:
+                stored.upload(self.folder.iterdir())
+        return self
+
+    def share(self) -> "Shards":
+        """Like `ensure`, and also puts shards that were already in the cache into the storage."""
+        self.ensure()
+        if self.storage:
+            self.location.upload(self.folder.iterdir())
+        return self
+
+    def tables(self) -> list[pa.Table]:
+        return map_tables(self.ensure().folder)
+
+    def open(self) -> Corpus:
+        return open_corpus(Location(str(self.ensure().folder)))
+
+    def summary(self) -> Json:
+        """The annotations that could not be aligned, and the tokens that could not be read."""
+        return _read_summary(self.ensure().folder)
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """The numbers of dialogues, turns and tokens."""
+        shards = self.open().shards
+        return {
+            "dialogues": sum(len(each.numbers) for each in shards),
+            "turns": sum(len(each.speakers) for each in shards),
+            "tokens": sum(int(each.token_offsets[-1]) for each in shards),
+        }
+
+
+def _tokens_of(encoder: ShardEncoder, chunk: Chunk) -> Encoded:
+    encoder.unknown_tokens = 0
+    for each in encoder.misses.values():
+        each.clear()
+    table = encoder(parse(chunk[1]), chunk[0])
+    return table, {"misses": deepcopy(encoder.misses), "unknown_tokens": encoder.unknown_tokens}
+
+
+def _words_of(chunk: Chunk) -> Encoded:
+    return encode_words(parse(chunk[1]), chunk[0]), {}
+
+
+def make_shards(
+    dialogue_set: DialogueSet,
+    base: BaseEncoder,
+    phrases: PhraseSource | None = None,
+    storage: Location | None = None,
+    find_again: Callable[[], BaseEncoder] | None = None,
+    stream_above: int | None = None,
+) -> Shards:
+    """The set in an encoder's tokens. `find_again` restores a tokenizer that has been deleted.
+
+    A set of more than `stream_above` dialogues is streamed, in windows of a quarter of that many.
+    """
+    is_large = stream_above and dialogue_set.counts["dialogues"] > stream_above
+    shard_size = max(1, stream_above // (4 * WINDOW)) if stream_above and is_large else None
+
+    def write(folder: Path) -> Json:
+        texts = (
+            turn.text for each in counting(dialogue_set, "Reading text") for turn in each.turns
+        )
+        finder = phrase_finder(phrases, texts) if phrases else None
+        tokenizer = (find_again() if find_again else base).tokenizer
+        encoder = ShardEncoder(tokenizer, base.vocabulary, finder)
+        return _write(dialogue_set, partial(_tokens_of, encoder), folder, shard_size)
+
+    layout = [shard_size] if shard_size else []
+    key = fingerprint([dialogue_set.fingerprint, base.tokenizer.name, phrases, VERSION, *layout])
+    return Shards(cache_folder() / "shards" / key, write, storage, bool(shard_size)).share()
+
+
+def make_word_shards(dialogue_set: DialogueSet, storage: Location | None = None) -> Shards:
+    """The set in whole words, which is the same for every encoder."""
+    key = fingerprint([dialogue_set.fingerprint, "words", VERSION])
+    return Shards(
+        cache_folder() / "shards" / key, partial(_write, dialogue_set, _words_of), storage
+    ).share()
+
+
+def _read_summary(folder: Path) -> Json:
+    return json.loads((folder / _SUMMARY).read_text())
+
+
+def _sizes(folder: Path) -> dict[str, int]:
+    return {
+        file.name: file.stat().st_size for file in (*folder.glob("*.arrow"), *folder.glob(OUTLINE))
+    }
+
+
+def _is_whole(folder: Path) -> bool:
+    try:
+        summary = _read_summary(folder)
+    except (OSError, ValueError):
+        return False
+    check_format(summary["format"], FORMAT, folder)
+    return summary["sizes"] == _sizes(folder)
+
+
+def _chunks(dialogue_set: DialogueSet, size: int) -> Iterator[Chunk]:
+    lines = pa.ipc.open_stream(pa.memory_map(str(dialogue_set.file))).read_all()["dialogue"]
+    for first in range(0, len(lines), size):
+        yield first, pa.concat_arrays(lines.slice(first, size).chunks)
+
+
+def _write(
+    dialogue_set: DialogueSet, encode: Encode, folder: Path, shard_size: int | None = None
+) -> Json:
+    """Returns the sums of the counts that `encode` gave."""
+    mapper = _mapper.get() if shard_size or dialogue_set.counts["turns"] > MANY_TURNS else map
+    totals: Json = {}
+
+    def tables() -> Iterator[pa.Table]:
+        with meter("Tokenising", dialogue_set.counts["dialogues"]) as advance:
+            for table, counts in mapper(encode, _chunks(dialogue_set, shard_size or BATCH)):
+                for kind, reasons in counts.get("misses", {}).items():
+                    totals.setdefault("misses", {}).setdefault(kind, Counter()).update(reasons)
+                unknown = totals.get("unknown_tokens", 0) + counts.get("unknown_tokens", 0)
+                totals["unknown_tokens"] = unknown
+                advance(len(table))
+                yield table
+
+    if shard_size:
+        write_streamed(tables(), folder)
+    else:
+        _save_dataset(
+            tables(), dialogue_set.file.with_name(f"{fingerprint(str(folder))}.arrow"), folder
+        )
+    return totals
+
+
+def _save_dataset(tables: Iterable[pa.Table], scratch: Path, folder: Path) -> None:
+    """The folder is one that `datasets.load_from_disk` opens."""
+    import datasets
+
+    had_bars = datasets.is_progress_bar_enabled()
+    datasets.disable_progress_bars()
+    try:
+        with pa.ipc.new_stream(str(scratch), SCHEMA) as writer:
+            for table in tables:
+                writer.write_table(table)
+        datasets.Dataset.from_file(str(scratch)).save_to_disk(folder, max_shard_size="64MB")
+    finally:
+        scratch.unlink(missing_ok=True)
+        if had_bars:
+            datasets.enable_progress_bars()

@@ -1,0 +1,1 @@
+"""What reaches the user: errors, warnings and progress."""

@@ -1,0 +1,258 @@
+"""Decides which column of a table holds the text, the labels, and so on."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import cached_property
+
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import hints
+from dialsweep.readers.cells import is_blank, is_number
+from dialsweep.readers.options import Columns, plain_name
+from dialsweep.readers.reading import Reading
+from dialsweep.readers.slot_cells import holds_spans, holds_tags
+from dialsweep.readers.values import shown
+
+Cells = Sequence[object]
+
+TURN_KEYS = ("dialogue_id", "speaker", "text")
+"""A header that names all three is beyond doubt."""
+
+_USUAL = {
+    "dialogue_id": "(conversation|convo?|dialog(ue)?|dial|chat|session|thread)(id|no|number)?"
+    "|(ticket|call|meeting)id",
+    "speaker": "role|from|author|sender|participant|actor|who|side|party|direction"
+    "|(speaker|sender|author)(id|name|role|type)|inbound|is(user|agent|bot|customer)",
+    "text": "utterance|utterances|utt|sentence|message|content|query|question|body|input|prompt"
+    "|instruction|transcript|phrase|example|tokens|words|data|(user|message|utterance)text"
+    "|user(input|message|query|utterance)",
+    "acts": "labels?|intents?|category|categories|cats|class|acts?|dialog(ue)?acts?"
+    "|(intent|label)(name|text|label)",
+    "turn": "(turn|utterance)(id|no|num|number|index|idx)",
+    "slots": "slots|entities|spans|(slot|ner|bio|iob)(tags|labels)|bio|iob",
+}
+_PATTERNS = {key: re.compile(pattern) for key, pattern in _USUAL.items()}
+_HOLDS = {
+    "dialogue_id": "the dialogue's id",
+    "speaker": "the speaker",
+    "text": "the text",
+    "acts": "the labels",
+    "turn": "the order of turns",
+    "slots": "the slots",
+}
+_NEVER_READ = ("ask", "guess")
+
+
+def named_columns(header: Cells, columns: Columns) -> dict[str, list[int]]:
+    """One config serves several files, so a column may go by its mapped name or its own."""
+    names = [plain_name(str(cell)) for cell in header]
+    mapped = {key: plain_name(name) for key, name in columns if isinstance(name, str)}
+    matches = {}
+    for key in (key for key, name in columns if name is not False):
+        name = mapped.get(key)
+        if name not in names and plain_name(key) not in mapped.values():
+            name = plain_name(key)
+        if name in names:
+            matches[key] = [index for index, each in enumerate(names) if each == name]
+    return matches
+
+
+def has_usual_name(cell: object, key: str) -> bool:
+    return isinstance(cell, str) and bool(_PATTERNS[key].fullmatch(plain_name(cell)))
+
+
+def recognized(header: Cells, columns: Columns) -> set[str]:
+    """The keys of `Columns` that a row would fill if it were the header."""
+    usual = {key for key in _USUAL for cell in header if has_usual_name(cell, key)}
+    return usual.union(named_columns(header, columns))
+
+
+def is_from_suggest(header: Cells) -> bool:
+    return {plain_name(str(cell)) for cell in header} >= {
+        *map(plain_name, TURN_KEYS),
+        *_NEVER_READ,
+    }
+
+
+def only_position(header: Cells, indices: list[int], place: str) -> int:
+    if len(indices) > 1:
+        raise InputError(
+            f"{place}: {len(indices)} columns are named {shown(header[indices[0]])}. "
+            "Rename all but one."
+        )
+    return indices[0]
+
+
+def missing_columns(keys: list[str], header: Cells, columns: Columns, place: str) -> InputError:
+    names = [str(cell).strip() for cell in header if not is_blank(cell)]
+    offered = [name for name in names if plain_name(name) not in _NEVER_READ]
+    changes: dict[str, object] = {}
+    for key in keys:
+        nearest = get_close_matches(columns.name(key), offered, n=1)
+        changes |= hints.column(key, nearest[0] if nearest else "YOUR_COLUMN")
+    return InputError(
+        f"{place}: no column {' or '.join(repr(columns.name(key)) for key in keys)} among "
+        f"{', '.join(map(shown, names[:40]))}. A table has a header, and one turn a row. "
+        f"Name your own column. {hints.add_one_of(hints.spelt(changes))}"
+    )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table's header, and the position of each key of `Columns` that it has."""
+
+    header: tuple[str, ...]
+    positions: dict[str, int]
+    guessed: frozenset[str] = frozenset()
+    """The keys whose columns were found by a usual name or by their values."""
+
+    @cached_property
+    def unread(self) -> list[int]:
+        return [at for at in range(len(self.header)) if at not in self.positions.values()]
+
+    @cached_property
+    def own_id(self) -> int | None:
+        """A column named `id`, which names each row where there are no dialogues."""
+        return next((at for at in self.unread if plain_name(self.header[at]) == "id"), None)
+
+    @cached_property
+    def handed_back(self) -> list[int]:
+        """The columns that `predict` repeats beside its own fields."""
+        ours = {
+            at for key, at in self.positions.items() if key in TURN_KEYS or key not in self.guessed
+        } - {self.positions.get("turn")}
+        return [at for at, name in enumerate(self.header) if name and at not in ours]
+
+
+class _Search:
+    """Looks for the columns that the config does not name, among those that are still free."""
+
+    def __init__(self, header: Cells, sample: Sequence[Cells], reading: Reading, place: str):
+        self.header, self.sample, self.reading, self.place = header, sample, reading, place
+        self.columns = reading.options.columns
+        named = named_columns(header, self.columns)
+        self.positions = {key: only_position(header, at, place) for key, at in named.items()}
+        self.guessed: set[str] = set()
+
+    def free(self) -> list[int]:
+        taken = self.positions.values()
+        return [at for at, name in enumerate(self.header) if at not in taken and not is_blank(name)]
+
+    def values(self, at: int) -> list[object]:
+        return [row[at] for row in self.sample if at < len(row) and not is_blank(row[at])]
+
+    def usual(self, key: str) -> list[int]:
+        return [at for at in self.free() if has_usual_name(self.header[at], key)]
+
+    def look_for(self, key: str, candidates: Callable[[], list[int]], *, matters: bool) -> None:
+        """Takes the only candidate. If the column `matters`, any doubt is an error."""
+        name = getattr(self.columns, key)
+        if key in self.positions or name is False:
+            return
+        if matters and name not in (key, None) and self._may_be_misspelt(name):
+            raise missing_columns([key], self.header, self.columns, self.place)
+        found = candidates()
+        if len(found) == 1:
+            self.positions[key] = found[0]
+            self.guessed.add(key)
+        elif found and matters:
+            names = [str(self.header[at]).strip() for at in found]
+            raise InputError(
+                f"{self.place}: each of {', '.join(map(shown, names))} could be {_HOLDS[key]}. "
+                + hints.add_one_of(*(hints.spelt(hints.column(key, each)) for each in names))
+            )
+
+    def _may_be_misspelt(self, name: str) -> bool:
+        """Raw text often comes with fewer columns than the labelled set whose config reads it."""
+        free = [plain_name(str(self.header[at])) for at in self.free()]
+        return bool(
+            free if self.reading.labels else get_close_matches(plain_name(name), free, 1, 0.8)
+        )
+
+    def texts(self) -> list[int]:
+        found = self.usual("text")
+        whole = [at for at in found if any(isinstance(each, str) for each in self.values(at))]
+        return whole or [at for at in found if plain_name(str(self.header[at])) != "data"]
+
+    def speakers(self) -> list[int]:
+        """A column of known speakers. Among single utterances, an `author` is only metadata."""
+        known = []
+        for at in self.free():
+            sides = [self.reading.listed_side(each) for each in self.values(at)]
+            is_usual = has_usual_name(self.header[at], "speaker")
+            if (all(sides) and "system" in sides and "user" in sides) or (is_usual and any(sides)):
+                known.append(at)
+        return known or (self.usual("speaker") if "dialogue_id" in self.positions else [])
+
+    def orders(self) -> list[int]:
+        return [at for at in self.usual("turn") if all(map(is_number, self.values(at)))][:1]
+
+    def slots(self) -> list[int]:
+        """Spans are plain to see. Tags count if most cells have them, or the name says so."""
+
+        def fits(at: int) -> bool:
+            values = self.values(at)
+            if any(map(holds_spans, values)) or 2 * sum(map(holds_tags, values)) > len(values):
+                return True
+            return has_usual_name(self.header[at], "slots")
+
+        return list(filter(fits, self.free()))
+
+
+def find_layout(
+    header: Cells, sample: Sequence[Cells], reading: Reading, place: str, *, exported: bool = False
+) -> Layout:
+    """`sample` is the first rows. `exported` says that a tool's reader made the slots column."""
+    names = tuple("" if cell is None else str(cell) for cell in header)
+    if is_from_suggest(header):
+        reading.notes.suggested = True
+        named = named_columns(header, Columns()).items()
+        return Layout(names, {key: only_position(header, at, place) for key, at in named})
+    search = _Search(header, sample, reading, place)
+    positions, labels = search.positions, reading.labels
+    is_whole = positions.keys() >= set(TURN_KEYS)
+    if is_whole and "acts" in positions and not search.columns.slots and not exported:
+        _leave_slots_unread(search)
+        return Layout(names, positions)
+    search.look_for("text", search.texts, matters=True)
+    if "text" not in positions:
+        raise missing_columns(["text"], header, search.columns, place)
+    if "slots" not in positions and not search.columns.slots:
+        search.look_for("slots", search.slots, matters=labels)
+    search.look_for("acts", lambda: search.usual("acts"), matters=labels)
+    search.look_for("dialogue_id", lambda: search.usual("dialogue_id"), matters=True)
+    search.look_for("speaker", search.speakers, matters=True)
+    search.look_for("slots", list, matters=labels)
+    if "dialogue_id" in positions and not is_whole:
+        search.look_for("turn", search.orders, matters=False)
+    _say_what_was_found(search)
+    return Layout(names, positions, frozenset(search.guessed))
+
+
+def _leave_slots_unread(search: _Search) -> None:
+    """A table that names its other columns is read as named, so stored sweeps keep their data."""
+    search.positions.pop("slots", None)
+    if search.reading.labels and search.columns.slots is None:
+        for at in filter(search.values, search.slots()):
+            name = str(search.header[at]).strip()
+            problem = (
+                f"the column {shown(name)} is not read. If it holds slots, "
+                f"{hints.name_or_deny('slots', name)}."
+            )
+            search.reading.warn(search.place, problem, kind="slots")
+
+
+def _say_what_was_found(search: _Search) -> None:
+    taken = [
+        f"{shown(str(search.header[search.positions[key]]).strip())} as {what}"
+        for key, what in _HOLDS.items()
+        if key in search.guessed and (search.reading.labels or key not in ("acts", "slots"))
+    ]
+    sentences = [f"Took {', '.join(taken)}."] if taken else []
+    if "dialogue_id" not in search.positions:
+        sentences.append("There is no dialogue id, so each row is a dialogue.")
+    if "speaker" not in search.positions:
+        sentences.append("There is no speaker, so every turn is the user's.")
+    if sentences:
+        search.reading.notes.found.append(f"{search.place}: {' '.join(sentences)}")

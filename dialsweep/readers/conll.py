@@ -1,0 +1,167 @@
+"""Files with a tag for each word: CoNLL, and folders of `seq.in`, `seq.out` and `label`."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+from dialsweep.core.dialogue import Slot
+from dialsweep.messages.errors import InputError
+from dialsweep.readers.limits import MAX_WORDS, SAMPLE_ROWS
+from dialsweep.readers.reading import Reading
+from dialsweep.readers.rows import FileRow
+from dialsweep.readers.streams import id_stem, lines, open_text
+from dialsweep.readers.tags import Span, joined_words, tagged_slots
+from dialsweep.readers.values import shown
+
+WORDS_FILE = "seq.in"
+_SEQ_FILES = {"text": WORDS_FILE, "slots": "seq.out", "acts": "label"}
+
+_TAG = re.compile(r"O|[BIESLUM]-\S.*")
+_COMMENT = re.compile(r"#\s?([\w.-]{1,40}) ?[=:](.*)")
+_COMMENT_KEYS = {
+    **dict.fromkeys(("intent", "intents", "label", "acts"), "acts"),
+    **dict.fromkeys(("id", "sent_id"), "id"),
+    **{key: key for key in ("text", "speaker", "dialogue_id")},
+}
+_LABEL_STUDIO_COLUMNS = " -X- _ "
+
+
+class _Block(NamedTuple):
+    """One utterance: what its comments say, and the number and the fields of each other line."""
+
+    comments: dict[str, str]
+    words: list[tuple[int, list[str]]]
+
+
+def _fields(line: str) -> list[str]:
+    if _LABEL_STUDIO_COLUMNS in line:  # its labels may hold spaces
+        return line.strip().split(_LABEL_STUDIO_COLUMNS, 1)
+    if "\t" in line.strip():
+        return [field.strip() for field in line.strip().split("\t")]
+    return re.findall(r"[^ \t\n]+", line)
+
+
+def _is_comment(line: str) -> bool:
+    """`#` may also be a word, and then a tag follows it."""
+    if not line.startswith("#"):
+        return False
+    fields = _fields(line)
+    is_word = (len(fields) == 2 and fields[0] == "#") or _TAG.fullmatch(fields[-1])
+    return bool(_COMMENT.match(line)) or (line.startswith("# ") and not is_word)
+
+
+def looks_like_conll(top: Sequence[str]) -> bool:
+    """Whether most of a file's first lines start or end with a tag."""
+    rows = [_fields(line) for line in top if line.strip() and not _is_comment(line)]
+    rows = [row for row in rows if len(row) > 1]
+    if not rows or len({len(row) for row in rows}) > 2:
+        return False
+    tagged = max(sum(bool(_TAG.fullmatch(row[at])) for row in rows) for at in (0, -1))
+    return 2 * tagged > len(rows) or (4 * tagged > len(rows) and not all(map(str.strip, top)))
+
+
+def _blocks(text: Iterable[str], path: Path) -> Iterator[_Block]:
+    block = _Block({}, [])
+    for number, line in enumerate(chain(text, [""]), 1):
+        line = line.lstrip("\ufeff")
+        if not line.strip() or line.startswith("-DOCSTART-"):
+            if block.words:
+                yield block
+                block = _Block({}, [])
+        elif not _is_comment(line) or (block.words and not _COMMENT.match(line)):
+            block.words.append((number, _fields(line)))
+            if len(block.words) > MAX_WORDS:
+                raise InputError(
+                    f"{path}, line {number}: the utterance has more than the limit of "
+                    f"{MAX_WORDS:,} words. Put a blank line after each utterance."
+                )
+        elif (found := _COMMENT.match(line)) and (key := _COMMENT_KEYS.get(found[1].lower())):
+            if block.words and key in block.comments:
+                raise InputError(f"{path}, line {number}: put a blank line before this comment.")
+            block.comments[key] = found[2].strip()
+
+
+def _take_intent(block: _Block) -> _Block:
+    """The intent may stand alone on the last line, as in the usual copies of ATIS and SNIPS."""
+    if len(block.words) > 1 and len(block.words[-1][1]) == 1 < len(block.words[0][1]):
+        return _Block({"acts": block.words[-1][1][0], **block.comments}, block.words[:-1])
+    return block
+
+
+def read_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
+    with open_text(path) as text:
+        blocks = map(_take_intent, _blocks(lines(text, str(path)), path))
+        sample = list(islice(blocks, SAMPLE_ROWS))
+        rows = [fields for block in sample for _, fields in block.words]
+        first, last = (sum(bool(_TAG.fullmatch(row[at])) for row in rows) for at in (0, -1))
+        has_acts = any("acts" in block.comments for block in sample)
+        for number, block in enumerate(chain(sample, blocks), 1):
+            place = f"{path}, line {block.words[0][0]}"
+            words, tags = _words_and_tags(block, path, tag_first=first > last)
+            values: dict[str, object] = {"acts": None} if has_acts else {}
+            values |= block.comments
+            utterance, spans = _aligned(block.comments.get("text", ""), words) or joined_words(
+                words
+            )
+            slots: tuple[Slot, ...] | None = None
+            if tags and reading.labels:
+                slots = tagged_slots(utterance, spans, tags, place)
+            name = block.comments.get("id") or f"{id_stem(path)}:{number}"
+            yield FileRow(place, name, values | {"text": utterance, "slots": slots})
+
+
+def _words_and_tags(block: _Block, path: Path, *, tag_first: bool) -> tuple[list[str], list[str]]:
+    rows = [fields for _, fields in block.words]
+    width = len(rows[0])
+    for number, fields in block.words:
+        if len(fields) != width or (width > 1 and " " in fields[0] and " " in fields[-1]):
+            raise InputError(
+                f"{path}, line {number}: {shown(fields)} is not one word with its tag. Give every "
+                "line of an utterance the same columns, and put a blank line after the utterance."
+            )
+    is_numbered = width > 2 and all(row[0] == str(at) for at, row in enumerate(rows, 1))
+    word, tag = (-1, 0) if tag_first else (int(is_numbered), -1)
+    return [row[word] for row in rows], [row[tag] for row in rows if width > 1]
+
+
+def _aligned(text: str, words: Sequence[str]) -> tuple[str, list[Span]] | None:
+    """Finds the words in the text that a comment gives, which keeps its own spacing."""
+    spans, end = [], 0
+    for word in words:
+        start = text.find(word, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        spans.append((start, end := start + len(word)))
+    return None if text[end:].strip() else (text, spans)
+
+
+def folder_rows(folder: Path, reading: Reading) -> Iterator[FileRow]:
+    """The files of the folder have one line for each utterance."""
+    paths = {
+        key: folder / name
+        for key, name in _SEQ_FILES.items()
+        if key == "text" or (reading.labels and (folder / name).is_file())
+    }
+    if reading.labels and len(paths) == 1:
+        raise InputError(f"{folder} has no labels. Put `label` or `seq.out` beside {WORDS_FILE}.")
+    with ExitStack() as stack:
+        files = [lines(stack.enter_context(open_text(each)), str(each)) for each in paths.values()]
+        for number, row in enumerate(zip_longest(*files), 1):
+            values = {key: line and line.strip() for key, line in zip(paths, row, strict=True)}
+            if not any(values.values()):
+                continue
+            if short := [key for key, line in values.items() if line is None]:
+                raise InputError(
+                    f"{paths[short[0]]} ends before line {number}, and the files beside it go on. "
+                    "Give each of them one line for every utterance."
+                )
+            place = f"{paths['text']}, line {number}"
+            if not values["text"] or values.get("slots") == "":
+                raise InputError(
+                    f"{place}: this line is blank in only some of the files. "
+                    "Give each of them one line for every utterance."
+                )
+            yield FileRow(place, f"{id_stem(folder.absolute())}:{number}", values)

@@ -1,0 +1,153 @@
+"""The state that the readers share while they read one source."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from dialsweep.core.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import printable
+from dialsweep.readers import hints
+from dialsweep.readers.broken_markup import MarkupWatch
+from dialsweep.readers.markup import marked_slots
+from dialsweep.readers.options import ReadOptions, Speakers, plain_name
+from dialsweep.readers.values import checked_name, json_value, shown
+
+log = logging.getLogger(__name__)
+
+_LOG_ROLES: dict[str, Speaker] = {
+    **dict.fromkeys(("human", "prompter"), "user"),
+    **dict.fromkeys(("gpt", "chatgpt", "model", "bot", "chatbot", "ai", "bard", "bing"), "system"),
+}
+_LOOKS_MARKED = re.compile(r'\w\](?:\([\w-]{1,60}\)|\{"entity")')
+_NAMES_SHOWN = 50
+
+
+@dataclass
+class Notes:
+    """What the readers have to tell the user. Without one, warnings go to the log."""
+
+    found: list[str] = field(default_factory=list)
+    """Sentences that say which columns were taken without being named."""
+    warnings: list[str] = field(default_factory=list)
+    suggested: bool = False
+    """Whether a table written by `dialsweep suggest` was read."""
+    separator: str = ","
+    has_byte_order_mark: bool = False
+    """With `separator`, how the last CSV file was saved."""
+
+
+class UnknownSpeakers(InputError):
+    """Names every speaker that is neither the user nor the system, and the ways to say so."""
+
+    def __init__(self, places: dict[str, str], speakers: Speakers) -> None:
+        self.places = places
+        """Where each name first stands."""
+        names = list(places)[:_NAMES_SHOWN]
+        more = f" and {len(places) - len(names):,} more" * (len(places) > len(names))
+        fix = hints.add_one_of(
+            *(
+                hints.spelt({f"data.speakers.{side}": [*getattr(speakers, side), *names]})
+                for side in SPEAKERS
+            ),
+            hints.spelt({"data.speakers.others": "user"}) + "  # everyone else; or `system`",
+        )
+        super().__init__(
+            f"{places[names[0]]}: unknown speaker{'s' * (len(names) > 1)} "
+            f"{', '.join(map(shown, names))}{more}. {fix}"
+        )
+
+
+class Reading:
+    """One pass over one source.
+
+    `read_dialogues` makes it, and hands it to the reader of each format. It holds what the caller
+    asked for, and applies the rules that every format shares, so that the same dialogues come out
+    of all of them.
+    """
+
+    def __init__(
+        self, options: ReadOptions, *, labels: bool, keep_given: bool, notes: Notes | None = None
+    ) -> None:
+        self.options, self.labels, self.keep_given = options, labels, keep_given
+        self.notes = notes or Notes()
+        self.needs_context = True
+        self.unknown_speakers: dict[str, str] = {}
+        """Gathered rather than raised, so that one error can name them all."""
+        self._logs_warnings = notes is None
+        self._sides = options.speakers.sides()
+        self._warned: set[str] = set()
+        self._markup = MarkupWatch()
+
+    def warn(self, place: str, problem: str, *, kind: str = "") -> None:
+        """Reports only the first warning of each `kind`."""
+        if (kind or problem) not in self._warned:
+            self._warned.add(kind or problem)
+            self.notes.warnings.append(f"{place}: {problem}")
+            if self._logs_warnings:
+                log.warning("Warning: %s", printable(f"{place}: {problem}"))
+
+    def listed_side(self, name: object, *, in_log: bool = False) -> Speaker | None:
+        """The side of a name that `data.speakers` lists, or that chat logs commonly use."""
+        plain = plain_name(name) if isinstance(name, str) else ""
+        return self._sides.get(plain) or (_LOG_ROLES.get(plain) if in_log else None)
+
+    def side(self, value: object, place: str, *, in_log: bool = False) -> Speaker:
+        name = checked_name(value, "the speaker", place)
+        if side := self.listed_side(name, in_log=in_log) or self.options.speakers.others:
+            return side
+        self.unknown_speakers.setdefault(name, place)
+        return "user"  # the dialogue is never handed out: `check_speakers` raises first
+
+    def check_speakers(self) -> None:
+        if self.unknown_speakers:
+            raise UnknownSpeakers(self.unknown_speakers, self.options.speakers) from None
+
+    def marked_slots(self, marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
+        """The plain text and its slots. Broken markup is noted for `check_markup`."""
+        text, slots = marked_slots(marked, place)
+        if self.labels:
+            self._markup.add(marked, slots, place)
+        return text, slots
+
+    def check_markup(self, source: str) -> None:
+        if problem := self._markup.warning():
+            self.warn(source, problem)
+
+    def unmarked(
+        self, text: str, slots: tuple[Slot, ...], place: str
+    ) -> tuple[str, tuple[Slot, ...]]:
+        """Takes `[value](slot)` out of a text, if `data.inline_slots` asks for that."""
+        if not self.options.inline_slots:
+            is_unread = self.labels and not slots and not self._markup.suspects(place)
+            if is_unread and _LOOKS_MARKED.search(text):
+                problem = (
+                    f"{shown(text)} looks as if it marks a slot, and is read as plain text. "
+                    f"To read such slots, {hints.add({'data.inline_slots': True})}."
+                )
+                self.warn(place, problem, kind="markup")
+            return text, slots
+        plain, marked = self.marked_slots(text, place)
+        if marked and slots:
+            raise InputError(f"{place}: slots stand both in the text and beside it. Keep one kind.")
+        return plain, (marked or slots) if self.labels else ()
+
+    def given(
+        self,
+        place: str,
+        extra: Iterable[tuple[Any, Any]] = (),
+        speaker: object = None,
+        row: TableRow | None = None,
+    ) -> Given:
+        """`extra` is the keys that were not read, and `speaker` the speaker's own name."""
+        if not self.keep_given:
+            return Given(place)
+        kept = {str(key): json_value(value, place) for key, value in extra}
+        if speaker is not None and (name := str(speaker).strip()) not in SPEAKERS:
+            own: Mapping[str, str] = {
+                "given_speaker" if "speaker_name" in kept else "speaker_name": name
+            }
+            kept = {**own, **kept}
+        return Given(place, kept, row)

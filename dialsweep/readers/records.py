@@ -1,0 +1,114 @@
+"""Tells what kind of objects a source holds, and hands them to the reader of that kind."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from dialsweep.core.dialogue import Dialogue
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import chat, label_studio
+from dialsweep.readers.columns import TURN_KEYS, named_columns, recognized
+from dialsweep.readers.keys import Fields, JsonRecord, checked_object
+from dialsweep.readers.limits import SAMPLE_ROWS
+from dialsweep.readers.native import OWN_LISTS, parse_record, parse_records, turn_list_key
+from dialsweep.readers.options import Columns, ReadOptions
+from dialsweep.readers.reading import Reading
+from dialsweep.readers.rows import record_rows
+from dialsweep.readers.table import Table
+
+
+def parse_dialogue(
+    fields: Mapping[str, Any] | Sequence[Mapping[str, Any]] | str,
+    options: ReadOptions,
+    place: str,
+    *,
+    labels: bool = True,
+    keep_given: bool = False,
+) -> Dialogue:
+    """Checks one dialogue, chat log or utterance. Without an id of its own, its id is `place`."""
+    if isinstance(fields, str):
+        fields = {"text": fields}
+    elif isinstance(fields, list) and chat.is_bare_log(fields):
+        fields = {"messages": fields}
+    record = JsonRecord(checked_object(fields, "the dialogue", place), place, place)
+    reading = Reading(options, labels=labels, keep_given=keep_given)
+    if record.fields and _holds_a_turn(record.fields, options.columns):
+        dialogue = _single_turn(record, reading)
+    else:
+        dialogue = parse_record(record, reading)
+    reading.check_speakers()
+    if not dialogue.turns:
+        raise InputError(f"{place}: the dialogue has no turns. Give it at least one.")
+    return dialogue
+
+
+def _single_turn(record: JsonRecord, reading: Reading) -> Dialogue:
+    table = Table(reading)
+    dialogues = [*table.add_file(record_rows([record], reading)), *table.dialogues()]
+    return dialogues[0] if dialogues else Dialogue(record.place, ())
+
+
+def record_dialogues(
+    records: Iterator[JsonRecord], table: Table, reading: Reading
+) -> Iterator[Dialogue]:
+    """Yields the dialogues that come whole. Rows that share a dialogue stay in `table`."""
+    if (first := next(records, None)) is None:
+        return
+    records = chain([first], records)
+    if label_studio.is_task(first.fields):
+        yield from label_studio.dialogues(list(records), table, reading)
+    elif _holds_a_turn(first.fields, reading.options.columns):
+        yield from table.add_file(record_rows(_as_our_labels(records), reading))
+    else:
+        yield from parse_records(records, reading)
+
+
+def _holds_a_turn(fields: Fields, columns: Columns) -> bool:
+    """Tells a table's row from a whole dialogue, also where either is badly formed."""
+    keys = list(fields)
+    named = named_columns(keys, columns)
+    if any(isinstance(fields.get(key), list) for key in OWN_LISTS):
+        return False
+    if named.keys() >= set(TURN_KEYS):
+        return True
+    if (key := turn_list_key(fields)) and (fields[key] or "text" not in named):
+        return key in OWN_LISTS and "text" in named
+    found = recognized(keys, columns)
+    if pair := chat.pair_keys(fields):
+        # Labels, ids or names of the user's own make a table of what would be a single exchange.
+        is_mapped = any(name in fields for key, name in columns if name != key)
+        has_text = "text" in named and pair[0] != "instruction"
+        return is_mapped or has_text or bool(found - {"text"})
+    return "text" in found or not any(
+        key in OWN_LISTS or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
+        for key, value in fields.items()
+    )
+
+
+def _as_our_labels(records: Iterator[JsonRecord]) -> Iterator[JsonRecord]:
+    """Two tools say "unlabelled" and "no act" the other way round.
+
+    doccano exports an empty list for a text that nobody has labelled yet, and NLU++ leaves out
+    `intents` where there are none.
+    """
+    sample = list(islice(records, SAMPLE_ROWS))
+    keys = {key for each in sample for key in each.fields}
+    slots = [each.fields.get("slots") for each in sample]
+    is_nlupp = keys == {"text", "intents", "slots"} and any(
+        isinstance(slot, dict) and "span" in slot
+        for by_name in slots
+        if isinstance(by_name, dict)
+        for slot in by_name.values()
+    )
+    classes = "cats" if "cats" in keys else "label" if "Comments" in keys else None
+    listed = [each.fields.get(classes) for each in sample] if classes else []
+    has_classes = any(
+        isinstance(each, list) and each and isinstance(each[0], str) for each in listed
+    )
+    for record in chain(sample, records):
+        fields = record.fields
+        if is_nlupp:
+            fields = {"intents": [], **fields}
+        elif classes and has_classes and not (fields.get(classes) or fields.get("entities")):
+            fields = {**fields, classes: None}
+        yield record._replace(fields=fields)

@@ -1,0 +1,127 @@
+"""Turns the cells or the objects of a table into rows that say what each value is."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import NamedTuple
+
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import hints
+from dialsweep.readers.cells import is_blank, without_apostrophe
+from dialsweep.readers.columns import (
+    TURN_KEYS,
+    Cells,
+    Layout,
+    find_layout,
+    is_from_suggest,
+    missing_columns,
+    named_columns,
+    only_position,
+)
+from dialsweep.readers.keys import JsonRecord
+from dialsweep.readers.limits import SAMPLE_ROWS
+from dialsweep.readers.lost_context import ContextWatch
+from dialsweep.readers.options import Columns
+from dialsweep.readers.reading import Reading
+from dialsweep.readers.values import shown
+
+
+class FileRow(NamedTuple):
+    """One turn, as any reader of single turns hands it to `Table`."""
+
+    place: str
+    default_id: str
+    """Names the dialogue if the row has no `dialogue_id`."""
+    values: Mapping[str, object]
+    """By the keys of `Columns`. A key is missing where the table has no such column."""
+    layout: Layout | None = None
+    cells: Cells = ()
+
+
+def _row(layout: Layout, cells: Cells, place: str, default_id: str) -> FileRow:
+    values = {key: cells[at] if at < len(cells) else None for key, at in layout.positions.items()}
+    return FileRow(place, default_id, values, layout, cells)
+
+
+def check_labels_are_found(layout: Layout, reading: Reading, place: str) -> None:
+    columns, found = reading.options.columns, layout.positions
+    if not reading.labels:
+        return
+    if is_from_suggest(layout.header):
+        columns = Columns()
+    if "dialogue_id" in found and "turn" not in found and columns.turn not in ("turn", False):
+        raise missing_columns(["turn"], layout.header, columns, place)
+    if "acts" in found or columns.acts is False:
+        return
+    has_slots = "slots" in found or reading.options.inline_slots
+    if not has_slots or is_from_suggest(layout.header):
+        raise missing_columns(["acts"], layout.header, columns, place)
+    if unread := [layout.header[at] for at in layout.unread if at != layout.own_id]:
+        reading.warn(
+            place,
+            f"only slots are read. If one of {', '.join(map(shown, unread[:10]))} holds the "
+            f"intents, {hints.name_or_deny('acts', 'YOUR_COLUMN')}.",
+        )
+
+
+def cell_rows(
+    layout: Layout, body: Iterable[tuple[Cells, str]], reading: Reading, stem: str, *, typed: bool
+) -> Iterator[FileRow]:
+    """Takes the rows under a header. `typed` says that the file tells text from numbers."""
+    watch, is_guarded = ContextWatch(layout, reading), is_from_suggest(layout.header)
+    for number, (cells, place) in enumerate(body, 1):
+        if is_guarded:
+            cells = [without_apostrophe(cell, typed=typed) for cell in cells]
+        watch.add(cells, place)
+        yield _row(layout, cells, place, f"{stem}:{number}")
+    watch.finish()
+
+
+def record_rows(
+    records: Iterable[JsonRecord], reading: Reading, *, exported: bool = False
+) -> Iterator[FileRow]:
+    """Takes one object a turn. An object may leave out its labels, so long as some have them."""
+    filled = (each for each in records if not all(map(is_blank, each.fields.values())))
+    if not (sample := list(islice(filled, SAMPLE_ROWS))):
+        return
+    header = _keys_of(sample, reading.options.columns)
+    cells = [list(map(each.fields.get, header)) for each in sample]
+    common = find_layout(header, cells, reading, sample[0].place, exported=exported)
+    layouts = lru_cache(maxsize=64)(lambda keys: _own_layout(keys, common, reading, record.place))
+    watch, seen = ContextWatch(common, reading), dict(common.positions)
+    blank = dict.fromkeys(common.positions.keys() - {"slots"})
+    for record in chain(sample, filled):
+        layout = layouts(tuple(record.fields))
+        seen = layout.positions | seen
+        if watch.is_needed:
+            watch.add(list(map(record.fields.get, header)), record.place)
+        row = _row(layout, list(record.fields.values()), record.place, record.default_id)
+        yield row._replace(values={**blank, **row.values})
+    check_labels_are_found(Layout(common.header, seen), reading, sample[0].place)
+    watch.finish()
+
+
+def _keys_of(sample: Sequence[JsonRecord], columns: Columns) -> list[str]:
+    """All the keys of the first objects, but only one spelling of each that `columns` names."""
+    keys = list(dict.fromkeys(key for each in sample for key in each.fields))
+    repeats = {at for found in named_columns(keys, columns).values() for at in found[1:]}
+    return [key for at, key in enumerate(keys) if at not in repeats]
+
+
+def _own_layout(keys: tuple[str, ...], common: Layout, reading: Reading, place: str) -> Layout:
+    """Objects need not all have the same keys, nor have them in the same order."""
+    columns = Columns() if is_from_suggest(common.header) else reading.options.columns
+    names = tuple(map(str, keys))
+    guessed = {key: common.header[common.positions[key]] for key in common.guessed}
+    positions = {key: names.index(name) for key, name in guessed.items() if name in names}
+    for key, found in named_columns(names, columns).items():
+        is_late_slots = key == "slots" and not common.positions.keys() >= set(TURN_KEYS)
+        if key != "slots" or key in common.positions or columns.slots or is_late_slots:
+            positions[key] = only_position(names, found, place)
+    if missing := [key for key in TURN_KEYS if key in common.positions and key not in positions]:
+        name = common.header[common.positions[missing[0]]]
+        raise InputError(
+            f"{place}: no column {name!r} among {shown(list(names))}, though other rows have it. "
+            "Add it, or keep rows of another kind in a file of their own."
+        )
+    return Layout(names, positions, common.guessed)

@@ -1,0 +1,163 @@
+"""The slots in a table's cell: tags, spans as annotation tools export them, or marked text."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from dialsweep.core.dialogue import ABSENT, Slot
+from dialsweep.messages.errors import InputError
+from dialsweep.readers.broken_markup import looks_broken
+from dialsweep.readers.cells import cell_text, printed_value
+from dialsweep.readers.keys import Fields, first_of
+from dialsweep.readers.markup import label_with_role, marked_slots
+from dialsweep.readers.spans import checked_offset
+from dialsweep.readers.tags import Span, tagged_slots, word_spans
+from dialsweep.readers.values import NO_ACT, checked_name, shown
+
+_TAG = re.compile(r"O|[BI]-.+")
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_WORD_CHARACTERS = re.compile(r"\w\w")
+_MOST_DRIFT = 20  # characters
+_LABEL_KEYS = ("label", "labels", "entity", "slot", "type", "name")
+
+
+def holds_spans(cell: object) -> bool:
+    """Whether a cell is plainly a list of spans, whatever its column is called."""
+    if isinstance(cell, str) and cell.startswith("["):
+        cell = printed_value(cell)
+    if not (isinstance(cell, list | tuple) and cell):
+        return False
+    if isinstance(first := cell[0], Mapping):
+        has_start = "start" in first or "start_offset" in first
+        return has_start and any(key in first for key in _LABEL_KEYS)
+    return isinstance(first, list | tuple) and [type(each) for each in first] == [int, int, str]
+
+
+def holds_tags(cell: object) -> bool:
+    """Whether a cell plainly has one tag for each of several words."""
+    if isinstance(cell, str):
+        cell = printed_value(cell) if cell.startswith("[") else cell.split()
+    if not isinstance(cell, list | tuple) or len(cell) < 2:
+        return False
+    return 2 * sum(isinstance(tag, str) and bool(_TAG.fullmatch(tag)) for tag in cell) > len(cell)
+
+
+def cell_slots(
+    cell: object, text: str, words: Sequence[Span] | None, place: str
+) -> tuple[Slot, ...]:
+    """`words` is given where the file has split the text itself."""
+    if not isinstance(cell, list | tuple | Mapping):
+        written = cell_text(cell, "slots", place).strip()
+        if written in ("", NO_ACT):
+            return ()
+        if (marked := _marked_copy(written, text, place)) is not None:
+            return marked
+        if written[0] not in "[{" and looks_broken(written):  # or its words would pass for tags
+            raise _not_slots(written, place)
+        cell = printed_value(written) if written[0] in "[{" else written.split()
+    if isinstance(cell, Mapping):
+        return _by_name(cell, text, place)
+    if not isinstance(cell, list | tuple):
+        raise _not_slots(written, place)
+    if cell and all(isinstance(tag, str | int) for tag in cell):
+        tags = [str(tag).strip() for tag in cell]
+        if words is not None and len(words) != len(tags):
+            raise InputError(
+                f"{place}: {shown(text)} has {len(words)} words and {len(tags)} tags. "
+                "Give each word one tag, with O for a word outside any slot."
+            )
+        checked = [tag and checked_name(tag, "a tag", place) for tag in tags]
+        return tagged_slots(text, words or word_spans(text, len(tags), place), checked, place)
+    offsets = _Offsets(text)
+    slots = (slot for each in cell for slot in _span_slots(each, offsets, place))
+    return tuple(sorted(slots, key=lambda slot: slot.start))
+
+
+def _not_slots(cell: object, place: str) -> InputError:
+    return InputError(
+        f"{place}: {shown(cell)} is not a slot. Give a tag for each word (O O B-city), the text "
+        'again with [Oslo](city), or spans like [{"label": "city", "start": 7, "end": 11}].'
+    )
+
+
+def _marked_copy(written: str, text: str, place: str) -> tuple[Slot, ...] | None:
+    with suppress(InputError):
+        plain, slots = marked_slots(written, place)
+        if plain == text.strip() and (slots or not set(plain.split()) <= {"O", "o"}):
+            shift = len(text) - len(text.lstrip())
+            return tuple(Slot(each.label, each.start + shift, each.end + shift) for each in slots)
+    return None
+
+
+class _Offsets:
+    """Converts spans to characters. Tools that run in a browser may count an emoji as two."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        found = enumerate(_ASTRAL.finditer(text))
+        self._astral_units = [match.start() + before for before, match in found]
+
+    def span(self, start: int, end: int, quoted: object, *, in_units: bool) -> Span:
+        """The quoted text decides how the tool counted, then the words' edges, then `in_units`."""
+        converted = self._character(start), self._character(end)
+        spans = [converted, (start, end)] if in_units else [(start, end), converted]
+        if isinstance(quoted, str) and quoted:
+            lengths = (each for each in spans if each[1] - each[0] == len(quoted))
+            exact = (each for each in lengths if self.text[slice(*each)] == quoted)
+            return next(exact, None) or self._nearby(quoted, start) or spans[0]
+        return max(spans, key=self._is_whole) if in_units else spans[0]
+
+    def _nearby(self, quoted: str, start: int) -> Span | None:
+        """Offsets also drift where line breaks were converted after the text was labelled."""
+        starts = range(max(start - _MOST_DRIFT, 0), start + _MOST_DRIFT + 1)
+        found = [at for at in starts if self.text.startswith(quoted, at)]
+        nearest = min(found, key=lambda at: abs(at - start), default=None)
+        return None if nearest is None else (nearest, nearest + len(quoted))
+
+    def _character(self, unit: int) -> int:
+        return unit - bisect_left(self._astral_units, unit)
+
+    def _is_whole(self, span: Span) -> bool:
+        value = self.text[slice(*span)]
+        cuts_word = any(_WORD_CHARACTERS.match(self.text, at - 1) for at in span if at > 0)
+        return span[1] <= len(self.text) and value == value.strip() and not cuts_word
+
+
+def _span_slots(given: Any, offsets: _Offsets, place: str) -> list[Slot]:
+    if isinstance(given, Slot):
+        return [given]
+    if isinstance(given, list | tuple) and len(given) == 3:
+        given = dict(zip(("start_offset", "end_offset", "label"), given, strict=True))
+    if not isinstance(given, Mapping) or not (labels := first_of(given, *_LABEL_KEYS)):
+        raise _not_slots(given, place)
+    span = _span(given, offsets, place)
+    return [
+        Slot(label_with_role(label, given.get("role"), place), *span)
+        for label in (labels if isinstance(labels, list) else [labels])
+    ]
+
+
+def _span(given: Fields, offsets: _Offsets, place: str) -> Span:
+    if isinstance(pair := given.get("span"), list) and len(pair) == 2:
+        given = {**given, "start": pair[0], "end": pair[1]}
+    # doccano's offsets are `start_offset` or a triple, and count UTF-16 units.
+    suffix = "_offset" if given.get("start_offset") is not None else ""
+    value = first_of(given, "text", "value")
+    if given.get(f"start{suffix}") is None and isinstance(value, str) and value:
+        start = offsets.text.find(value)
+        return (start, start + len(value)) if start >= 0 else (ABSENT, ABSENT)
+    start, end = (checked_offset(given, key + suffix, place) for key in ("start", "end"))
+    return offsets.span(start, end, given.get("text"), in_units=bool(suffix))
+
+
+def _by_name(cell: Fields, text: str, place: str) -> tuple[Slot, ...]:
+    """Reads `{"city": "Oslo"}`, and NLU++'s `{"city": {"span": [7, 11]}}`."""
+    spans = [
+        {**(value if isinstance(value, Mapping) else {"value": str(value)}), "label": name}
+        for name, values in cell.items()
+        for value in (values if isinstance(values, list) else [values])
+        if value not in (None, "")
+    ]
+    return cell_slots(spans, text, None, place)

@@ -1,0 +1,182 @@
+"""Finds what a source names, and hands it to the reader of its format."""
+
+import glob
+import os
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from dialsweep.core.dialogue import Dialogue
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import conll, corpora, delimited, frames, json_files, text_files
+from dialsweep.readers.keys import JsonRecord
+from dialsweep.readers.options import ReadOptions
+from dialsweep.readers.reading import Notes, Reading
+from dialsweep.readers.records import record_dialogues
+from dialsweep.readers.rows import FileRow
+from dialsweep.readers.streams import STANDARD_INPUT, format_suffix
+from dialsweep.readers.table import Table
+
+_FORMATS = {
+    **dict.fromkeys((".jsonl", ".ndjson"), "lines"),
+    ".json": "document",
+    **dict.fromkeys((".csv", ".tsv"), "delimited"),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), "workbook"),
+    **dict.fromkeys((".parquet", ".pq", ".arrow", ".feather"), "arrow"),
+    **dict.fromkeys((".conll", ".bio", ".iob", ".iob2"), "conll"),
+    **dict.fromkeys((".yml", ".yaml"), "rasa"),
+}
+_ANY_TEXT = ("", ".txt", ".log", ".train", ".dev", ".test")
+_MOST_UNKNOWN_SPEAKERS = 1000
+
+
+def is_path(source: str) -> bool:
+    """False for a corpus, a hub set and standard input."""
+    return not (source == "-" or source.startswith("hf:") or corpora.is_name(source))
+
+
+def read_dialogues(
+    source: str | Any,
+    options: ReadOptions,
+    *,
+    labels: bool = True,
+    keep_given: bool = False,
+    notes: Notes | None = None,
+    needs_context: bool = True,
+) -> Iterator[Dialogue]:
+    """Yields the dialogues of a path, a pattern, a corpus, a hub set or a data frame.
+
+    Without `labels`, no act, slot or argument is read, and predicates keep only their spans.
+    With `keep_given`, each turn's and dialogue's `given` holds all that was not read. Whatever is
+    wrong with the source raises `InputError`, with its place.
+    """
+    reading = Reading(options, labels=labels, keep_given=keep_given, notes=notes)
+    reading.needs_context = needs_context  # if not, a table may lack its dialogue ids
+    name = source if isinstance(source, str) else frames.frame_name(source)
+    is_empty = True
+    try:
+        for dialogue in _dialogues(source, reading):
+            if not reading.unknown_speakers:
+                is_empty = False
+                yield dialogue
+            elif name == "-" or len(reading.unknown_speakers) > _MOST_UNKNOWN_SPEAKERS:
+                break  # otherwise reading goes on, so that the error can name them all
+    except InputError:
+        reading.check_speakers()
+        raise
+    reading.check_speakers()
+    name = STANDARD_INPUT if name == "-" else name
+    reading.check_markup(name)
+    if is_empty:
+        raise InputError(f"{name} holds no dialogues. Check that it is the file you meant.")
+
+
+def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
+    table = Table(reading)
+    if not isinstance(source, str):
+        yield from record_dialogues(frames.frame_records(source), table, reading)
+    elif corpora.is_name(source):
+        yield from corpora.read(source, labels=reading.labels)
+    elif source == "-":
+        yield from record_dialogues(json_files.line_records(None), table, reading)
+    elif source.startswith("hf:"):
+        from dialsweep.readers import hub
+
+        yield from record_dialogues(hub.hub_records(source), table, reading)
+    else:
+        file, part = _file_and_part(source)
+        for path in _paths(file):
+            kind = _format(path, reading.options)
+            if (rows := _rows(path, kind, reading)) is not None:
+                yield from table.add_file(rows)
+            else:
+                yield from record_dialogues(_records(path, kind, part), table, reading)
+    yield from table.dialogues()
+
+
+def _file_and_part(source: str) -> tuple[str, str | None]:
+    """`data.json#train` names one list in a JSON document."""
+    file, mark, part = source.rpartition("#")
+    is_part = mark and format_suffix(Path(file)) == ".json" and not os.path.exists(source)  # noqa: PTH110
+    return (file, part) if is_part else (source, None)
+
+
+def _rows(path: Path, kind: str, reading: Reading) -> Iterator[FileRow] | None:
+    """The rows of a format that holds single turns, or None for one that holds objects."""
+    match kind:
+        case "delimited":
+            return delimited.read_rows(path, reading)
+        case "conll":
+            return conll.read_rows(path, reading)
+        case "seq":
+            return conll.folder_rows(path if path.is_dir() else path.parent, reading)
+        case "plain":
+            return text_files.plain_rows(path, reading)
+        case "workbook":
+            from dialsweep.readers import excel
+
+            return excel.read_rows(path, reading)
+        case "rasa":
+            from dialsweep.readers import rasa
+
+            return rasa.read_rows(path, reading)
+    return None
+
+
+def _records(path: Path, kind: str, part: str | None) -> Iterator[JsonRecord]:
+    if kind == "lines":
+        return json_files.line_records(path)
+    if kind == "document":
+        return json_files.document_records(path, part)
+    from dialsweep.readers import arrow, hub
+
+    return hub.folder_records(path) if kind == "folder" else arrow.file_records(path)
+
+
+def _format(path: Path, options: ReadOptions) -> str:
+    suffix = format_suffix(path)
+    if path.name == conll.WORDS_FILE or (path / conll.WORDS_FILE).is_file():
+        return "seq"
+    if path.is_dir():
+        if splits := sorted(str(each.parent) for each in path.glob(f"*/{conll.WORDS_FILE}")):
+            raise InputError(f"{path} holds several splits. Name one of them: {', '.join(splits)}.")
+        return "folder"
+    if not path.is_file():  # a pipe can be read only once, so it cannot be looked into first
+        return "lines"
+    if suffix == ".tsv":
+        return text_files.tsv_format(path, options.columns)
+    if suffix in _FORMATS:
+        return _FORMATS[suffix]
+    if suffix in _ANY_TEXT:
+        return text_files.text_format(path, options.columns)
+    raise InputError(
+        f"{path}: dialsweep does not read {suffix} files. "
+        f"Unpack or save it as one of {', '.join(_FORMATS)} or .txt, with or without .gz."
+    )
+
+
+def _paths(source: str) -> list[Path]:
+    try:
+        path = Path(source).expanduser()
+        if path.exists():
+            return [path]
+    except (OSError, RuntimeError) as error:
+        raise InputError(f"{source} cannot be read: {error}. Check the path.") from None
+    # The folder's own name may hold brackets, and is no part of the pattern.
+    root = next(parent for parent in path.absolute().parents if parent.is_dir())
+    pattern = str(path.absolute().relative_to(root))
+    found = sorted(glob.glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+    # Excel keeps a lock file named ~$NAME beside an open workbook.
+    if paths := [root / name for name in found if not Path(name).name.startswith("~$")]:
+        return paths
+    raise InputError(f"{source}: no such file. {_hint(source, root, pattern)}")
+
+
+def _hint(source: str, root: Path, pattern: str) -> str:
+    name, *rest = Path(pattern).parts
+    if nearest := get_close_matches(name, [each.name for each in root.glob("*")], 1, 0.75):
+        return f"Did you mean {root.joinpath(nearest[0], *rest)}?"
+    if ":" in source:
+        return f"A corpus name starts with one of {', '.join(f'{c}:' for c in corpora.READERS)}"
+    return "Check the path. In a config, it is relative to the config's folder."

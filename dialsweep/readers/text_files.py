@@ -1,0 +1,79 @@
+"""Files whose name does not give their format, and plain lines of text."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from dialsweep.messages.errors import InputError
+from dialsweep.readers.columns import named_columns
+from dialsweep.readers.conll import looks_like_conll
+from dialsweep.readers.delimited import find_header
+from dialsweep.readers.json_files import holds_lines
+from dialsweep.readers.limits import SAMPLE_ROWS
+from dialsweep.readers.options import Columns
+from dialsweep.readers.reading import Reading
+from dialsweep.readers.rows import FileRow
+from dialsweep.readers.streams import id_stem, lines, open_text
+from dialsweep.readers.values import shown
+
+_JSON_START = re.compile(r'\{\s*("|$)|\[\s*(\{|$)')
+_SEPARATOR = re.compile(r"\t|[,;|](?! )")
+
+
+def _top(path: Path) -> list[str]:
+    with open_text(path) as text:
+        return list(islice(lines(text, str(path)), SAMPLE_ROWS))
+
+
+def tsv_format(path: Path, columns: Columns) -> str:
+    """CoNLL files are often named .tsv."""
+    top = _top(path)
+    is_whole, known, _ = find_header(top, columns).likeness
+    return "conll" if not is_whole and known < 2 and looks_like_conll(top) else "delimited"
+
+
+def text_format(path: Path, columns: Columns) -> str:
+    """Tells JSON, a table, CoNLL and plain lines apart by the first lines."""
+    if holds_lines(path):
+        return "lines"
+    top = _top(path)
+    filled = [line.strip() for line in top if line.strip()]
+    (is_whole, known, _), header, separator = find_header(top, columns)
+    if is_whole or known > 1:
+        return "delimited"
+    if looks_like_conll(top):
+        return "conll"
+    if filled and _JSON_START.match(filled[0]):
+        return "document"
+    if known and header.strip() == filled[0]:
+        has_columns = all(separator in line for line in filled)
+        if has_columns or "text" in named_columns([header], columns):
+            return "delimited"
+    # A table whose header we do not know gets the error that lists its columns.
+    counts = {len(_SEPARATOR.findall(line)) for line in filled}
+    return "delimited" if len(filled) > 1 and len(counts) == 1 and counts != {0} else "plain"
+
+
+def plain_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
+    """Each line that is not blank is one utterance of the user."""
+    if reading.labels and not reading.options.inline_slots:
+        raise InputError(
+            f"{path} holds plain lines of text, which have no labels. Give it as data.unlabeled, "
+            "or make it a table with a header such as `text,intent`."
+        )
+    with open_text(path) as text:
+        for number, line in enumerate(lines(text, str(path)), 1):
+            place, utterance = f"{path}, line {number}", line.lstrip("\ufeff").strip()
+            if "\0" in utterance:
+                raise InputError(f"{place}: this is not text in UTF-8. Save the file as UTF-8.")
+            name, colon, _ = utterance[:40].partition(":")
+            if colon and reading.listed_side(name, in_log=True):
+                problem = (
+                    f"{shown(utterance)} starts with a speaker's name, and every line is read as "
+                    "a separate utterance of the user. For dialogues, make a table with the "
+                    "columns dialogue_id, speaker and text."
+                )
+                reading.warn(place, problem, kind="transcript")
+            if utterance:
+                yield FileRow(place, f"{id_stem(path)}:{number}", {"text": utterance})

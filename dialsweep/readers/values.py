@@ -1,0 +1,88 @@
+"""The rules for a single value, which every format that users write shares."""
+
+import json
+import re
+import reprlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from dialsweep.messages.errors import InputError
+
+NO_ACT = "-"
+"""Stands in a table for a turn that is labelled, and has no act."""
+
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 70
+_SHORT.maxlevel = 2
+
+
+def shown(value: object) -> str:
+    """A value as a message quotes it, cut short if it is long."""
+    return _SHORT.repr(value)
+
+
+def checked_text(value: object, name: str, place: str) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{place}: {name} is {shown(value)}. Write it as text, in quotes.")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"{place}: {name} holds {value[error.start]!a} at character {error.start}, a lone "
+            "surrogate. It is often half of an emoji that was cut in two: remove it."
+        ) from None
+    return value
+
+
+def checked_name(value: object, name: str, place: str) -> str:
+    """An id, a speaker or a label, for which a whole number will do as well."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    if text := checked_text(value, name, place).strip():
+        return text
+    raise InputError(f"{place}: {name} is blank. Fill it in.")
+
+
+def distinct(acts: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(set(acts)))
+
+
+def checked_acts(value: object, separator: str, place: str) -> tuple[str, ...] | None:
+    """Reads a list of acts, or acts joined by `separator`. Nothing at all is an unlabelled turn.
+
+    The items of a list are split too, but only by a separator that the user chose.
+    """
+    if value is None:
+        return None
+    if isinstance(value, list | tuple):
+        acts = [checked_name(act, "an act", place) for act in value if act != ""]
+        if separator != "|":
+            acts = [part for act in acts for part in _split(act, separator)]
+    elif isinstance(value, str) and not value.strip():
+        return None
+    else:
+        acts = _split(checked_name(value, "acts", place), separator)
+    if not any(acts) and value:
+        return None
+    return distinct(act.lower() for act in acts if act not in ("", NO_ACT))
+
+
+def _split(joined: str, separator: str) -> list[str]:
+    return [act.strip() for act in re.split(re.escape(separator), joined, flags=re.IGNORECASE)]
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # numpy's arrays and numbers
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else str(value)
+
+
+def json_value(value: object, place: str) -> Any:
+    """A value of any type as one that JSON can hold. Times become text, and NaN becomes null."""
+    if value is None or isinstance(value, str | int):
+        return value
+    try:
+        written = json.dumps(value, default=_plain, skipkeys=True)
+        return json.loads(written, parse_constant=lambda _: None)
+    except (RecursionError, ValueError):
+        raise InputError(f"{place}: a value is nested too deeply. Remove it.") from None

@@ -1,0 +1,30 @@
+"""The `model` block of a config."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dialsweep.settings import Count, Natural, Positive, Settings, Share
+
+
+class EncoderSettings(Settings):
+    """The keys under `model` that say which transformer to start from."""
+
+    encoder: str = "google-bert/bert-base-uncased"
+    init: Literal["pretrained", "random"] = "pretrained"
+    layers: Literal["all"] | Count = "all"
+    dropout: Annotated[Share, Field(lt=1)] | None = None
+    """Replaces every dropout rate of the encoder in fine-tuning. None keeps the encoder's own."""
+
+
+class ModelSettings(EncoderSettings):
+    """The `model` block of a config."""
+
+    max_length: Annotated[Count, Field(ge=8)] = 128
+    context_turns: Literal["all"] | Natural = "all"
+    pooling: Literal["cls", "turn_mean"] = "cls"
+    labels: Literal["multi", "single"] = "multi"
+    threshold: Literal["dev"] | Share = 0.5
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    reject: bool | Annotated[Positive, Field(le=0.5)] = False
+    """Marks turns as out of scope. A number limits the share that is wrongly marked on dev."""

@@ -1,0 +1,76 @@
+"""Writes a space as YAML that explains itself."""
+
+from collections.abc import Iterator
+
+from dialsweep.config.distributions import BY_ENCODER, is_distribution
+from dialsweep.config.yaml_file import one_line
+from dialsweep.core.dialogue import Json
+
+_COMMENTS = {
+    "task": "acts, slu (intents and slots) or csrl",
+    "metric": "macro_f1 gives rare labels as much weight as common ones",
+    "choose_by": "there is no dev set, so runs are compared on a tenth of the training set",
+    "data": "paths are relative to this file",
+    "data.train": "labelled",
+    "data.target": "labelled turns of the new domain, to train on",
+    "data.unlabeled": "raw dialogues of the new domain; any labels are ignored",
+    "data.dev": "the search chooses by this",
+    "data.test": "read only once every model is chosen",
+    "data.max_train_dialogues": "there is no time to train on them all",
+    "model.encoder": "a hub name or a folder",
+    "model.layers": "there is time for the first layers only; `all` takes every one",
+    "model.precision": "this CPU is faster in bf16; `auto` is fp32 on a CPU",
+    "model.labels": "single: exactly one act a turn; multi: any number",
+    "model.threshold": "chosen for each run; or a number such as 0.5",
+    "model.context_turns": "how many earlier turns the model reads",
+    "model.dropout": "a distribution is a choice, uniform, loguniform or int",
+    "pretrain": "on the text above; trials share it as long as its keys take only a `choice`",
+    "pretrain.objectives.mlm.softmax": "scores only the tokens of this text, which is faster",
+    "train.epochs": "sized from the number of turns and labels",
+    "train.min_epoch_steps": "a small set is repeated to fill an epoch",
+    "train.warmup": "a share of the steps",
+    "train.frozen_layers": "the first layers keep their weights, which is also faster",
+    "train.probe": "the labels are first learnt from the untouched encoder, in one quick pass",
+    "train.head_weights": "how much each head's loss counts",
+    "train.target_share": "of each batch comes from data.target",
+    "train.losses.mtl": "the labelled turns again, partly masked",
+    "train.losses.dal": "a masked student follows a lightly masked teacher on unlabelled turns",
+    "distill": "the best runs are blended into a teacher, which labels data.unlabeled",
+    "distill.max_turns": "a student has too few steps to read more",
+    "distill.students": "each is the winner's config with these overrides",
+    "distill.students.same": "as large as the defaults",
+    "distill.students.small": "for fast serving",
+    "sweep.trials": "trial 0 takes every default, and is the baseline",
+    "sweep.start_with": "tried next, before any trial is drawn",
+    "sweep.stopping": "with few trials, each is trained to the end",
+    "sweep.confirm": "trains the best trials and the defaults again on fresh seeds",
+}
+
+
+def _comment(key: str, value: object) -> str | None:
+    if key != "train.lr" or not (isinstance(value, dict) and BY_ENCODER in value):
+        return _COMMENTS.get(key)
+    if len(value[BY_ENCODER]) > 2:
+        return "`other` is for any encoder that is not listed, and suits BERT-base"
+    return "this encoder's rate would harm a large one, so --set model.encoder=... gets `other`"
+
+
+def commented(tree: Json, path: tuple[str, ...] = ()) -> Iterator[str]:
+    """The lines of the file. `path` holds the names of the blocks around `tree`."""
+    indent = "  " * len(path)
+    for name, value in tree.items():
+        key = ".".join((*path, name))
+        start = f"{indent}{one_line(name)}:"
+        comment = f" # {about}" if (about := _comment(key, value)) else ""
+        if key == "sweep.start_with" and value:
+            yield start + comment
+            yield from (f"{indent}  - {one_line(entry)}" for entry in value)
+        elif (
+            isinstance(value, dict)
+            and value
+            and (BY_ENCODER in value or not is_distribution(value))
+        ):
+            yield start + comment
+            yield from commented(value, (*path, name))
+        else:
+            yield f"{start} {one_line(value)}{comment}"

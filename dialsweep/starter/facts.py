@@ -1,0 +1,191 @@
+"""What `init` needs to know about the user's dialogues. It downloads no tokenizer to learn it."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Literal
+
+from dialsweep.core.dialogue import SPEAKERS, Dialogue, Turn
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.sets import HELD_OUT_SHARE
+from dialsweep.tasks import TASKS, task_for
+
+Language = Literal["english", "chinese", "other"]
+MAX_LENGTHS = (128, 256, 512)
+
+_SAMPLED_TURNS = 2000
+_HAN = "\u4e00-\u9fff"
+# Roughly one subword: up to eight Latin letters, two digits, three other letters, or one sign.
+_SUBWORD = re.compile(rf"[a-zA-Z]{{1,8}}|\d{{1,2}}|[^\W\d{_HAN}\u3040-\u30ff]{{1,3}}|\S")
+_ENGLISH_WORDS = re.compile(
+    r"\b(?:the|you|your|and|what|that|this|can|please|how|with|have|would|it|need|there|yes)\b"
+)
+
+
+@dataclass(frozen=True)
+class SetSize:
+    """How much a model has to read in one set. Lengths are estimates, in tokens."""
+
+    dialogues: int = 0
+    tokens: int = 0
+    examples: int = 0
+    own: float = 0.0
+    """The mean length of an example's own turn."""
+    previous: float = 0.0
+    """The mean length of the turn before it."""
+    whole: float = 0.0
+    """The mean length of an example with all its history."""
+    turns: int = 0
+    """All its turns, including those that are only context."""
+
+    def example_tokens(self, context: int | None, max_length: int) -> float:
+        """The mean length of an example with that many earlier turns. None stands for all."""
+        wanted = self.whole if context is None else self.own + context * self.previous
+        return min(wanted, self.whole, max_length)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The description of the data from which the rest of this package works."""
+
+    task: str
+    language: Language
+    labels: int
+    """How many turn labels, slots and roles there are to learn."""
+    is_single: bool
+    """Whether every labelled turn has exactly one act."""
+    max_length: int
+    train: SetSize
+    dev: SetSize
+    test: SetSize
+    unlabeled: SetSize
+    has_target: bool
+    choose_by: str = "dev"
+
+    @property
+    def has_context(self) -> bool:
+        return self.train.previous > 0
+
+    @property
+    def has_turn_labels(self) -> bool:
+        return TASKS[self.task].has_turn_labels
+
+    @property
+    def suits_a_probe(self) -> bool:
+        """Whether the task is to give lone utterances one label each, as sentence encoders do."""
+        has_spans = TASKS[self.task].annotations
+        return self.has_turn_labels and self.is_single and not (self.has_context or has_spans)
+
+
+def _turns(dialogues: Iterable[Dialogue]) -> Iterable[Turn]:
+    return (turn for dialogue in dialogues for turn in dialogue.turns)
+
+
+def _language(dialogues: Iterable[Dialogue]) -> Language:
+    text = " ".join(turn.text for turn in islice(_turns(dialogues), _SAMPLED_TURNS)).lower()
+    letters = "".join(filter(str.isalpha, text))
+    if len(re.findall(f"[{_HAN}]", letters)) > 0.6 * len(letters):
+        return "chinese"
+    # Dutch or Indonesian is plain ASCII too. In English these words are over a tenth of the text.
+    is_ascii = sum(map(str.isascii, letters)) >= 0.9 * len(letters)
+    has_english = len(_ENGLISH_WORDS.findall(text)) >= 0.03 * len(text.split())
+    return "english" if is_ascii and has_english else "other"
+
+
+def _examples_in(turn: Turn, task: str) -> int:
+    if TASKS[task].has_turn_labels:
+        return turn.acts is not None
+    return sum(each.arguments is not None for each in turn.predicates)
+
+
+def _raw_examples_in(turn: Turn, task: str, speakers: Collection[str]) -> int:
+    return turn.speaker in speakers if TASKS[task].has_turn_labels else len(turn.predicates)
+
+
+def _size(
+    dialogues: Iterable[Dialogue], task: str, speakers: Collection[str] = ()
+) -> tuple[SetSize, Counter[int]]:
+    """A set's size, and how many of its examples need each length to be read with their context.
+
+    With `speakers` the set is unlabelled, and only their turns are examples.
+    """
+    count = turns = tokens = own = previous = whole = 0
+    lengths: Counter[int] = Counter()
+    for dialogue in dialogues:
+        before = history = 0
+        for turn in dialogue.turns:
+            length = 1 + len(_SUBWORD.findall(turn.text))
+            history += length
+            examples = (
+                _raw_examples_in(turn, task, speakers) if speakers else _examples_in(turn, task)
+            )
+            own += examples * (1 + length)
+            previous += examples * before
+            whole += examples * min(1 + history, MAX_LENGTHS[-1])
+            lengths[1 + (before + length if TASKS[task].has_turn_labels else history)] += examples
+            before = length
+        count, turns, tokens = count + 1, turns + len(dialogue.turns), tokens + history
+    total = max(lengths.total(), 1)
+    means = own / total, previous / total, whole / total
+    return SetSize(count, tokens, lengths.total(), *means, turns), lengths
+
+
+def _max_length(lengths: Counter[int]) -> int:
+    """The shortest limit that cuts at most one example in twenty."""
+    for limit in MAX_LENGTHS:
+        if sum(n for length, n in lengths.items() if length > limit) <= lengths.total() / 20:
+            break
+    return limit
+
+
+def _share_of(size: SetSize, share: float) -> SetSize:
+    counts = ("dialogues", "tokens", "examples", "turns")
+    return replace(size, **{key: max(1, round(share * getattr(size, key))) for key in counts})
+
+
+def _labels_of(turn: Turn) -> Iterable[tuple[str, str]]:
+    yield from (("act", act) for act in turn.acts or ())
+    yield from (("slot", slot.label) for slot in turn.slots)
+    yield from (("role", a.role) for each in turn.predicates for a in each.arguments or ())
+
+
+def _can_choose_without_labels(sets: Mapping[str, DialogueSet], task: str) -> bool:
+    """It takes raw dialogues that no other set holds, or there would be no new domain."""
+    if "dev" in sets or "unlabeled" not in sets or not TASKS[task].has_turn_labels:
+        return False
+    others = (each.ids for key, each in sets.items() if key != "unlabeled")
+    return bool(set(sets["unlabeled"].ids).difference(*others))
+
+
+def describe(sets: Mapping[str, DialogueSet], task: str | None = None) -> Facts:
+    """`sets` holds the dialogues by their keys under `data`. Only `train` is required.
+
+    The task is the one that the labels suggest, unless one is given.
+    """
+    task = task or task_for(_turns(sets["train"]))
+    labels, speakers = set[tuple[str, str]](), set[str]()
+    for turn in _turns(each for key in ("train", "target") for each in sets.get(key, ())):
+        if _examples_in(turn, task):
+            labels.update(_labels_of(turn))
+            speakers.add(turn.speaker)
+    train, lengths = _size(sets["train"], task)
+    dev, test = (_size(sets.get(key, ()), task)[0] for key in ("dev", "test"))
+    if "dev" not in sets:
+        train, dev = _share_of(train, 1 - HELD_OUT_SHARE), _share_of(train, HELD_OUT_SHARE)
+    unlabeled, _ = _size(sets.get("unlabeled", ()), task, speakers or SPEAKERS)
+    languages = {_language(each) for key, each in sets.items() if key in ("train", "unlabeled")}
+    return Facts(
+        task,
+        languages.pop() if len(languages) == 1 else "other",
+        len(labels),
+        not any(each.not_single for each in sets.values()),
+        _max_length(lengths),
+        train,
+        dev,
+        test,
+        unlabeled,
+        "target" in sets,
+        "unlabeled" if _can_choose_without_labels(sets, task) and unlabeled.examples else "dev",
+    )

@@ -1,0 +1,196 @@
+"""Spells a sized plan as the tree of a space."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from dialsweep.config import trees
+from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
+from dialsweep.core.dialogue import Json
+from dialsweep.settings.distill import DistillSettings
+from dialsweep.starter import costs, portfolio
+from dialsweep.starter.encoders import BASE
+from dialsweep.starter.portfolio import Candidate, rounded
+from dialsweep.starter.sizing import SizedSweep
+from dialsweep.tasks import TASKS
+
+
+def _switch(*, on: bool) -> Json:
+    return {"choice": [False, True], "default": on}
+
+
+def _rates(lr: float) -> Json:
+    return {"loguniform": [rounded(lr / 3), rounded(lr * 2)], "default": lr}
+
+
+def _partner(plan: SizedSweep) -> Candidate | None:
+    """The run of the space's second encoder, if it has one."""
+    run = plan.pretrained
+    return run if run and run.encoder != plan.defaults.encoder else None
+
+
+def _for_each_encoder(plan: SizedSweep, value: Callable[[Candidate], Any]) -> Any:
+    partner, main = _partner(plan), value(plan.defaults)
+    if partner is None or value(partner) == main:
+        return main
+    return {BY_ENCODER: {partner.encoder.name: value(partner), OTHER_ENCODERS: main}}
+
+
+def _model(plan: SizedSweep) -> Json:
+    facts, main, partner = plan.costs.facts, plan.defaults.encoder, _partner(plan)
+    model: Json = {"encoder": main.name}
+    if partner:
+        model["encoder"] = {"choice": [main.name, partner.encoder.name], "default": main.name}
+    if main.is_cut:
+        model["layers"] = main.layers
+    if (max_length := min(facts.max_length, main.max_length)) != 128:
+        model["max_length"] = max_length
+    if plan.costs.machine.prefers_bf16:
+        model["precision"] = "bf16"
+    model |= TASKS[facts.task].starter_settings(single=facts.is_single)
+    if "pooling" in model and not main.is_masked_lm:
+        model["pooling"] = "turn_mean"  # a sentence encoder was trained to be read that way
+    if "context_turns" in model and not facts.has_context:
+        model["context_turns"] = 0
+    return model | {"dropout": {"choice": [0.1, 0.2], "default": 0.1}}
+
+
+def _pretraining(plan: SizedSweep, run: Candidate) -> Json:
+    return {
+        "epochs": costs.PRETRAINING_EPOCHS,
+        "max_steps": plan.pretraining_steps,
+        "batch_size": costs.PRETRAINING_BATCH,
+        "lr": rounded(3 * run.lr),
+        "mask_rate": costs.PRETRAINING_MASK_RATE,
+        "objectives": {"mlm": {"softmax": "corpus"}},
+    }
+
+
+def _losses(plan: SizedSweep) -> Json:
+    best = plan.defaults
+    mask_rate = {"uniform": [0.05, 0.4], "default": best.mtl or 0.15}
+    losses = {"mtl": {"enabled": _switch(on=bool(best.mtl)), "mask_rate": mask_rate}}
+    if portfolio.uses_dal(plan.costs.facts):
+        losses["dal"] = {
+            "enabled": _switch(on=False),
+            "student_mask_rate": {"uniform": [0.1, 0.5], "default": 0.3},
+            "start_after": _for_each_encoder(plan, lambda run: run.dal_start),
+        }
+    return losses
+
+
+def _learning_rate(plan: SizedSweep) -> Json:
+    """A small encoder's rate would harm a large one that `--set` put in its place.
+
+    Only then, or where the space's two encoders differ in rate, does it go under `by_encoder`.
+    """
+    rates = {each.encoder.name: each.lr for each in (plan.defaults, _partner(plan)) if each}
+    usual = _rates(BASE.lr)
+    if set(rates.values()) == {plan.defaults.lr} and plan.defaults.lr <= usual["loguniform"][1]:
+        return _rates(plan.defaults.lr)
+    return {BY_ENCODER: {name: _rates(lr) for name, lr in rates.items()} | {OTHER_ENCODERS: usual}}
+
+
+def _train(plan: SizedSweep) -> Json:
+    facts, best = plan.costs.facts, plan.defaults
+    train: Json = {
+        "epochs": _for_each_encoder(plan, lambda run: run.epochs),
+        "min_epoch_steps": min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS),
+        "evaluations": plan.evaluations,
+        "warmup": 0.1,
+        "lr": _learning_rate(plan),
+    }
+    if best.epoch_steps >= 2 * portfolio.MIN_EPOCH_STEPS:  # one pass surely fills an epoch
+        del train["min_epoch_steps"]
+    if half := best.encoder.layers // 2:
+        own = {"choice": [0, half], "default": best.frozen_layers}
+        for_each = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
+        train["frozen_layers"] = for_each if _partner(plan) or best.frozen_layers else own
+    if facts.suits_a_probe:
+        train["probe"] = True
+    if len(heads := TASKS[facts.task].outline().heads) > 1:
+        train["head_weights"] = {heads[0]: {"loguniform": [0.3, 3], "default": 1}}
+    if facts.has_target:
+        train["target_share"] = {"uniform": [0.1, 0.5], "default": 0.25}
+    return train | {"losses": _losses(plan)}
+
+
+def _searched_values(run: Candidate) -> Json:
+    values = {
+        "model.encoder": run.encoder.name,
+        "model.context_turns": run.context,
+        "pretrain.enabled": run.is_pretrained,
+        "train.lr": run.lr,
+        "train.frozen_layers": run.frozen_layers,
+        "train.losses.mtl.enabled": bool(run.mtl),
+        "train.losses.mtl.mask_rate": run.mtl,
+        "train.losses.dal.enabled": bool(run.dal),
+        "train.losses.dal.student_mask_rate": run.dal,
+    }
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _starting_point(run: Candidate, best: Candidate) -> Json:
+    """The keys in which a run differs from the defaults. A loss's rate implies that it is on."""
+    usual = _searched_values(best)
+    if run.encoder != best.encoder:  # the space freezes no layer of a second encoder
+        usual["train.frozen_layers"] = 0
+    changed = {k: value for k, value in _searched_values(run).items() if usual.get(k) != value}
+    return {k: v for k, v in changed.items() if not (k.startswith("train.losses.") and v is True)}
+
+
+def _student(plan: SizedSweep, run: Candidate) -> Json:
+    """It sets all that decides its cost, so it takes the same time whichever trial wins."""
+    best, values = plan.defaults, dict[str, Any]()
+    if names_encoder := run.encoder != best.encoder or _partner(plan):
+        values |= {"model.encoder": run.encoder.name, "train.epochs": run.epochs}
+    if names_encoder or run.frozen_layers:
+        values |= {"train.lr": run.lr, "train.frozen_layers": run.frozen_layers}
+    if run.epochs != best.epochs:
+        values["train.epochs"] = run.epochs
+    if run.encoder.is_cut or best.encoder.is_cut:
+        values["model.layers"] = run.encoder.layers
+    if is_distribution(_model(plan).get("context_turns")):
+        values["model.context_turns"] = run.context
+    if run.is_pretrained and plan.pretrained:  # the same keys, so that the encoder is shared
+        values["pretrain"] = {"enabled": True} | _pretraining(plan, plan.pretrained)
+    elif plan.pretrained and "model.encoder" in values:
+        values["pretrain"] = False
+    return values | {"train.losses": {}}
+
+
+def _sweep(plan: SizedSweep, chosen: Json) -> Json:
+    """A block that the user has set a key in is not switched off."""
+    sweep: Json = {"trials": plan.trials}
+    if entries := [_starting_point(each, plan.defaults) for each in plan.listed[1:]]:
+        sweep["start_with"] = entries
+    if not plan.stops_early and not trees.get(chosen, "sweep.stopping"):
+        sweep["stopping"] = False
+    if not plan.confirm and not trees.get(chosen, "sweep.confirm"):
+        return sweep | {"confirm": False}
+    finalists, seeds = plan.confirm or (1, 3)
+    return sweep | {"confirm": {"finalists": finalists, "seeds": seeds}}
+
+
+def starter_tree(plan: SizedSweep, data: Json, chosen: Json) -> Json:
+    """`data` names the sets. `chosen` holds the keys that the user set, which the caller adds."""
+    facts, best = plan.costs.facts, plan.defaults
+    tree: Json = {"task": facts.task, "metric": "f1"}
+    if facts.choose_by != "dev":
+        tree["choose_by"] = facts.choose_by
+    if (share := best.epoch_steps / portfolio.pass_steps(facts)) < 1:
+        data = data | {"max_train_dialogues": math.ceil(share * facts.train.dialogues)}
+    tree |= {"data": data, "model": _model(plan)}
+    if run := plan.pretrained:
+        enabled = _switch(on=False)
+        if _partner(plan):
+            enabled = {BY_ENCODER: {run.encoder.name: True, OTHER_ENCODERS: False}}
+        tree["pretrain"] = {"enabled": enabled} | _pretraining(plan, run)
+    tree["train"] = _train(plan)
+    if students := plan.students:
+        listed = {name: _student(plan, each) for name, each in students.items()}
+        limit = {"teachers": plan.teachers}
+        if facts.unlabeled.turns > min(plan.taught_turns, DistillSettings().max_turns):
+            limit["max_turns"] = plan.taught_turns
+        tree["distill"] = limit | {"students": listed}
+    return tree | {"sweep": _sweep(plan, chosen)}

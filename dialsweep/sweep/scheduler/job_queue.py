@@ -1,0 +1,153 @@
+"""What the scheduler works through: a sweep's plan and new trials, or a fixed list of jobs."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from dialsweep.config.space import Params
+from dialsweep.record.ledger import Ledger
+from dialsweep.record.model import OUT_OF_TIME, Record, Run
+from dialsweep.search.sampler import propose
+from dialsweep.search.stopping import Asha
+from dialsweep.stages.job import Job
+from dialsweep.sweep.scheduler.forecast import Forecast, effort
+from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished
+from dialsweep.sweep.setup import Setup
+
+_TIME_MARGIN = 1.15
+_MOST_PROPOSALS = 4  # if one is too slow for the time that is left, a cheaper one may follow
+_CLOSING_SECONDS = 10  # for Ray to stop, and for wandb and the report
+
+
+class JobQueue:
+    """A fixed list of jobs. This is all that `train` and `pretrain` need."""
+
+    def __init__(self, jobs: Sequence[Job] = ()) -> None:
+        self._jobs = jobs
+
+    def candidates(self, ledger: Ledger, slots: int) -> Iterator[Job]:
+        """The unfinished jobs, most urgent first. The scheduler stops at one that it can start."""
+        yield from unfinished(ledger.record, self._jobs)
+
+    def should_stop(self, job: Job, scores: Sequence[float]) -> bool:
+        return False
+
+    def is_overdue(self, record: Record) -> bool:
+        return False
+
+    def seconds_left(self, record: Record, slots: int) -> float | None:
+        return None
+
+
+class SweepQueue(JobQueue):
+    """Follows the plan, draws trials while there is time for them, and stops poor ones early."""
+
+    def __init__(self, setup: Setup, record: Record, deadline: float | None) -> None:
+        self.plan = Plan(setup)
+        self._setup = setup
+        self._deadline = deadline
+        self._forecast = Forecast(self.plan)
+        self._asha = Asha(record.rungs, setup.settings.stopping.reduction)
+        for trial in record.trials:
+            self._asha.should_stop(trial.trial, trial.scores)
+
+    def has_work(self, record: Record) -> bool:
+        return record.wants_trials or bool(self.plan.next_phase(record).jobs)
+
+    def is_overdue(self, record: Record) -> bool:
+        is_late = self._deadline is not None and time.monotonic() > self._deadline
+        return is_late and self.has_work(record)
+
+    def seconds_left(self, record: Record, slots: int) -> float | None:
+        left = self._forecast.seconds_left(record, slots)
+        if left is None or self._deadline is None or not record.wants_trials:
+            return left
+        return min(left, max(0, self._deadline - time.monotonic()))
+
+    def should_stop(self, job: Job, scores: Sequence[float]) -> bool:
+        run = job.run
+        return (
+            run is not None and run.phase == "search" and self._asha.should_stop(run.trial, scores)
+        )
+
+    def candidates(self, ledger: Ledger, slots: int) -> Iterator[Job]:
+        """A trial is drawn only if no job before it can start. As many may wait as may run."""
+        phase = self.plan.next_phase(ledger.record)
+        if late := self._too_late(ledger.record, phase.jobs, slots):
+            _skip(ledger, late)
+            phase = self.plan.next_phase(ledger.record)
+        if phase.jobs and phase.test_reading:
+            ledger.test_read(phase.test_reading)
+        yield from phase.jobs
+        while ledger.record.wants_trials and _running(ledger.record) < 2 * slots:
+            if (trial := self._draw(ledger, slots)) is None:
+                return
+            ledger.added(trial)
+            yield self.plan.run_job(trial)
+
+    def _too_late(self, record: Record, jobs: list[Job], slots: int) -> list[Job]:
+        """The students that must be left out, longest first, for the sweep to end in time."""
+        begun = {name for name, each in record.entries.items() if each.threads}
+        students = [job for job in jobs if job.role == "model" and job.name not in begun]
+        if self._deadline is None or not students:
+            return []
+        students.sort(key=effort, reverse=True)
+        for count in range(len(students) + 1):
+            _skip(without := Ledger(record), students[:count])
+            seconds = self._forecast.seconds_with(without.record, [], slots) or 0.0
+            if time.monotonic() + seconds < self._deadline:
+                return students[:count]
+        return []  # time runs out in any case, and the resumed sweep should have them all
+
+    def _proposals(self, record: Record) -> Iterator[Run]:
+        """The defaults, then the configs that are to be tried first, and then the sampler's."""
+        space, grid, number = self._setup.space, self._setup.grid, len(record.trials)
+        if grid or not number:
+            row, params, seed = grid[number] if grid else (None, space.defaults, space.default.seed)
+            yield Run(trial=number, params=params, row=row, seed=seed)
+            return
+        tried, seed = [trial.params for trial in record.trials], space.default.seed
+        for params in (*record.inherited, *space.starting_points()):
+            if params not in tried:
+                yield Run(trial=number, params=params, seed=seed)
+        refused: list[Params] = []
+
+        def is_new(params: Params) -> bool:
+            return params not in refused and space.is_valid(params)
+
+        while len(refused) < _MOST_PROPOSALS:
+            if (proposed := propose(record, seed, space.sample, is_new)) is None:
+                return
+            yield Run(trial=number, params=proposed, seed=seed)
+            refused.append(proposed)
+
+    def _draw(self, ledger: Ledger, slots: int) -> Run | None:
+        record, is_used_up = ledger.record, True
+        for trial in self._proposals(record):
+            if self._has_time(record, trial, slots):
+                return trial
+            is_used_up = False
+        if is_used_up:
+            ledger.search_closed("every config of the space has been tried", for_good=True)
+        elif not _running(record):  # until then the forecast may yet find room
+            ledger.search_closed("the time that is left is needed to finish", for_good=False)
+        return None
+
+    def _has_time(self, record: Record, trial: Run, slots: int) -> bool:
+        """Whether the sweep would end in time even if this trial won."""
+        if self._deadline is None or not record.trials:
+            return True
+        seconds = self._forecast.seconds_with(record, [trial], slots)
+        if seconds is None:  # nothing has been timed yet
+            return _running(record) < slots
+        return time.monotonic() + _TIME_MARGIN * seconds + _CLOSING_SECONDS < self._deadline
+
+
+def _skip(ledger: Ledger, jobs: list[Job]) -> None:
+    for job in jobs:
+        if job.name not in ledger.record.entries:
+            ledger.added(entry_of(job))
+        ledger.failed(job.name, OUT_OF_TIME, can_retry=True)
+
+
+def _running(record: Record) -> int:
+    return sum(trial.state == "running" for trial in record.trials)

@@ -1,0 +1,128 @@
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from dialsweep.api import open_space
+from dialsweep.data.cautions import data_warnings
+from dialsweep.data.label_slips import joined_acts
+from dialsweep.data.prepared import Preparer
+from dialsweep.messages.errors import InputError
+from tests.support import read_lines, write_lines
+
+
+def warnings(config):
+    opened = open_space(config).default
+    return "\n".join(data_warnings(opened, Preparer()(opened, opened.data)))
+
+
+def add_file(config, key, name, content):
+    path = Path(config["data"]["train"]).with_name(name)
+    path.write_text(content)
+    config["data"][key] = str(path)
+
+
+def add_dialogue(config, key, *turns):
+    dialogue = {"id": "odd", "turns": [{"speaker": "user"} | turn for turn in turns]}
+    write_lines(config["data"][key], [dialogue, *read_lines(config["data"][key])])
+
+
+def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
+    def turn(text, start, end):
+        return {"text": text, "acts": [], "slots": [{"label": "n", "start": start, "end": end}]}
+
+    long = "two " * 200 + "tickets"
+    turns = (
+        turn("two tickets", 0, 3),
+        turn("two tickets", 1, 3),
+        turn("two", 2, 9),
+        turn(long, 0, 3),
+    )
+    add_dialogue(config, "train", *turns, turn(long, 800, 807))
+    text = warnings(config | {"task": "slu"})
+    place = "train.jsonl, line 1, turns[{}] (dialogue 'odd', turn {} of 5): n at {}"
+    assert place.format(1, 2, "1-3 is 'wo' in 'two tickets'") in text
+    assert place.format(2, 3, "2-9 is 'o' in 'two'") in text
+    assert (place.format(3, 4, "0-3") in text) != (place.format(4, 5, "800-807") in text)
+    assert "turn 1 of 5" not in text.partition("cannot be used")[2].partition("\ndata")[0]
+
+
+@pytest.mark.parametrize(
+    ("key", "turn", "problem"),
+    [
+        ("train", {"text": "two"}, "have no labels"),
+        ("train", {"text": "two", "acts": ["infrom"]}, "nearly the same"),
+        ("train", {"text": "two", "acts": ["ｉｎｆｏｒｍ"]}, "nearly the same"),
+        ("train", {"text": "two", "acts": ["inform+request"]}, "label_separator': '+'}`"),
+        ("test", {"text": "two", "acts": ["brand-new"]}, "training never saw"),
+        ("unlabeled", {"text": "两张票 " * 900}, "the tokenizer cannot read"),
+    ],
+)
+def test_a_warning_gives_the_file_the_dialogue_and_the_turn(config, key, turn, problem):
+    add_dialogue(config, key, turn)
+    place = warnings(config).partition(problem)[2].splitlines()[1]
+    assert f"{key}.jsonl, line 1, turns[0] (dialogue 'odd', turn 1 of 1): " in place
+
+
+@pytest.mark.parametrize("separator", ["+", "#", "<div>", "&", "/", " ", "_and_", "__", "|"])
+def test_labels_whose_parts_are_labels_look_joined(separator):
+    joined = f"repair{separator}ask_price"
+    assert joined_acts({"repair", "ask_price", joined}) == {separator: [joined]}
+
+
+def test_the_advice_on_joined_labels_is_enough_for_a_config_of_single_labels(config):
+    rows = "two,inform\nwhen,request\nboth,inform<div>request\n"
+    add_file(config, "train", "train.csv", "text,intent\n" + rows)
+    config["data"] = dict.fromkeys(("train", "dev"), config["data"]["train"])
+    config["model"]["labels"] = "single"
+    advice = ast.literal_eval(re.search("overrides=(.*)`", warnings(config))[1])
+    assert advice == {"data.label_separator": "<div>", "model.labels": "multi"}
+    assert "several joined" not in warnings(open_space(config, advice).tree)
+
+
+def test_labels_with_parts_of_their_own_do_not_look_joined():
+    assert not joined_acts({"request+景点+门票+", "general+thank+none+none", "request", "c++"})
+    assert not joined_acts({"sys-offer", "offer", "faq/price", "faq", "card_lost", "card"})
+
+
+def test_the_target_set_may_bring_labels_and_its_turns_in_dev_are_named(config):
+    said = "two tickets for the late show"
+    add_dialogue(config, "dev", {"text": "hi"}, {"text": "when"}, {"text": said, "acts": ["new"]})
+    rows = f"a,2,user,when,,,\na,3,user,{said},?,inform,new\nb,1,user,yes,?,,affirm\n"
+    add_file(config, "target", "ask.csv", "dialogue_id,turn,speaker,text,ask,guess,acts\n" + rows)
+    text = warnings(config)
+    assert "never saw 'new'" not in text
+    warning, place = text.partition("data.target: ")[2].splitlines()[:2]
+    assert warning.startswith("1 turn is also in data.dev")
+    assert "ask.csv, line 3" in place
+    assert "dev.jsonl, line 1, turns[2]" in place
+    config["data"]["dev"] = config["data"].pop("target")
+    assert "was written by `suggest`" in warnings(config)
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "goes_on", "is_leak"),
+    [
+        ("other", "hi", True, False),
+        ("odd", "hi", True, True),
+        ("other", "hi", False, True),
+        ("other", "two tickets for the late show", True, True),
+    ],
+)
+def test_a_greeting_that_opens_two_dialogues_is_no_leak(config, name, opening, goes_on, is_leak):
+    add_dialogue(config, "dev", {"text": opening, "acts": []}, *[{"text": "when"}] * goes_on)
+    add_file(config, "target", "few.csv", f"dialogue_id,text,acts\n{name},{opening},inform\n")
+    assert ("1 turn is also in data.dev" in warnings(config)) == is_leak
+
+
+def test_labels_of_a_speaker_that_training_lacks_are_not_dropped_in_silence(config):
+    add_file(config, "train", "train.csv", "text,intent\ntwo tickets,inform\n")
+    assert "not scored, because training has no labelled turn of the system" in warnings(config)
+
+
+def test_the_unknown_speakers_of_all_sets_are_named_together(config):
+    add_dialogue(config, "train", {"speaker": "Ana", "text": "hi"})
+    add_dialogue(config, "test", {"speaker": "Bo", "text": "hi"})
+    with pytest.raises(InputError, match="unknown speakers 'Ana', 'Bo'"):
+        warnings(config)

@@ -1,0 +1,145 @@
+"""Weights that a checkpoint does not fill are never left random in silence."""
+
+import pytest
+import torch
+from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
+
+import dialsweep
+from dialsweep.api import open_space
+from dialsweep.data.encoders import find_encoder
+from dialsweep.messages.errors import InputError
+from dialsweep.sweep.preflight.checks import brief
+from dialsweep.sweep.setup import Setup
+
+WORDS = "bert.embeddings.word_embeddings.weight"
+
+
+def test_a_whole_encoder_gets_no_warning_and_leaves_the_generator_alone(model):
+    model.edit_json("config.json", note="makes this an encoder that has not been inspected")
+    before = torch.get_rng_state()
+    assert model.warnings({"pretrain": True, "train.losses.mlm": True}) == []
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize("prefix", ["module.", "_orig_mod.", "0.auto_model."])
+def test_tensors_that_a_wrapper_renamed_are_refused_with_both_names(model, prefix):
+    model.edit_tensors(lambda old: {prefix + name: each for name, each in old.items()})
+    with pytest.raises(InputError) as raised:
+        model.warnings()
+    assert "missing 37 of the encoder's 37 tensors" in str(raised.value)
+    assert f"Where {WORDS} is expected, it has {prefix}{WORDS}." in str(raised.value)
+    assert model.warnings({"model.init": "random"}) == []
+
+
+def test_tensors_that_an_adapter_renamed_are_refused_with_both_names(model):
+    def rename(old):
+        return {k.replace("query.", "query.base_layer."): each for k, each in old.items()}
+
+    model.edit_tensors(rename)
+    with pytest.raises(InputError, match=r"missing 4 of.*0.attention.self.query.base_layer.weight"):
+        model.warnings()
+
+
+def test_one_missing_tensor_stops_training(model, tmp_path):
+    model.drop_tensors("layer.1.output.dense.bias")
+    with pytest.raises(InputError, match=r"missing 1 of.*no bert.encoder.layer.1.output.dense.b"):
+        dialsweep.train(model.config, tmp_path / "out")
+
+
+def test_a_space_is_refused_before_it_starts_if_any_of_its_encoders_is_broken(model, encoder, out):
+    model.drop_tensors("position_embeddings")
+    choice = {"model.encoder": {"choice": [encoder, str(model.folder)]}}
+    with pytest.raises(InputError, match="missing 1 of"):
+        dialsweep.run(model.config, out, overrides=choice)
+    assert not out.exists()
+
+
+def test_missing_layers_matter_only_if_they_are_used(model):
+    model.edit_json("config.json", num_hidden_layers=3)
+    with pytest.raises(InputError, match="missing 16 of"):
+        model.warnings()
+    assert model.warnings({"model.layers": 2}) == []
+
+
+def test_layers_that_the_config_leaves_out_get_a_warning(model):
+    model.edit_json("config.json", num_hidden_layers=1)
+    assert "have 2 layers and its config.json only 1" in model.warnings()[0]
+    assert model.warnings({"model.layers": 1}) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"max_position_embeddings": 1024}, r"is \[512, 32\] where \[1024, 32\] is expected"),
+        ({"vocab_size": 5000}, "word_embeddings.weight is"),
+        ({"hidden_size": 64}, "35 of 37 tensors have another shape"),
+        ({"model_type": "electra"}, f"missing .* it has {WORDS}. Check model_type"),
+    ],
+)
+def test_the_config_of_another_model_is_refused(model, change, message):
+    model.edit_json("config.json", **change)
+    with pytest.raises(InputError, match=message):
+        model.warnings()
+
+
+def test_weights_that_are_not_finite_are_refused(model):
+    model.edit_tensors(lambda old: old | {WORDS: old[WORDS] / 0})
+    with pytest.raises(InputError, match=f"{WORDS} holds NaN or infinity"):
+        model.warnings()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "key"),
+    [
+        ({"pretrain": True}, "pretrain.objectives.mlm"),
+        ({"train.losses.mlm": True}, "train.losses.mlm"),
+        ({"train.losses.mtl": True, "train.losses.dal": True}, None),
+        ({"pretrain.objectives": {"sbo": True, "pmo": True}}, None),
+        ({"pretrain": True, "model.init": "random"}, None),
+    ],
+)
+def test_a_missing_head_gets_a_warning_only_where_a_loss_uses_it(model, overrides, key):
+    AutoModel.from_pretrained(model.folder).save_pretrained(model.folder)  # a sentence encoder
+    found = model.warnings(overrides)
+    assert [f"no masked-token (MLM) head, so for {key} the" in each for each in found] == (
+        [True] if key else []
+    )
+
+
+def test_tokens_that_were_added_without_embeddings_get_a_warning(model):
+    tokenizer = AutoTokenizer.from_pretrained(model.folder)
+    tokenizer.add_tokens([f"product{number}" for number in range(40)])
+    tokenizer.save_pretrained(model.folder)
+    assert "no embedding for 40 of" in model.warnings()[0]
+
+
+def test_the_larger_tokenizer_of_another_model_is_refused(model):
+    model.use_vocabulary(f"word{number}" for number in range(2000))
+    with pytest.raises(InputError, match="has a tokenizer of 2,002 tokens, and embeddings for"):
+        model.warnings()
+
+
+def test_a_vocabulary_that_was_cut_short_gets_a_warning(model):
+    transformer = AutoModelForMaskedLM.from_pretrained(model.folder)
+    transformer.resize_token_embeddings(2000, mean_resizing=False)
+    transformer.save_pretrained(model.folder)
+    assert "embeddings for 2,000" in model.warnings()[0]
+
+
+def test_the_facts_that_are_cached_change_only_with_their_version(encoder):
+    """When this fails because other facts are stored, raise `encoders.VERSION`."""
+    base = find_encoder(encoder)
+    assert (base.width, base.layers, base.max_length, base.layer_parameters) == (32, 2, 512, 8544)
+    assert base.vocabulary.speakers == [base.tokens, base.tokens + 1]
+    assert (base.vocabulary.cls, base.vocabulary.mask) == (2, 4)
+
+
+@pytest.mark.parametrize("key", ["train.losses.mlm", "pretrain.enabled"])
+def test_a_missing_head_gets_a_warning_if_any_trial_of_a_space_would_use_it(model, encoder, key):
+    model.drop_tensors("cls.")
+    overrides = {
+        "model.encoder": {"choice": [encoder, str(model.folder)]},
+        key: {"choice": [False, True], "default": False},
+    }
+    warnings = brief(Setup(open_space(model.config, overrides)))
+    assert [str(model.folder) in each for each in warnings if "(MLM) head" in each] == [True]

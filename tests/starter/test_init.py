@@ -1,0 +1,220 @@
+import re
+import shlex
+
+import pytest
+
+import dialsweep
+from dialsweep.api import open_space
+from dialsweep.cli import starting
+from dialsweep.cli.commands import app
+from dialsweep.config.shipped import shipped_spaces
+from dialsweep.core.dialogue import Slot
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import read_dialogues
+from dialsweep.starter import machine
+from tests.support import read_lines, write_lines
+
+
+@pytest.fixture(autouse=True)
+def _the_same_machine(monkeypatch):
+    monkeypatch.setattr(machine, "measure", lambda _: machine.Machine(2, 0, 130e9, 6e8))
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    """Runs the command, and gives the space that it wrote."""
+
+    def run(*arguments):
+        app(["init", *map(str, arguments)], standalone_mode=False)
+        return open_space("space.yaml")
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def test_init_lists_and_copies_the_shipped_spaces(tmp_path, capsys):
+    starting.list_spaces()
+    listed = capsys.readouterr().out
+    assert all(f"{name}  " in listed for name in shipped_spaces())
+    starting.copy_space("quickstart", tmp_path / "new/space.yaml")
+    assert len(read_lines(open_space(tmp_path / "new/space.yaml").default.data.train[0])) == 60
+    with pytest.raises(InputError, match="exists"):
+        starting.copy_space("kvret", tmp_path / "new/space.yaml")
+    with pytest.raises(InputError, match="Did you mean 'kvret'"):
+        starting.copy_space("kvert", tmp_path / "other.yaml")
+
+
+def test_the_target_is_split_by_dialogue_and_repeats_are_counted(config, tmp_path, capsys):
+    data, out = config["data"], tmp_path / "my: space #1.yaml"
+    target = read_lines(data["dev"])
+    raw = write_lines(tmp_path / "raw [é].jsonl", read_lines(data["unlabeled"]) + target[:2])
+    starting.write_own_space(data["train"], raw, data["dev"], out, {"sweep.trials": 5})
+    assert "2 dialogues of" in capsys.readouterr().out
+    space = open_space(out)
+    assert (space.default.data.unlabeled, space.sweep.trials) == ([raw], 5)
+    dev, test = (
+        read_lines(each) for each in (*space.default.data.dev, *space.default.data.test["test"])
+    )
+    assert len(dev) == len(test) == 6
+    assert sorted(each["id"] for each in dev + test) == sorted(each["id"] for each in target)
+    assert "train.losses.dal.enabled" in space.dimensions
+    assert out.read_text().count(" # ") > 10
+
+
+@pytest.mark.parametrize("task", ["acts", "slu"])
+def test_the_task_and_the_encoder_follow_the_data(tmp_path, task):
+    turn = {"speaker": "user", "text": "两张电影票", "acts": ["buy"]}
+    turn["slots"] = [{"label": "count", "start": 0, "end": 1}] * (task == "slu")
+    file = write_lines(tmp_path / "data.jsonl", [{"turns": [turn]}])
+    starting.write_own_space(file, None, None, tmp_path / "space.yaml", {})
+    made = open_space(tmp_path / "space.yaml").default
+    assert (made.task, made.model.labels) == (task, "single")
+    assert ("chinese" if task == "slu" else "multilingual") in made.model.encoder
+
+
+def test_nothing_is_written_for_unusable_files(config, tmp_path):
+    data, out = config["data"], tmp_path / "new/space.yaml"
+    one = write_lines(tmp_path / "one.jsonl", read_lines(data["dev"])[:1])
+    with pytest.raises(InputError, match="too few"):
+        starting.write_own_space(data["train"], None, one, out, {})
+    with pytest.raises(InputError, match="has no labels"):
+        starting.write_own_space(data["unlabeled"], None, data["dev"], out, {})
+    assert not out.parent.exists()
+
+
+def test_given_sets_are_named_as_they_are_and_the_time_is_passed_on(config, init, capsys):
+    data = config["data"]
+    space = init(
+        "--data", data["train"], "--dev", data["dev"], "--test", data["test"], "--hours", 2
+    )
+    made = space.default
+    assert (made.data.dev, made.data.test) == ([data["dev"]], {"test": [data["test"]]})
+    assert made.choose_by == "dev"
+    assert "dialsweep run space.yaml --hours 2" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("has_dev", [False, True])
+def test_raw_dialogues_choose_only_where_there_is_no_dev_set(config, init, has_dev):
+    data = config["data"]
+    dev = ("--set", f"data.dev={data['dev']}") * has_dev
+    space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *dev)
+    assert space.default.choose_by == ("dev" if has_dev else "unlabeled")
+    assert list(space.default.distill.students) == ["same", "small"]
+
+
+def test_a_dev_set_that_has_no_say_is_not_called_a_tenth_of_the_data(config, init, capsys):
+    sets = [f"--{flag}={config['data'][flag]}" for flag in ("unlabeled", "dev")]
+    init("--data", config["data"]["train"], *sets, "--set", "choose_by=unlabeled")
+    assert "The dev set is taken to be from the old domain, so" in capsys.readouterr().out
+
+
+def test_a_small_target_points_to_few(config, init, capsys):
+    init("--data", config["data"]["train"], "--target", config["data"]["dev"])
+    assert "--few" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("turns", [799, 800])
+def test_a_large_dev_set_points_to_few(config, init, tmp_path, capsys, turns):
+    rows = (f"a table for {number},inform" for number in range(turns))
+    (tmp_path / "dev.csv").write_text("\n".join(["text,intent", *rows]))
+    data = config["data"]
+    init("--data", data["train"], "--unlabeled", data["unlabeled"], "--dev", "dev.csv")
+    assert ("--few takes the rest" in capsys.readouterr().out) == (turns == 800)
+
+
+def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
+    data = config["data"]
+    own = ("--set", f"model.encoder={encoder}", "--set", "sweep.confirm.seeds=2", "--hours", 0.03)
+    space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *own)
+    models = [space.config(each) for each in (space.defaults, *space.starting_points())]
+    models += map(space.default.with_values, space.default.distill.students.values())
+    assert {each.model.encoder for each in models} == {str(encoder)}
+    assert space.default.train.lr == 6e-4
+    assert space.sweep.confirms
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--hours", "0"), "Give a time above 0"),
+        (("--hours", "nan"), "Give a time above 0"),
+        (("--target", "a.csv", "--dev", "b.csv"), "makes the dev and the test set"),
+        (("kvret",), "takes only --out"),
+    ],
+)
+def test_flags_that_make_no_sense_are_refused(config, init, flags, message):
+    with pytest.raises(InputError, match=message):
+        init("--data", config["data"]["train"], *flags)
+
+
+def test_a_table_of_utterances_needs_no_other_flag(init, tmp_path, capsys):
+    rows = [f"please {verb} my card {n},{verb}" for n in range(10) for verb in ("block", "send")]
+    (tmp_path / "train.csv").write_text("\n".join(["text,category", *rows]))
+    made = init("--data", "train.csv").default
+    assert (made.task, made.model.labels, made.model.context_turns) == ("acts", "single", 0)
+    assert made.train.probe
+    assert "'category' as the labels" in capsys.readouterr().out
+
+
+def test_column_flags_bring_slots_and_split_labels(init, tmp_path):
+    rows = [f"{n};book {n} seats;O count O;buy+ask" for n in range(5)]
+    (tmp_path / "train.csv").write_text("\n".join(["chat;said;marks;aim", *rows]))
+    columns = {"id": "chat", "text": "said", "slots": "marks", "label": "aim"}
+    flags = [each for key, name in columns.items() for each in (f"--{key}-column", name)]
+    space = init("--data", "train.csv", *flags, "--label-separator", "+")
+    turn = next(read_dialogues("train.csv", space.default.data)).turns[0]
+    assert (set(turn.acts), turn.slots) == ({"buy", "ask"}, (Slot("count", 5, 6),))
+    assert space.default.task == "slu"
+    assert "train.head_weights.intent" in space.dimensions
+
+
+def test_joined_labels_are_noticed_and_the_flag_that_is_named_splits_them(init, tmp_path, capsys):
+    (tmp_path / "train.csv").write_text("text,intent\na,buy\nb,ask\nc,buy<div>ask\n")
+    assert init("--data", "train.csv").default.model.labels == "single"
+    said = capsys.readouterr().err
+    assert "train.csv, line 4" in said
+    assert "delete space.yaml" in said
+    flags = shlex.split(re.search("add `(.*)`", said)[1])
+    assert flags == ["--label-separator", "<div>"]
+    (tmp_path / "space.yaml").unlink()
+    assert init("--data", "train.csv", *flags).default.model.labels == "multi"
+    assert "several joined" not in capsys.readouterr().err
+
+
+def test_each_hint_about_a_column_can_be_pasted_into_init(init, tmp_path):
+    rows = "".join(f"{n},user,hi,greet\n{n},agent,yes,\n" for n in range(4))
+    (tmp_path / "train.csv").write_text("Case Ref,who,text,intent\n" + rows)
+    with pytest.raises(InputError) as raised:
+        init("--data", "train.csv")
+    named, denied = (shlex.split(each, comments=True) for each in str(raised.value).split("\n")[1:])
+    assert named == ["--id-column", "Case Ref"]
+    assert init("--data", "train.csv", *named).default.data.columns.dialogue_id == "Case Ref"
+    (tmp_path / "space.yaml").unlink()
+    assert init("--data", "train.csv", *denied).default.data.columns.dialogue_id is False
+
+
+def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path, capsys):
+    rows = [f"d{n},1,user,a table for {n},?,request,inform" for n in range(4)]
+    header = "dialogue_id,turn,speaker,text,ask,guess,acts"
+    (tmp_path / "ask.csv").write_text("\n".join([header, *rows]))
+    for flag in ("--target", "--dev", "--test"):
+        with pytest.raises(InputError, match="--few"):
+            init("--data", config["data"]["train"], flag, "ask.csv")
+    space = init("--data", config["data"]["train"], "--few", "ask.csv")
+    assert space.default.data.target == [str(tmp_path / "ask.csv")]
+    assert "train.target_share" in space.dimensions
+    assert "train on 4 labelled turns" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("workers")
+def test_the_space_runs_as_it_was_written_and_exports_a_model(config, init, encoder, out):
+    data = config["data"]
+    sets = ("--data", data["train"], "--unlabeled", data["unlabeled"], "--target", data["dev"])
+    space = init(
+        *sets, "--set", f"model.encoder={encoder}", "--set", "model.max_length=32", "--hours", 0.001
+    )
+    status = dialsweep.run("space.yaml", out, overrides={"sweep.wandb": False})
+    assert [each["state"] for each in status["trials"]] == ["complete"] * space.sweep.trials
+    assert [each["name"] for each in status["models"]] == ["winner", "same"]
+    assert dialsweep.load(dialsweep.export(out, "best")["model"])

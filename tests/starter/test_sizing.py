@@ -1,0 +1,260 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from dialsweep.api import open_space
+from dialsweep.config.yaml_file import parse_yaml
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.starter import encoders
+from dialsweep.starter.comments import commented
+from dialsweep.starter.costs import Costs
+from dialsweep.starter.facts import Facts, SetSize, describe
+from dialsweep.starter.machine import Machine, _seconds, measure
+from dialsweep.starter.sizing import size_sweep
+from dialsweep.starter.tree import starter_tree
+
+LAPTOP = Machine(cores=2, gpus=0, flops=130e9, numbers=6e8)
+SERVER = Machine(cores=32, gpus=0, flops=400e9, numbers=9e8, prefers_bf16=True)
+GPU = Machine(cores=8, gpus=1, flops=100e12, numbers=1e11)
+
+
+def size(examples, turns_each=10):
+    previous, whole = (10, 55) if turns_each > 1 else (0, 11)
+    return SetSize(
+        -(-examples // turns_each), 10 * examples, examples, 11, previous, whole, examples
+    )
+
+
+SHIFT = Facts("acts", "english", 12, False, 128, size(3500), size(2500), size(0), size(9000), False)
+INTENTS = Facts(
+    "acts", "english", 77, True, 128, size(2310, 1), size(900, 1), size(0), size(0), False
+)
+MULTI_LABEL = replace(INTENTS, is_single=False)
+
+
+def sized(facts, hours, machine=LAPTOP):
+    plan = size_sweep(Costs(facts, machine), encoders.lineups_for(facts), hours)
+    data = {"train": "/train.csv", "dev": "/dev.csv"}
+    data |= {"unlabeled": "/raw.csv"} if facts.unlabeled.examples else {}
+    return plan, open_space(starter_tree(plan, data, {}))
+
+
+def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
+    plan, space = sized(SHIFT, 0.5)
+    assert space.default.model.encoder == encoders.MINI_6.name
+    assert space.default.train.losses.mtl.enabled
+    assert 4 <= space.sweep.trials <= 10
+    assert not space.sweep.confirms
+    assert not space.sweep.stopping.enabled
+    assert 0.75 * 1800 < plan.seconds < 1800
+
+    # Whichever trial wins, the students are the same, and the small one shares its pretraining.
+    pretrained = space.config(space.starting_points()[0])
+    assert (pretrained.model.encoder, pretrained.pretrain.enabled) == (encoders.TINY.name, True)
+    for winner in (space.default, pretrained):
+        same, small = map(winner.with_values, winner.distill.students.values())
+        assert (same.model.encoder, same.pretrain.enabled) == (encoders.MINI_6.name, False)
+        assert (same.train.lr, same.train.losses.enabled()) == (2e-4, {})
+        assert (small.model.encoder, small.pretrain) == (encoders.TINY.name, pretrained.pretrain)
+
+
+def test_without_labels_no_trial_has_dal_whose_harm_nothing_would_show():
+    plan, space = sized(replace(SHIFT, choose_by="unlabeled"), 2)
+    assert not any("dal" in key for key in space.dimensions)
+    assert [run.context for run in plan.listed if run.is_pretrained] == [1]
+
+
+def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
+    def epochs(facts):
+        config = sized(facts, 1)[1].default
+        return config.train.epochs, config.with_values(config.distill.students["same"]).train.epochs
+
+    assert epochs(SHIFT) == (3, 2)
+    assert epochs(replace(SHIFT, unlabeled=size(500))) == (3, 3)
+
+
+def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encoders():
+    _, space = sized(SHIFT, 2)
+    assert space.sweep.confirms
+    assert space.sweep.trials > 1 + len(space.starting_points())
+    _, space = sized(SHIFT, 1, GPU)
+    assert space.dimensions["model.encoder"].values == (encoders.MPNET.name, encoders.BASE.name)
+    assert space.default.train.lr == 4e-5
+    assert sized(SHIFT, 0.04)[1].default.model.encoder == encoders.TINY.name
+
+
+def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_that_fits():
+    spaces = [sized(INTENTS, hours)[1].default for hours in (0.5, 0.04, 0.02)]
+    wanted = encoders.MPNET, encoders.MINI_12, encoders.MINI_3
+    for config, encoder in zip(spaces, wanted, strict=True):
+        assert (config.model.encoder, config.train.probe) == (encoder.name, True)
+        assert config.train.frozen_layers == encoder.layers // 2
+        assert config.train.epochs <= 4
+    swapped = open_space(sized(INTENTS, 0.5)[1].tree, {"model.encoder": encoders.TINY.name})
+    points = swapped.defaults, *swapped.starting_points()
+    assert {swapped.config(each).train.frozen_layers for each in points} == {0}
+    for other in (MULTI_LABEL, replace(INTENTS, task="slu"), replace(SHIFT, is_single=True)):
+        assert not sized(other, 0.5)[1].default.train.probe
+
+
+def test_many_labels_get_many_epochs_and_single_utterances_no_context():
+    _, space = sized(MULTI_LABEL, 0.5)
+    assert space.default.train.epochs == 12
+    assert sized(replace(MULTI_LABEL, labels=5), 0.5)[1].default.train.epochs == 4
+    assert "model.context_turns" not in space.dimensions
+    assert space.default.model.context_turns == 0
+    assert not space.default.distill.enabled
+    assert not any("dal" in key or "pretrain" in key for key in space.dimensions)
+
+
+def test_a_key_that_cannot_matter_is_left_out():
+    few = replace(SHIFT, unlabeled=size(500))
+    assert "max_turns" not in sized(few, 0.5)[1].tree["distill"]
+    plan, space = sized(replace(SHIFT, train=size(30_000), unlabeled=size(25_000)), 1, GPU)
+    assert space.default.distill.max_turns == plan.taught_turns > 30_000
+    assert "min_epoch_steps" not in space.tree["train"]
+    assert sized(replace(few, train=size(200)), 0.5)[1].default.train.min_epoch_steps == 50
+
+
+def test_one_encoder_has_its_own_rate_only_if_that_would_harm_another():
+    _, small = sized(MULTI_LABEL, 0.5)
+    text = "\n".join(commented(small.tree))
+    assert text.count("by_encoder") == 1
+    assert "would harm a large one, so --set model.encoder" in text
+    assert open_space(small.tree, {"model.encoder": encoders.BASE.name}).default.train.lr == 4e-5
+    _, large = sized(MULTI_LABEL, 1, GPU)
+    assert (large.default.model.encoder, large.default.train.lr) == (encoders.MPNET.name, 4e-5)
+    assert "other" not in "\n".join(commented(large.tree))
+
+
+@pytest.mark.slow
+def test_sets_too_large_for_the_time_are_sampled():
+    plan, space = sized(replace(SHIFT, train=size(10**6), unlabeled=size(10**6)), 0.5)
+    assert space.default.model.encoder == encoders.MINI_6.name
+    assert 500 < space.default.data.max_train_dialogues < 3000
+    assert 5000 < space.default.distill.max_turns < 30_000
+    assert plan.seconds < 1800
+
+
+@pytest.mark.slow
+@settings(max_examples=25)
+@given(
+    task=st.sampled_from(["acts", "slu", "csrl"]),
+    language=st.sampled_from(["english", "chinese", "other"]),
+    labels=st.integers(1, 200),
+    examples=st.sampled_from([3, 300, 4000, 200_000]),
+    raw=st.sampled_from([0, 20, 20_000]),
+    turns_each=st.sampled_from([1, 10]),
+    single=st.booleans(),
+    has_target=st.booleans(),
+    machine=st.sampled_from([replace(LAPTOP, cores=1), LAPTOP, SERVER, GPU]),
+    hours=st.sampled_from([0.1, 0.5, 3, 48]),
+)
+@example(
+    task="acts",
+    language="english",
+    labels=77,
+    examples=4000,
+    raw=20_000,
+    turns_each=1,
+    single=True,
+    has_target=False,
+    machine=GPU,
+    hours=3,
+)
+def test_every_plan_fits_its_time_and_its_file_holds_the_runs_that_were_sized(
+    *, task, language, labels, examples, raw, turns_each, single, has_target, machine, hours
+):
+    train, dev, unlabeled = (size(each, turns_each) for each in (examples, 300, raw))
+    facts = Facts(task, language, labels, single, 128, train, dev, dev, unlabeled, has_target)
+    plan, space = sized(facts, hours, machine)
+    assert plan.seconds <= 3600 * hours
+    written = open_space(parse_yaml("\n".join(commented(space.tree)), "space.yaml")[0])
+    assert written.tree == space.tree
+    points = [space.defaults, *space.starting_points()]
+    for run, config in zip(plan.listed, map(space.config, points), strict=True):
+        assert (config.model.encoder, config.train.epochs) == (run.encoder.name, run.epochs)
+        assert (config.train.lr, config.train.frozen_layers) == (run.lr, run.frozen_layers)
+        assert config.pretrain.enabled == run.is_pretrained
+        assert set(config.train.losses.enabled()) == {k for k in ("mtl", "dal") if getattr(run, k)}
+    for name, run in plan.students.items():
+        student = config.with_values(config.distill.students[name])
+        assert (student.model.encoder, student.train.epochs) == (run.encoder.name, run.epochs)
+        assert student.train.frozen_layers >= run.frozen_layers
+        assert student.model.layers == (run.encoder.layers if run.encoder.is_cut else "all")
+
+
+def dialogue_set(*texts):
+    return DialogueSet([Dialogue("d", tuple(Turn("user", text, ("a",)) for text in texts))])
+
+
+@pytest.mark.parametrize(
+    ("train", "raw", "language"),
+    [
+        ("I lost my card, can you block it?", "What time is the café open?", "english"),
+        ("Ik wil graag een tafel voor twee", "Is er nog plek of niet", "other"),
+        ("两张电影票", "明天的 IMAX 电影还有没有座位", "chinese"),
+        ("チケットを二枚ください", "明日の天気は", "other"),
+        ("I lost my card, can you block it?", "Ich habe meine Karte verloren", "other"),
+    ],
+)
+def test_the_language_is_that_of_both_domains(train, raw, language):
+    assert (
+        describe({"train": dialogue_set(train), "unlabeled": dialogue_set(raw)}).language
+        == language
+    )
+
+
+def test_lengths_count_the_context_and_long_turns_raise_the_limit():
+    turns = dialogue_set("two seats", "which day ?")
+    facts = describe({"train": turns, "dev": turns})
+    assert facts.train == SetSize(
+        dialogues=1, tokens=7, examples=2, own=4.5, previous=1.5, whole=6, turns=2
+    )
+    assert facts.max_length == 128
+    assert describe({"train": dialogue_set("word " * 200)}).max_length == 256
+
+
+def test_the_machines_rates_are_those_of_a_computer():
+    machine = measure(1)
+    assert 1e8 < machine.flops < 1e16
+    assert machine.numbers < machine.flops
+
+
+def test_the_slow_first_calls_of_a_process_do_not_lower_the_rates(monkeypatch):
+    spent = []
+    monkeypatch.setattr("time.thread_time", lambda: sum(spent))
+
+    def work():
+        spent.append(1 / 32 if len(spent) < 20 else 1 / 128)
+
+    assert _seconds(work, torch.device("cpu")) == 1 / 128
+
+
+THREADS_OF_THE_TIMED_PRODUCTS = """
+from threadpoolctl import threadpool_info
+from dialsweep.starter import machine
+
+def seconds(*_):
+    print(max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "openmp"))
+    return 1.0
+
+machine._seconds = seconds
+machine.measure(2)
+"""
+
+
+@pytest.mark.slow
+def test_each_core_is_timed_on_one_thread_so_that_no_other_does_its_work():
+    variables = os.environ | {"OMP_NUM_THREADS": "4", "CUDA_VISIBLE_DEVICES": ""}
+    command = [sys.executable, "-c", THREADS_OF_THE_TIMED_PRODUCTS]
+    assert set(subprocess.check_output(command, env=variables, text=True).replace("\n", "")) == {
+        "1"
+    }
