@@ -2,13 +2,14 @@
 
 Run it with the release's code, not with today's:
 
-    git worktree add /tmp/c96bb37 c96bb37
-    PYTHONPATH=/tmp/c96bb37 python scripts/pin_release.py tests/released/c96bb37
+    git worktree add ../release COMMIT
+    PYTHONPATH=../release python scripts/pin_release.py tests/released/COMMIT
 
 It trains a tiny random encoder on the quick start's synthetic dialogues, without Ray. Every path
 that a fixture needs is relative, so a copy of the whole folder works anywhere.
 """
 
+import csv
 import json
 import os
 import shutil
@@ -19,31 +20,11 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-# `tests` is a namespace package: the release supplies its helpers, and this tree `tests.released`.
-sys.path.append(str(Path(__file__).absolute().parents[1]))
-
 import dialsweep
 from tests import support
 from tests.in_process import Workers
-from tests.released import surface
 
 Json = dict[str, Any]
-
-IMPORT_PATHS = [
-    "dialsweep.cli:main",
-    *(f"dialsweep.api:{name}" for name in dialsweep.__all__ if name.islower()),
-    *(f"dialsweep.messages.errors:{name}" for name in dialsweep.__all__ if not name.islower()),
-    "dialsweep.core.dialogue:Dialogue",
-    "dialsweep.models.predictor:Predictor",
-    "dialsweep.objectives:Losses",
-    "dialsweep.objectives:Objectives",
-    "dialsweep.objectives.objective:LossSettings",
-    "dialsweep.objectives.objective:Objective",
-    "dialsweep.readers.corpora:READERS",
-    "dialsweep.tasks.task:Head",
-    "dialsweep.tasks.task:Task",
-]
-"""The entry point, the API, and the names that the release's docs tell a developer to use."""
 
 
 def write_inputs() -> None:
@@ -83,7 +64,7 @@ def config_for(task: str, **blocks: Json) -> Json:
 
 def run(name: str, space: Json, workers: Workers | None = None) -> Json:
     """Writes NAME.yaml, and runs it into the folder NAME."""
-    with patch("dialsweep.sweep.running._work", workers or Workers()):
+    with patch("dialsweep.sweep.run.open_executor", workers or Workers()):
         return dialsweep.run(support.write_space(f"{name}.yaml", space), name)
 
 
@@ -110,10 +91,26 @@ def finished_sweep() -> Json:
         pretrain={"epochs": 1, "batch_size": 16, "lr": 1e-3},
         train={"lr": {"loguniform": [3e-3, 3e-2], "default": 3e-3}, "losses": {"dal": {}}},
         sweep={"trials": 3, "confirm": {"finalists": 1, "seeds": 2}},
+        distill={"teachers": 2, "students": {"same": {}, "small": {"model.layers": 1}}},
     )
     status = run("finished", space)
     assert status["best"] != 0, "the confirmation must compare two configs"
+    assert len(status["models"]) == 3, "both students must be on offer"
     return results_of("finished")
+
+
+def fill_in_suggestions(sweep: str, table: Path) -> None:
+    """Fills in the table that `suggest` writes, with a new act, no act, two acts and a guess."""
+    dialsweep.suggest(sweep, table, count=4)
+    with table.open(newline="", encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    first, *_, last = asked = [row for row in rows if row["ask"]]
+    for row, acts in zip(asked, ["book_table", "-", "inform|request", last["guess"]], strict=True):
+        row["acts"] = acts
+    word, _, rest = first["text"].partition(" ")
+    first["slots"], last["slots"] = f"[{word}](first) {rest}", last["guess_slots"]
+    with table.open("w", newline="", encoding="utf-8-sig") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
 
 
 def killed_sweep() -> Json:
@@ -135,6 +132,7 @@ def killed_sweep() -> Json:
     assert status["best"] == 0 and first["params"] != second["params"]
     assert first["score"] > first["scores"][0], "the best model must come after the kill"
     unbroken = results_of("killed")
+    fill_in_suggestions("killed", Path("data/filled.csv"))
     shutil.rmtree("killed")
     Path("copy").rename("killed")
     return {"status": dialsweep.status("killed"), "unbroken": unbroken}
@@ -146,27 +144,38 @@ def grid_sweep() -> Json:
     return results_of("grid")
 
 
+def table_sweep() -> Json:
+    """A sweep on a table with labels in camel case, rows labelled -1, and a column of slots."""
+    requests = {"GetRefund": "not the tickets", "BookTable": "book a table", "-1": "maybe a film"}
+    days = ["monday", "tuesday", "friday", "saturday", "sunday", "today", "tonight", "tomorrow"]
+    for name, ends in {"intents": ["please", "thanks"], "intents.test": ["okay"]}.items():
+        rows = [
+            f"{request} {day} {end},{label},O O O B-day O\n"
+            for end in ends
+            for day in days
+            for label, request in requests.items()
+        ]
+        Path(f"data/{name}.csv").write_text("".join(["text,label,slots\n", *rows]))
+    space = config_for(
+        "slu",
+        model={"labels": "single", "context_turns": 0},
+        train={"lr": {"choice": [2e-2, 3e-3], "default": 2e-2}},
+        sweep={"trials": 2},
+    )
+    data = {"train": "data/intents.csv", "test": "data/intents.test.csv"}
+    status = run("table", space | {"data": data})
+    exported = dialsweep.export("table", "exports/table")
+    model = dialsweep.load("exports/table")
+    return {"status": status, "export": exported, "predict": model.predict(data["test"])}
+
+
 def exported_model(task: str) -> Json:
-    status = run(task, config_for(task))
-    dialsweep.export(task, f"exports/{task}")
+    """The model of acts also rejects turns, and the one with slots comes with an ONNX folder."""
+    status = run(task, config_for(task, model={"reject": task == "acts"}))
+    dialsweep.export(task, f"exports/{task}", onnx=task == "slu")
     shutil.rmtree(task)
     Path(f"{task}.yaml").unlink()
     return {"scores": status["trials"][0]["scores"], **behaviour_of(f"exports/{task}")}
-
-
-def public_surface() -> Json:
-    trained = dialsweep.train("exports/acts/config.yaml", "trained")
-    shutil.rmtree("trained")
-    return {
-        "all": dialsweep.__all__,
-        "import_paths": IMPORT_PATHS,
-        "commands": surface.commands(),
-        "config": surface.config_defaults(),
-        "signatures": surface.signatures(dialsweep.load("exports/acts")),
-        "errors": surface.errors(),
-        "check": sorted(surface.json_fields(dialsweep.check("finished.yaml"))),
-        "train": sorted(surface.json_fields(trained)),
-    }
 
 
 def main(destination: Path) -> None:
@@ -178,14 +187,13 @@ def main(destination: Path) -> None:
         with chdir(folder):
             write_inputs()
             expected = {"finished": finished_sweep(), "killed": killed_sweep()}
-            expected |= {"grid": grid_sweep()}
+            expected |= {"grid": grid_sweep(), "table": table_sweep()}
             expected |= {task: exported_model(task) for task in ("acts", "slu", "csrl")}
-            expected |= {"surface": public_surface()}
         for name, content in expected.items():
-            text = json.dumps(content, indent=1 if name == "surface" else None)
-            (folder / "expected" / f"{name}.json").write_text(text + "\n")
+            (folder / "expected" / f"{name}.json").write_text(json.dumps(content) + "\n")
         # A report holds megabytes of plotly.js, and is written again on demand.
-        shutil.copytree(folder, destination, ignore=shutil.ignore_patterns("report.html"))
+        left_out = shutil.ignore_patterns("report.html", "__pycache__")
+        shutil.copytree(folder, destination, ignore=left_out)
 
 
 if __name__ == "__main__":

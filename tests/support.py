@@ -1,14 +1,18 @@
 """Small encoders and spaces that need no download, and a way to run the command line."""
 
+import io
 import json
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
 
 from dialsweep.api import open_space
+from dialsweep.cli import main
 from dialsweep.config.shipped import QUICKSTART
 from dialsweep.data.prepared import Preparer
 
@@ -77,6 +81,17 @@ def cli(*arguments, status=0, **options):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def command_output(*arguments):
+    """Runs the command line in this process, and returns its standard output."""
+    output = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+    with patch("sys.argv", ["dialsweep", *map(str, arguments)]), redirect_stdout(output):
+        try:
+            main()
+        except SystemExit as stop:
+            assert not stop.code, f"dialsweep {arguments} exited with {stop.code}"
+    return output.buffer.getvalue().decode()
 
 
 def prepared(config, overrides=None):

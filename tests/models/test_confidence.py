@@ -16,8 +16,7 @@ from dialsweep.models.rejection import auroc, choose_limit, fit_classes
 from dialsweep.models.saving import open_model
 from dialsweep.serving import standalone
 from dialsweep.tasks.scope import NearestClass, Scope
-from tests.released.surface import command_output
-from tests.support import write_lines
+from tests.support import command_output, write_lines
 
 
 def test_calibration_recovers_a_known_distortion():

@@ -13,7 +13,7 @@ import pytest
 import dialsweep
 from dialsweep.serving import standalone
 from tests.models.comparing import assert_same
-from tests.released.surface import command_output
+from tests.support import command_output
 
 pytestmark = pytest.mark.slow
 PAGE = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text("utf-8")

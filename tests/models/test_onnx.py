@@ -20,8 +20,7 @@ from dialsweep.tasks import TASKS
 from dialsweep.tasks.acts import Acts, TurnHead
 from tests.models.comparing import assert_same
 from tests.models.conftest import RELEASED
-from tests.released.surface import command_output
-from tests.support import read_lines, save_small_encoder
+from tests.support import command_output, read_lines, save_small_encoder
 
 pytestmark = pytest.mark.slow
 every_task = pytest.mark.parametrize("task", ["acts", "slu", "csrl"])

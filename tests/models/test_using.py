@@ -14,8 +14,7 @@ import dialsweep
 from dialsweep.api import open_space
 from dialsweep.models.card import model_card, with_usage
 from tests.models.conftest import RELEASED
-from tests.released.surface import command_output
-from tests.support import write_lines
+from tests.support import command_output, write_lines
 
 TABLE = [
     ["row_id", "dialogue_id", "turn", "speaker", "text", "acts", "confidence"],

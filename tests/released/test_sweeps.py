@@ -1,6 +1,7 @@
 """Sweep folders that the release wrote open, resume, extend and export."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from tests.released.comparing import (
     assert_contains,
     assert_same_model,
     assert_trained_alike,
+    turns_of,
 )
 
 
@@ -25,6 +27,24 @@ def test_a_sweep_exports_the_model_that_it_did(released, sweep):
     assert_contains(dialsweep.export(sweep, "best", top=2), released(sweep)["export"])
     assert_same_model("best", released(sweep))
     assert Path("best/rank-2.yaml").is_file()
+
+
+@pytest.mark.parametrize("release", ["11f03f4"])
+def test_each_student_is_exported_by_its_name(released):
+    for model in released("finished")["status"]["models"]:
+        assert dialsweep.export("finished", "best", model=model["name"])["score"] == model["score"]
+        scores = dialsweep.load("best").evaluate("data/dev.jsonl")
+        assert scores["f1"] == pytest.approx(model["score"], abs=SCORE_TOLERANCE)
+
+
+@pytest.mark.parametrize("release", ["11f03f4"])
+def test_a_sweep_exports_its_model_though_its_table_is_now_read_differently(released):
+    before = released("table")
+    shutil.rmtree("exports/table")
+    assert_contains(dialsweep.status("table"), before["status"])
+    assert_contains(dialsweep.export("table", "exports/table"), before["export"])
+    predicted = turns_of(dialsweep.load("exports/table").predict("data/intents.test.csv"))
+    assert [t["acts"] for t in predicted] == [t["acts"] for t in turns_of(before["predict"])]
 
 
 def test_a_report_shows_the_mistakes_of_the_stored_winner(released):

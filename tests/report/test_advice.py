@@ -19,9 +19,8 @@ from dialsweep.report.commands import Commands
 from dialsweep.report.config import config_tree
 from dialsweep.settings.recipe import TrainSettings
 from dialsweep.sweep.dimensions import recorded_dimensions
-from tests.released.surface import command_output
 from tests.report.records import label_scores, rising, searched, with_models
-from tests.support import save_small_encoder
+from tests.support import command_output, save_small_encoder
 
 
 def advised(record, folder="s", **options):
