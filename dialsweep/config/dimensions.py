@@ -12,19 +12,20 @@ from pydantic.fields import FieldInfo
 from dialsweep.config import trees
 from dialsweep.config.distributions import (
     BY_ENCODER,
-    KINDS,
+    HOW_TO_SEARCH,
     OTHER_ENCODERS,
     Distribution,
     is_distribution,
+    unknown_kind,
 )
+from dialsweep.config.schema import Config
+from dialsweep.config.trees import SEARCHED_BLOCKS
 from dialsweep.config.validation import Origin, block_of, fields_along
 from dialsweep.core.dialogue import Json
-from dialsweep.messages.errors import suggest
 from dialsweep.settings import Switchable
 
 Params = dict[str, Any]
 """A point of a space: a value for each searched key that is in use."""
-SEARCHED_BLOCKS = ("model.", "pretrain.", "train.")
 ENCODER = "model.encoder"
 
 
@@ -44,11 +45,21 @@ def is_active(key: str, params: Params) -> bool:
     return all(params.get(switch, True) for switch in switches_of(key))
 
 
+def field_of(key: str) -> FieldInfo | None:
+    """The schema's field for a dotted key, if it has one."""
+    names = key.split(".")
+    fields = fields_along(Config, names)
+    return fields[-1] if len(fields) == len(names) else None
+
+
+def _own_default(key: str) -> Any:
+    return field.default if (field := field_of(key)) else None
+
+
 def is_switchable(key: str) -> bool:
     """Whether the key names a block that can be switched on and off."""
-    names = key.split(".")
-    fields = fields_along(names)
-    return len(fields) == len(names) and issubclass(block_of(fields[-1]) or object, Switchable)
+    field = field_of(key)
+    return field is not None and issubclass(block_of(field) or object, Switchable)
 
 
 def expand(values: Mapping[str, Iterable[Any]]) -> list[Params]:
@@ -111,21 +122,18 @@ def spell_out_switches(tree: Json, origin: Origin) -> Json:
         if is_distribution(value) and is_switchable(key):
             short[key] = {"enabled": value}
         names = key.split(".")
-        fields = fields_along(names)
+        fields = fields_along(Config, names)
         if key.startswith(SEARCHED_BLOCKS) and len(fields) < len(names) and _is_plain(fields[-1]):
-            name = names[len(fields)]
-            problem = f"{name!r} is not a distribution. {suggest(name, (*KINDS, BY_ENCODER))}"
-            raise origin.refuse(".".join(names[: len(fields)]), problem)
+            raise origin.refuse(".".join(names[: len(fields)]), unknown_kind(names[len(fields)]))
     return trees.with_values(tree, short)
 
 
 def _parse(key: str, value: Any) -> Distribution:
     if not is_distribution(value):
         if isinstance(value, dict | list):
-            raise ValueError(f"{value!r} is neither a plain value nor a distribution.")
+            raise ValueError(f"{value!r} is not a plain value. {HOW_TO_SEARCH}")
         return Distribution.only(value)
-    own_default = False if is_switch(key) else fields_along(key.split("."))[-1].default
-    return Distribution.parse(value, own_default)
+    return Distribution.parse(value, False if is_switch(key) else _own_default(key))
 
 
 def _entry(key: str, value: Json, encoder: str) -> Any:
@@ -185,14 +193,10 @@ def find_dimensions(
     written = {k: v for k, v in trees.leaves(tree) if is_distribution(v) and k not in trees.WHOLE}
     for key in written:
         if not key.startswith(SEARCHED_BLOCKS) or key == "train.evaluations":
-            raise origin.refuse(
-                key,
-                "this key cannot be searched. Give it one value; only keys under model, pretrain "
-                "and train, apart from train.evaluations, take a distribution.",
-            )
+            raise origin.refuse(key, "this key cannot be searched. Give it one value.")
     dependent = [key for key, value in written.items() if BY_ENCODER in value]
     if ENCODER not in written or not dependent:
-        encoder = trees.get(tree, ENCODER) or fields_along(ENCODER.split("."))[-1].default
+        encoder = trees.get(tree, ENCODER) or _own_default(ENCODER)
         only = _branch(tree, written, str(encoder), origin)
         return only.dimensions, {None: only}
 

@@ -3,19 +3,29 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any, Literal, Self
-
-from dialsweep.messages.errors import suggest
 
 KINDS = ("choice", "uniform", "loguniform", "int")
 BY_ENCODER = "by_encoder"
 OTHER_ENCODERS = "other"
 """The entry of `by_encoder` for every encoder that has no entry of its own."""
+HOW_TO_SEARCH = (
+    "To search a key, give it `choice`, `uniform`, `loguniform` or `int`, as in "
+    "`lr: {loguniform: [1e-5, 1e-3]}` or `epochs: {choice: [2, 4]}`."
+)
 _MAX_LISTED = 1000
 
 
 def is_distribution(value: Any) -> bool:
     return isinstance(value, dict) and any(key in value for key in (*KINDS, BY_ENCODER, "default"))
+
+
+def unknown_kind(name: str) -> str:
+    """The error for a misspelt distribution, or for one that is written for another tuner."""
+    nearest = get_close_matches(name, (*KINDS, BY_ENCODER, "default"), n=1, cutoff=0.85)
+    fix = f"Did you mean {nearest[0]!r}?" if nearest else HOW_TO_SEARCH
+    return f"{name!r} is not a distribution. {fix}"
 
 
 def is_number(value: Any) -> bool:
@@ -35,12 +45,10 @@ class Distribution:
 
     @classmethod
     def parse(cls, fields: dict[str, Any], own_default: Any) -> Self:
-        """Raises `ValueError`, with the rest of a sentence that starts with the key."""
+        """Raises `ValueError`, whose message the caller puts after the key's name."""
         for name in fields:
             if name not in (*KINDS, "default"):
-                raise ValueError(
-                    f"{name!r} is not a distribution. {suggest(name, (*KINDS, 'default'))}"
-                )
+                raise ValueError(unknown_kind(name))
         kinds: list[Any] = [kind for kind in KINDS if kind in fields]
         if len(kinds) != 1:
             raise ValueError(f"a distribution needs exactly one of {', '.join(KINDS)}.")

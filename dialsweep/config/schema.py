@@ -6,8 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from dialsweep.config import trees
+from dialsweep.config.validation import Origin, validate
 from dialsweep.core.dialogue import Json
-from dialsweep.data.sets import DataSettings
+from dialsweep.data.sets import SET_KEYS, DataSettings
 from dialsweep.messages.errors import suggest
 from dialsweep.settings import Count, NonNegative, Positive, Settings, Switchable, listed
 from dialsweep.settings.distill import DistillSettings
@@ -102,10 +103,9 @@ class Config(Recipe):
 
         Raises `InputError`, naming `place`, if the result is not a valid config.
         """
-        from dialsweep.config.validation import Origin, validate  # which imports this module
-
         changes = dict(trees.leaves(overrides or {}))
-        return validate(trees.with_values(self.model_dump(mode="json"), changes), Origin(place))
+        tree = trees.with_values(self.model_dump(mode="json"), changes)
+        return validate(Config, tree, Origin(place))
 
     def to_tree(self) -> Json:
         """Every key that shapes the training, as a config file has it."""
@@ -115,7 +115,7 @@ class Config(Recipe):
             tree = {"plugins": list(self.plugins)} | tree
         if self.distill.enabled:
             tree["distill"] = self.distill.model_dump(mode="json", exclude={"enabled"})
-        sets = {key: tree["data"].pop(key) for key in trees.SETS if key in tree["data"]}
+        sets = {key: tree["data"].pop(key) for key in SET_KEYS if key in tree["data"]}
         if list(sets.get("test", ())) == ["test"]:
             sets["test"] = sets["test"]["test"]
         sets = {

@@ -1,7 +1,7 @@
 """A space: a config in which some leaves are distributions."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import product
@@ -9,24 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from dialsweep.config import trees
-from dialsweep.config.dimensions import (
-    ENCODER,
-    SEARCHED_BLOCKS,
-    Branch,
-    Params,
-    expand,
-    find_dimensions,
-    is_active,
-    is_switch,
-    spell_out_switches,
-)
+from dialsweep.config.dimensions import ENCODER, Params, expand, is_active, is_switch
 from dialsweep.config.distributions import Distribution, is_distribution
-from dialsweep.config.other_tuners import refuse_other_spellings
+from dialsweep.config.overrides import overridden
 from dialsweep.config.plugins import load_plugins
+from dialsweep.config.points import Points
 from dialsweep.config.schema import Config
-from dialsweep.config.start_with import read_start_with, searchable_values
-from dialsweep.config.students import check_students
-from dialsweep.config.validation import Origin, listed_plugins, validate
+from dialsweep.config.start_with import read_start_with
+from dialsweep.config.trees import SEARCHED_BLOCKS
+from dialsweep.config.validation import Origin, listed_plugins
 from dialsweep.config.yaml_file import read_yaml
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
@@ -34,24 +25,16 @@ from dialsweep.messages.errors import InputError
 MAX_GRID = 10_000
 
 
-class Space:
-    """All the configs that a sweep may try.
+class Space(Points):
+    """All the configs that a sweep may try, with its starting points and a grid's rows.
 
-    The sampler draws params with `sample`, and `config` turns them into a `Config`. Making a space
-    checks every config that it can give, so no trial fails later on a setting. Its `tree` has
-    absolute paths and needs no other config file, which is why a sweep can store it.
+    Its `tree` has absolute paths and needs no other config file, which is why a sweep can store it.
     """
 
     def __init__(self, tree: Json, origin: Origin) -> None:
-        self.origin = origin
-        refuse_other_spellings(tree, origin)
-        self.tree = spell_out_switches(tree, origin)
-        self.dimensions, self._branches = find_dimensions(self.tree, origin)
+        super().__init__(tree, origin)
         self.is_searched = bool(self.dimensions)
         """Whether it was written as a space, even if overrides have since fixed all its keys."""
-        self.defaults = self.sample(lambda _, distribution: distribution.default)
-        self.default = self.config(self.defaults)
-        self._check_extremes()
         if self.default.sweep.start_with:
             self.tree = trees.with_values(self.tree, {"sweep.start_with": read_start_with(self)})
             self.default = self.config(self.defaults)
@@ -80,7 +63,7 @@ class Space:
         their plug-ins' settings unchecked, but they cannot be trained.
         """
         had_distributions = any(is_distribution(value) for _, value in trees.leaves(tree))
-        tree = trees.with_values(tree, trees.absolute_paths(dict(overrides), Path.cwd()))
+        tree = overridden(tree, trees.absolute_paths(dict(overrides), Path.cwd()))
         origin = replace(origin, overridden=tuple(overrides))
         if import_plugins:
             try:
@@ -102,63 +85,6 @@ class Space:
 
     def row(self, name: str | None) -> "Space":
         return self if name is None else self.rows[name]
-
-    def _check_extremes(self) -> None:
-        """No rule ties more than two numbers together, so pairs of extremes find every conflict."""
-        for branch in self._branches.values():
-            for params in branch.extreme_points():
-                check_students(self.config(params), self.origin)
-            for key in branch.all_on():
-                if not all(isinstance(value, bool) for value in branch.dimensions[key].values):
-                    raise self.origin.refuse(key, "the choices should be true and false.")
-
-    def _branch(self, encoder: Any) -> Branch:
-        if None in self._branches:
-            return self._branches[None]
-        return self._branches.get(encoder) or self._branches[self.dimensions[ENCODER].default]
-
-    def sample(self, pick: Callable[[str, Distribution], Any]) -> Params:
-        """Draws a point, asking `pick` for each key's value.
-
-        Keys under a block that is off are not drawn. If some range depends on the encoder, the
-        encoder is drawn first, and `pick` then gets that encoder's distribution for the key.
-        """
-        if None in self._branches:
-            return self._branches[None].sample(pick)
-        encoder = pick(ENCODER, self.dimensions[ENCODER])
-        return self._branch(encoder).sample(
-            lambda k, each: encoder if k == ENCODER else pick(k, each)
-        )
-
-    def config(self, params: Params, **top_level: Any) -> Config:
-        """The config at a point. A searched key that `params` lacks takes its default."""
-        values = self._branch(params.get(ENCODER)).base | params | top_level
-        return validate(trees.with_values(self.tree, values), self.origin)
-
-    def is_valid(self, params: Params) -> bool:
-        """False only where the switches together leave pretraining without an objective."""
-        try:
-            self.config(params)
-        except InputError:
-            return False
-        return True
-
-    def params_of(self, values: Mapping[str, Any] | Config) -> Params | None:
-        """The point nearest to a config, or to dotted keys such as another space's params.
-
-        A number outside its range moves to the closest one inside. A searched key that is missing
-        takes its default, and keys that are not searched are ignored. An invalid point gives None.
-        """
-        given = searchable_values(values) if isinstance(values, Config) else values
-        params = self.sample(lambda k, each: each.nearest(given[k]) if k in given else each.default)
-        return params if self.is_valid(params) else None
-
-    def params_giving(self, config: Config) -> Params | None:
-        """The point with the very same `model`, `pretrain` and `train`, if this space has one."""
-        params = self.params_of(config)
-        if params is None or searchable_values(self.config(params)) != searchable_values(config):
-            return None
-        return params
 
     def starting_points(self) -> list[Params]:
         """The points of `sweep.start_with` in order, without repeats and without the defaults."""

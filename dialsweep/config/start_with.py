@@ -2,32 +2,22 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from dialsweep.config import trees
-from dialsweep.config.dimensions import SEARCHED_BLOCKS, Params, is_switchable, switches_of
+from dialsweep.config.dimensions import Params, is_switchable, switches_of
 from dialsweep.config.distributions import Distribution
-from dialsweep.config.schema import Config
+from dialsweep.config.points import Points, searchable_values
 from dialsweep.config.validation import Origin
 from dialsweep.config.yaml_file import one_line, read_yaml
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError, suggest
 from dialsweep.messages.progress import say
 
-if TYPE_CHECKING:
-    from dialsweep.config.space import Space
-
 _SHOWN = 6
 
 
-def searchable_values(config: Config) -> Params:
-    """A config's values under `model`, `pretrain` and `train`, apart from those that are unused."""
-    blocks = {block.rstrip(".") for block in SEARCHED_BLOCKS}
-    values = dict(trees.leaves(config.model_dump(mode="json", include=blocks)))
-    return {k: v for k, v in values.items() if all(values.get(s, True) for s in switches_of(k))}
-
-
-def read_start_with(space: "Space") -> list[Params]:
+def read_start_with(space: Points) -> list[Params]:
     """Each entry as dotted keys inside the space, so that the space opens without the files."""
     entries = []
     for number, entry in enumerate(space.default.sweep.start_with, 1):
@@ -49,27 +39,27 @@ def _listed(items: Iterable[str]) -> str:
     return ", ".join(shown[:_SHOWN]) + more
 
 
-def _from_file(space: "Space", file: Path) -> Params | None:
+def _from_file(space: Points, file: Path) -> Params | None:
     """The point nearest to an exported config, or to another space's defaults."""
     tree, lines = read_yaml(file)
     tree = {key: value for key, value in tree.items() if key not in ("sweep", "distill")}
-    config = type(space)(trees.absolute_paths(tree, file.parent), Origin(str(file), lines)).default
+    config = Points(trees.absolute_paths(tree, file.parent), Origin(str(file), lines)).default
     params = space.params_of(config)
     if params is None:
         say(f"{file} is left out of sweep.start_with: this space has no valid config near it.")
         return None
     wanted, taken = searchable_values(config), searchable_values(space.config(params))
     changes = [
-        f"{key} {one_line(taken[key])} for {one_line(value)}"
+        f"{key} {one_line(taken[key])} instead of {one_line(value)}"
         for key, value in wanted.items()
         if taken.get(key, value) != value
     ]
     if changes:
-        say(f"{file} is outside this space. Its trial takes {_listed(changes)}.")
+        say(f"{file} is outside this space. Its trial uses {_listed(changes)}.")
     return params
 
 
-def _typed(space: "Space", entry: Json) -> Params | None:
+def _typed(space: Points, entry: Json) -> Params | None:
     """The entry's searched keys. A value outside the space is refused, unless `--set` caused it."""
     given = {
         f"{key}.enabled" if isinstance(value, bool) and is_switchable(key) else key: value
@@ -111,4 +101,4 @@ def _is_narrowed(origin: Origin) -> bool:
     """Whether `--set` changed the space from the one for which its entries were written."""
     if any(key in ("sweep", "sweep.start_with") for key in origin.overridden):
         return False
-    return any(f"{key}.".startswith(SEARCHED_BLOCKS) for key in origin.overridden)
+    return any(f"{key}.".startswith(trees.SEARCHED_BLOCKS) for key in origin.overridden)

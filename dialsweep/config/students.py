@@ -1,17 +1,16 @@
 """Checks the overrides under `distill`, which apply to a config that the search has yet to find."""
 
 from dialsweep.config import trees
-from dialsweep.config.dimensions import SEARCHED_BLOCKS
 from dialsweep.config.distributions import is_distribution
 from dialsweep.config.schema import Config
 from dialsweep.config.validation import Origin
 from dialsweep.core.dialogue import Json
 
-_MAY_CHANGE = (*SEARCHED_BLOCKS, "seed.", "threads.", "data.max_")
+_MAY_CHANGE = (*trees.SEARCHED_BLOCKS, "seed.", "threads.", "data.max_")
 
 
 def check_students(config: Config, origin: Origin) -> None:
-    """Raises `InputError` unless every student and listed teacher is valid on top of `config`."""
+    """Raises `InputError` unless every student and teacher under `distill` suits `config`."""
     if not config.distill.enabled:
         return
     for name, overrides in config.distill.students.items():

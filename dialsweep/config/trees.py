@@ -8,10 +8,11 @@ from typing import Any
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
 from dialsweep.config.plugins import is_file
 from dialsweep.core.dialogue import Json
+from dialsweep.data.sets import SET_KEYS
 from dialsweep.readers import is_path
 
-SETS = ("train", "target", "unlabeled", "dev", "test")
-"""The keys under `data` that name sets of dialogues."""
+SEARCHED_BLOCKS = ("model.", "pretrain.", "train.")
+"""The blocks whose keys may be distributions."""
 _NAMED_OVERRIDES = ("sweep.rows", "distill.students")
 _LISTED_OVERRIDES = ("sweep.start_with", "distill.teachers")
 WHOLE = ("data.test", *_NAMED_OVERRIDES, *_LISTED_OVERRIDES)
@@ -119,7 +120,7 @@ def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) 
     def plugin(text: str) -> str:
         return change(text) if is_file(text) else text
 
-    changes = {f"data.{name}": data for name in SETS} | {
+    changes = {f"data.{name}": data for name in SET_KEYS} | {
         "model.encoder": encoder,
         "plugins": plugin,
         "sweep.start_with": change,

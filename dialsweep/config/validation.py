@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
+from dialsweep.config.distributions import HOW_TO_SEARCH
 from dialsweep.config.plugins import are_loaded
-from dialsweep.config.schema import Config
-from dialsweep.config.trees import get, with_values
+from dialsweep.config.trees import SEARCHED_BLOCKS, get, with_values
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import ReadOptions
@@ -17,6 +17,7 @@ from dialsweep.settings import Settings, UnknownKey
 from dialsweep.settings.recipe import HeadWeights
 from dialsweep.settings.registry import KEEP_UNREGISTERED, Registry
 
+S = TypeVar("S", bound=Settings)
 _SHOWN = 5
 
 
@@ -52,9 +53,9 @@ def block_of(info: FieldInfo) -> type[Settings] | None:
     )
 
 
-def fields_along(names: list[Any]) -> list[FieldInfo]:
+def fields_along(schema: type[Settings], names: list[Any]) -> list[FieldInfo]:
     """The schema's field for each name, as far as the names lead."""
-    block: type[Settings] | None = Config
+    block: type[Settings] | None = schema
     found = []
     for name in names:
         if block and issubclass(block, Registry | HeadWeights):
@@ -67,13 +68,18 @@ def fields_along(names: list[Any]) -> list[FieldInfo]:
     return found
 
 
-def _problems(error: ValidationError, tree: Json) -> dict[str, str]:
+def _looks_like_a_range(value: Any) -> bool:
+    """Other tuners take a list, an object, or a call such as `tune.uniform(0, 1)`."""
+    return "(" in value if isinstance(value, str) else not isinstance(value, int | float | None)
+
+
+def _problems(schema: type[Settings], error: ValidationError, tree: Json) -> dict[str, str]:
     rules: dict[str, list[str]] = {}
     problems = {}
     for each in error.errors():
         # pydantic adds the name of each alternative of a union to the place.
         names = [name for name in each["loc"] if str(name).isidentifier() and str(name).islower()]
-        key = ".".join(map(str, names[: len(fields_along(names))]))
+        key = ".".join(map(str, names[: len(fields_along(schema, names))]))
         cause = each.get("ctx", {}).get("error")
         if isinstance(cause, UnknownKey):
             problems[f"{key}.{cause.key}".lstrip(".")] = str(cause)
@@ -92,6 +98,8 @@ def _problems(error: ValidationError, tree: Json) -> dict[str, str]:
         if not any(other.startswith(f"{key}.") for other in (*problems, *rules)):
             problem = f"{get(tree, key)!r} should {' or '.join(dict.fromkeys(alternatives))}"
             problems[key] = problem if problem.endswith((".", "?")) else f"{problem}."
+            if key.startswith(SEARCHED_BLOCKS) and _looks_like_a_range(get(tree, key)):
+                problems[key] += f" {HOW_TO_SEARCH}"
     return problems
 
 
@@ -103,14 +111,18 @@ def listed_plugins(tree: Json) -> list[str]:
     ]
 
 
-def validate(tree: Json, origin: Origin) -> Config:
+def validate(schema: type[S], tree: Json, origin: Origin) -> S:
     """The losses of plug-ins that were not imported are kept as they are written."""
     context = None if are_loaded(listed_plugins(tree)) else KEEP_UNREGISTERED
     try:
-        return Config.model_validate(tree, context=context)
+        return schema.model_validate(tree, context=context)
     except ValidationError as error:
-        problems = list(_problems(error, tree).items())[:_SHOWN]
+        problems = list(_problems(schema, error, tree).items())[:_SHOWN]
         raise InputError("\n".join(origin.describe(*each) for each in problems)) from None
+
+
+class _Reading(Settings):
+    data: ReadOptions
 
 
 def with_reading(options: ReadOptions, overrides: Mapping[str, Any]) -> ReadOptions:
@@ -119,5 +131,6 @@ def with_reading(options: ReadOptions, overrides: Mapping[str, Any]) -> ReadOpti
     for key in overrides:
         if ".".join(key.split(".")[:2]) not in allowed:
             raise InputError(f"--set: {key}: a trained model takes only {', '.join(allowed)}.")
-    tree = {"task": "acts", "data": {"train": "-", **options.model_dump(mode="json")}}
-    return validate(with_values(tree, overrides), Origin("--set", overridden=tuple(overrides))).data
+    kept = options.model_dump(mode="json", include=set(ReadOptions.model_fields))
+    tree = with_values({"data": kept}, overrides)
+    return validate(_Reading, tree, Origin("--set", overridden=tuple(overrides))).data

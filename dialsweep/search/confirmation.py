@@ -48,7 +48,7 @@ def _scores(runs: Sequence[Run]) -> list[float]:
 
 
 def _clear_losers(arms: dict[int, list[Run]], seeds: int) -> set[int]:
-    """The contenders that trail the leader by more than a 95% interval after 2 seeds, or 3..."""
+    """The contenders that trail the leader by more than a 95% interval, after 2 or more seeds."""
     losers: set[int] = set()
     for count in range(2, seeds):
         scores = {n: _scores(runs[:count]) for n, runs in arms.items() if n not in losers}

@@ -65,4 +65,4 @@ class Asha:
                 # Optuna lets every tie go on. Here the earlier trial wins it.
                 self._trials[trial].report(Criterion.best(scores[:rung]) - _TIE_BREAK * trial, rung)
                 stop |= self._trials[trial].should_prune()
-        return stop and trial != 0  # the defaults are the baseline, and always run to the end
+        return stop and trial != 0  # the defaults always run to the end, for the verdict

@@ -40,7 +40,7 @@ def _against_baseline(record: Record, metric: Metric, folder: Folders) -> Baseli
 def verdicts(
     record: Record, space: Space, folder: Folders
 ) -> tuple[Confirmation | None, BaselineComparison | None]:
-    """Without a test set they are from dev, unless that is not from the new domain at all."""
+    """Without a test set the verdicts use dev. A dev set of the old domain gives none."""
     config, confirmation = space.default, None
     if record.finalists and record.ranked():
         seeds, sets = config.sweep.confirm.seeds, list(config.data.test) or [DEV]

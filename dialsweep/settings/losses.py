@@ -19,18 +19,21 @@ class StlSettings(LossSettings):
 
 class MtlSettings(LossSettings):
     title = "MTL"
-    explanation = "The model learns the labelled turns a second time, with some tokens masked."
+    explanation = "The model learns the labelled text a second time, with some tokens masked."
 
     mask_rate: Share = 0.15
 
 
 class DalSettings(LossSettings):
+    """DAL's teacher and student are two passes of one model, unlike those of `distill`."""
+
     title = "DAL"
     explanation = (
-        "On unlabelled turns, the model's answer to a heavily masked turn is trained to match its "
+        "On unlabelled text, the model's answer to a heavily masked copy is trained to match its "
         "answer to a lightly masked one."
     )
     reads_unlabeled = True
+    extra_passes = 1
     start_keys = ("start_after",)
     cost_keys = ("teacher",)
 
@@ -58,7 +61,7 @@ class DalSettings(LossSettings):
     def check(self, task: str, model: ModelSettings) -> None:
         if not TASK_OUTLINES[task].has_turn_labels:
             raise ValueError(
-                f"train.losses.dal works on turn labels, and task {task} has none. Remove it."
+                f"train.losses.dal needs intents or acts, and task {task} has none. Remove it."
             )
 
 
@@ -84,7 +87,7 @@ class TokenLossSettings(LossSettings):
 
 class MlmSettings(TokenLossSettings):
     title = "MLM"
-    explanation = "The model also learns to fill in masked tokens of the unlabelled turns."
+    explanation = "The model also learns to fill in masked tokens of the unlabelled text."
     reads_unlabeled = True
 
     weight: NonNegative = 0.1
@@ -105,7 +108,7 @@ class SboSettings(TokenLossSettings):
 
 class PmoSettings(LossSettings):
     title = "PMO"
-    explanation = "In pretraining, hiding a turn's verbs must change the vectors of masked spans."
+    explanation = "In pretraining, hiding the verbs must change the vectors of masked spans."
     masks_spans = True
     reads_verbs = True
 

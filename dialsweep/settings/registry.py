@@ -43,6 +43,8 @@ class LossSettings(Switchable):
 
     reads_unlabeled: ClassVar[bool] = False
     """Whether it reads `draw.unlabeled`."""
+    extra_passes: ClassVar[int] = 0
+    """How many passes without gradients it makes over its batch at each step."""
     predicts_tokens: ClassVar[bool] = False
     """Whether it predicts masked tokens."""
     has_own_token_head: ClassVar[bool] = False

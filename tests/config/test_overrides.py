@@ -1,11 +1,12 @@
-"""The keys that hold overrides: `sweep.start_with` and `distill`."""
+"""`--set`, and the keys that hold overrides: `sweep.start_with` and `distill`."""
 
 import pytest
 
 from dialsweep.api import open_space
 from dialsweep.config import trees
+from dialsweep.config.dimensions import switches_of
 from dialsweep.config.stored import stored_space
-from dialsweep.config.yaml_file import dump_yaml
+from dialsweep.config.yaml_file import dump_yaml, one_line
 from dialsweep.messages.errors import InputError
 
 SPACE = """\
@@ -16,6 +17,52 @@ train:
     mtl: {enabled: {choice: [false, true]}, mask_rate: {uniform: [0.1, 0.5], default: 0.2}}
 """
 DEFAULTS = {"train.losses.mtl.enabled": False, "train.lr": 2e-4, "train.batch_size": 8}
+
+
+def values(space):
+    return dict(trees.leaves(space.default.model_dump(mode="json")))
+
+
+def test_setting_any_key_to_the_value_that_it_has_changes_no_other(load_keys):
+    text = "pretrain: {}\ndistill: {}"
+    before = values(load_keys(text))
+    for key, value in before.items():
+        after = values(load_keys(text, f"{key}={one_line(value)}"))
+        changed = {each for each in before | after if before.get(each) != after.get(each)}
+        assert changed <= set(switches_of(key)), key  # listing a block switches it on
+
+
+@pytest.mark.parametrize("written", ["", "pretrain: true", "pretrain: {objectives: {}}"])
+def test_an_objective_that_is_added_joins_the_default_one(load_keys, tmp_path, written):
+    space = load_keys(written, "pretrain.objectives.sbo=true")
+    assert list(space.default.pretrain.objectives.enabled()) == ["mlm", "sbo"]
+    assert stored_space(space.tree, tmp_path, "").default == space.default
+
+
+@pytest.mark.parametrize(
+    ("written", "assignments"),
+    [
+        ("pretrain: {objectives: {sbo: true}}", []),
+        ("pretrain: {objectives: {sbo: true}}", ["pretrain.objectives.sbo.weight=2"]),
+        ("", ["pretrain.objectives={sbo: true}"]),
+        ("", ["pretrain.objectives.sbo=true", "pretrain.objectives.mlm=false"]),
+    ],
+)
+def test_a_written_list_of_objectives_is_the_whole_list(load_keys, written, assignments):
+    assert list(load_keys(written, *assignments).default.pretrain.objectives.enabled()) == ["sbo"]
+
+
+def test_a_student_or_a_test_set_that_is_added_joins_the_one_that_was_there(load_keys):
+    config = load_keys("  test: a.csv", "distill.students.b.seed=1", "data.test.far=b.csv").default
+    assert config.distill.students == {"same": {}, "b": {"seed": 1}}
+    assert list(config.data.test) == ["test", "far"]
+    assert load_keys("distill: true").default.distill.students == {"same": {}}
+
+
+@pytest.mark.parametrize("switch", ["true", "{choice: [true, false], default: true}"])
+def test_a_block_that_is_switched_on_keeps_its_settings(load_keys, switch):
+    pretrain = load_keys("pretrain: {enabled: false, lr: 1}", f"pretrain={switch}").default.pretrain
+    assert (pretrain.enabled, pretrain.lr) == (True, 1)
 
 
 def test_a_mapping_takes_the_defaults_elsewhere_and_switches_its_block_on(load_keys):
@@ -33,7 +80,7 @@ def test_a_file_gives_the_nearest_point_and_is_not_needed_again(load_keys, tmp_p
     space = load_keys(SPACE + "sweep: {start_with: best.yaml}")
     expected = [DEFAULTS | {"train.lr": 1e-3, "train.batch_size": 32}]
     assert space.starting_points() == expected
-    assert "train.epochs 4 for 9" in capsys.readouterr().err
+    assert "train.epochs 4 instead of 9" in capsys.readouterr().err
     file.unlink()
     stored = stored_space(trees.relative_paths(space.tree, tmp_path), tmp_path, str(tmp_path))
     assert stored.starting_points() == expected

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 import dialsweep
 from dialsweep.api import open_space
 from dialsweep.config.shipped import shipped_spaces
-from dialsweep.config.yaml_file import dump_yaml, parse_yaml
+from dialsweep.config.yaml_file import dump_yaml, one_line, parse_yaml
 from dialsweep.messages.errors import InputError
 from dialsweep.sweep.preflight.checks import brief
 from dialsweep.sweep.setup import Setup
@@ -81,6 +81,31 @@ def test_a_byte_order_mark_and_crlf_change_nothing(load):
 def test_a_mistake_is_refused_with_its_place_and_the_fix(load, text, message):
     with pytest.raises(InputError, match=f"space.yaml.*{message}"):
         load(HEAD + text)
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        {"min": 1e-5, "max": 1e-3},
+        {"low": 1e-5, "high": 1e-3, "default": 1e-4},
+        {"randint": [2, 6]},
+        {"by_encoder": {"other": [1, 2]}},
+        [1e-5, 1e-4],
+        "tune.loguniform(1e-5, 1e-3)",
+        range(3),
+    ],
+)
+def test_a_range_of_another_tuner_is_refused_with_an_example_of_ours(theirs):
+    with pytest.raises(InputError, match=r"train\.lr: .*`lr: \{loguniform: \[1e-5, 1e-3\]\}`"):
+        open_space({"task": "acts", "data": {"train": "turns.csv"}, "train": {"lr": theirs}})
+
+
+PLAIN = st.none() | st.booleans() | st.integers(-9, 10**6) | st.floats(allow_nan=False)
+
+
+@given(st.lists(PLAIN | st.text("a b:,#{'e1.-")))
+def test_a_value_on_one_line_reads_back_the_same(values):
+    assert parse_yaml(f"key: {one_line({'a': values})}", "here")[0] == {"key": {"a": values}}
 
 
 def test_yaml_past_the_limits_is_refused(load):
