@@ -7,7 +7,7 @@ from typing import Any
 
 from dialsweep.core.dialogue import Slot
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.values import checked_name, shown
+from dialsweep.readers.values import checked_label, shown
 
 # No part may hold its own opening bracket, which keeps the search linear.
 _MARK = re.compile(
@@ -20,8 +20,8 @@ _MARK = re.compile(
 
 def label_with_role(label: object, role: object, place: str) -> str:
     """A role makes a slot of its own, as in `city.departure`."""
-    name = checked_name(label, "a slot's label", place)
-    return f"{name}.{checked_name(role, 'a role', place)}" if role else name
+    name = checked_label(label, "a slot's label", place)
+    return f"{name}.{checked_label(role, 'a role', place)}" if role else name
 
 
 def marked_slots(marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:

@@ -1,7 +1,9 @@
 """Rasa's NLU training data in YAML. Rasa itself is far too large to depend on for this."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -9,26 +11,76 @@ from dialsweep.messages.errors import InputError
 from dialsweep.readers.limits import MAX_YAML_CHARACTERS, MAX_YAML_DEPTH
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.rows import FileRow
-from dialsweep.readers.streams import id_stem, whole_text
-from dialsweep.readers.values import checked_name, shown
+from dialsweep.readers.streams import id_stem, open_bytes, whole_text
+from dialsweep.readers.values import checked_label, shown
 
 _NOT_UTTERANCES = {"synonym", "regex", "lookup"}
-_MULTI_INTENT = "+"
+_NLU_KEY = re.compile(rb'^\W{0,4}nlu\W?:|"rasa_nlu_data"', re.MULTILINE)
 
 
-def read_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
+def project_files(folder: Path) -> list[Path]:
+    """The files with NLU data under a folder. Of a whole project, Rasa trains on `data` alone."""
+    if (folder / "data").is_dir() and any(folder.glob("domain*")):
+        folder /= "data"
+    found = []
+    for path in sorted(folder.rglob("*")):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.suffix.lower() in (".yml", ".yaml", ".json") and path.is_file() and not is_hidden:
+            with open_bytes(path) as stream:
+                found += [path] if _NLU_KEY.search(stream.read(MAX_YAML_CHARACTERS)) else []
+    return found
+
+
+def read_rows(paths: Sequence[Path], reading: Reading) -> Iterator[FileRow]:
     """Yields each example of each intent. A file of stories or rules has none."""
+    files = {path: list(_intents(path)) for path in paths}
+    names = {name.casefold() for intents in files.values() for name, _ in intents}
+    for path, intents in files.items():
+        number = 0
+        for name, examples in intents:
+            acts = _parts(name, names, reading.known_acts)
+            for marked, place in examples:
+                number += 1
+                text, slots = reading.marked_slots(marked.strip("\n\r "), place)
+                values = {"text": text, "acts": acts, "slots": slots}
+                yield FileRow(place, f"{id_stem(path)}:{number}", values)
+
+
+def _parts(name: str, names: Collection[str], known: Collection[str]) -> list[str]:
+    """`a+b` is two intents where `a` and `b` are intents too. `ask_c++` is one."""
+    parts = [part.strip() for part in name.split("+")]
+    are_intents = all(part.casefold() in names or part.casefold() in known for part in parts)
+    return parts if are_intents and name.casefold() not in known else [name]
+
+
+def _intents(path: Path) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+    """Yields each intent, with the marked text and the place of each of its examples."""
     root = _compose(whole_text(path, MAX_YAML_CHARACTERS, "Split it into several files."), path)
     blocks = _keys(root, path).get("nlu") if isinstance(root, yaml.MappingNode) else None
-    if blocks is None or not blocks.value:
+    for block in _value(blocks, yaml.SequenceNode, path) if blocks and blocks.value else ():
+        keys = _keys(block, path)
+        if "intent" in keys and ("examples" in keys or keys.keys() <= {"intent", "metadata"}):
+            name = _value(keys["intent"], yaml.ScalarNode, path)
+            examples = list(_examples(keys["examples"], path)) if "examples" in keys else []
+            yield checked_label(name, "the intent", _place(block, path)), examples
+        elif not keys.keys() & _NOT_UTTERANCES:
+            raise _unexpected(block, path)
+
+
+def _examples(node: yaml.Node, path: Path) -> Iterator[tuple[str, str]]:
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            text = _keys(item, path).get("text", item)
+            yield _value(text, yaml.ScalarNode, path), _place(item, path)
         return
-    examples = (each for block in _items(blocks, path) for each in _examples(block, path))
-    for number, (intent, marked, place) in enumerate(examples, 1):
-        text, slots = reading.marked_slots(marked.strip("\n\r "), place)
-        acts = [part.strip() for part in intent.split(_MULTI_INTENT)]
-        yield FileRow(
-            place, f"{id_stem(path)}:{number}", {"text": text, "acts": acts, "slots": slots}
-        )
+    if getattr(node, "style", None) == ">":  # which joins all the examples into one line
+        raise _unexpected(node, path)
+    for number, line in enumerate(_value(node, yaml.ScalarNode, path).split("\n"), 1):
+        example, place = line.strip(" "), _place(node, path, number)
+        if example.startswith("-"):
+            yield example[1:], place
+        elif example.strip() and not example.startswith("#"):
+            raise InputError(f"{place}: {shown(example)} does not start with `- `. Add that.")
 
 
 def _compose(content: str, path: Path) -> yaml.Node | None:
@@ -67,57 +119,19 @@ def _unexpected(node: yaml.Node, path: Path) -> InputError:
     )
 
 
-def _items(node: yaml.Node, path: Path) -> list[yaml.Node]:
-    if not isinstance(node, yaml.SequenceNode):
-        raise _unexpected(node, path)
-    return node.value
-
-
-def _scalar(node: yaml.Node, path: Path) -> str:
-    if not isinstance(node, yaml.ScalarNode):
+def _value(node: yaml.Node, kind: type[yaml.Node], path: Path) -> Any:
+    if not isinstance(node, kind):
         raise _unexpected(node, path)
     return node.value
 
 
 def _keys(node: yaml.Node, path: Path) -> dict[str, yaml.Node]:
-    if not isinstance(node, yaml.MappingNode):
-        raise _unexpected(node, path)
     found = {}
-    for key, value in node.value:
-        if (name := _scalar(key, path)) in found:
+    for key, value in _value(node, yaml.MappingNode, path):
+        if (name := _value(key, yaml.ScalarNode, path)) in found:
             raise InputError(
                 f"{_place(key, path)}: the key {shown(name)} stands twice in one block, and only "
                 "one could be read. Merge the two, or start a new item with `- `."
             )
         found[name] = value
     return found
-
-
-def _examples(block: yaml.Node, path: Path) -> Iterator[tuple[str, str, str]]:
-    """Yields the intent, the marked text and the place of each example."""
-    keys = _keys(block, path)
-    if "intent" not in keys and keys.keys() & _NOT_UTTERANCES:
-        return
-    if not keys.keys() >= {"intent", "examples"}:
-        raise _unexpected(block, path)
-    intent = checked_name(_scalar(keys["intent"], path), "the intent", _place(block, path))
-    if isinstance(examples := keys["examples"], yaml.SequenceNode):
-        for item in examples.value:
-            text = _keys(item, path).get("text") if isinstance(item, yaml.MappingNode) else None
-            if text is None:
-                raise _unexpected(item, path)
-            yield intent, _scalar(text, path), _place(item, path)
-    else:
-        yield from ((intent, *each) for each in _block_examples(examples, path))
-
-
-def _block_examples(node: yaml.Node, path: Path) -> Iterator[tuple[str, str]]:
-    content = _scalar(node, path)
-    if getattr(node, "style", None) == ">":  # which joins all the examples into one line
-        raise _unexpected(node, path)
-    for number, line in enumerate(content.split("\n"), 1):
-        example, place = line.strip(" "), _place(node, path, number)
-        if example.startswith("-"):
-            yield example[1:], place
-        elif example.strip() and not example.startswith("#"):
-            raise InputError(f"{place}: {shown(example)} does not start with `- `. Add that.")

@@ -74,6 +74,8 @@ class Reading:
         self.options, self.labels, self.keep_given = options, labels, keep_given
         self.notes = notes or Notes()
         self.needs_context = True
+        self.known_acts: set[str] = set()
+        """The labels of the model, or of the sets that were read before, without letter case."""
         self.unknown_speakers: dict[str, str] = {}
         """Gathered rather than raised, so that one error can name them all."""
         self._logs_warnings = notes is None

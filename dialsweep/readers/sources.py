@@ -2,14 +2,14 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from dialsweep.core.dialogue import Dialogue
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import conll, corpora, delimited, frames, json_files, text_files
+from dialsweep.readers import conll, corpora, delimited, frames, json_files, rasa, text_files
 from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.options import ReadOptions
 from dialsweep.readers.reading import Notes, Reading
@@ -44,15 +44,18 @@ def read_dialogues(
     keep_given: bool = False,
     notes: Notes | None = None,
     needs_context: bool = True,
+    known_acts: Iterable[str] = (),
 ) -> Iterator[Dialogue]:
     """Yields the dialogues of a path, a pattern, a corpus, a hub set or a data frame.
 
     Without `labels`, no act, slot or argument is read, and predicates keep only their spans.
-    With `keep_given`, each turn's and dialogue's `given` holds all that was not read. Whatever is
-    wrong with the source raises `InputError`, with its place.
+    With `keep_given`, each turn's and dialogue's `given` holds all that was not read. `known_acts`
+    are the labels of the model or of earlier sets, so that this set is read as they were.
+    Whatever is wrong with the source raises `InputError`, with its place.
     """
     reading = Reading(options, labels=labels, keep_given=keep_given, notes=notes)
     reading.needs_context = needs_context  # if not, a table may lack its dialogue ids
+    reading.known_acts = {act.casefold() for act in known_acts}
     name = source if isinstance(source, str) else frames.frame_name(source)
     is_empty = True
     try:
@@ -86,13 +89,22 @@ def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
         yield from record_dialogues(hub.hub_records(source), table, reading)
     else:
         file, part = _file_and_part(source)
-        for path in _paths(file):
-            kind = _format(path, reading.options)
+        paths = [each for path in _paths(file) for each in _project_files(path) or [path]]
+        kinds = {path: _format(path, reading.options) for path in paths}
+        if in_yaml := [path for path in paths if kinds[path] == "rasa"]:
+            yield from table.add_file(rasa.read_rows(in_yaml, reading))
+        for path, kind in kinds.items():
+            if kind == "rasa":
+                continue
             if (rows := _rows(path, kind, reading)) is not None:
                 yield from table.add_file(rows)
             else:
                 yield from record_dialogues(_records(path, kind, part), table, reading)
     yield from table.dialogues()
+
+
+def _project_files(path: Path) -> list[Path]:
+    return rasa.project_files(path) if path.is_dir() else []
 
 
 def _file_and_part(source: str) -> tuple[str, str | None]:
@@ -117,10 +129,6 @@ def _rows(path: Path, kind: str, reading: Reading) -> Iterator[FileRow] | None:
             from dialsweep.readers import excel
 
             return excel.read_rows(path, reading)
-        case "rasa":
-            from dialsweep.readers import rasa
-
-            return rasa.read_rows(path, reading)
     return None
 
 

@@ -13,13 +13,13 @@ from dialsweep.readers.keys import (
 )
 from dialsweep.readers.limits import MAX_OFFSET
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.values import checked_name, shown
+from dialsweep.readers.values import checked_label, shown
 
 
 def parse_slots(turn: Fields, place: str) -> tuple[Slot, ...]:
     listed = annotation(turn, place, "slots")
     return tuple(
-        Slot(checked_name(required(slot, at, "label"), "the label", at), *_span(slot, at))
+        Slot(checked_label(required(slot, at, "label"), "the label", at), *_span(slot, at))
         for slot, at in _objects(listed, "slot", place)
     )
 
@@ -42,7 +42,7 @@ def _arguments(predicate: Fields, reading: Reading, place: str) -> tuple[Argumen
 
 
 def _argument(fields: Fields, reading: Reading, place: str) -> Argument:
-    role = checked_name(required(fields, place, "role"), "the role", place)
+    role = checked_label(required(fields, place, "role"), "the role", place)
     if fields.get("speaker") is None:
         return Argument(role, checked_offset(fields, "turn", place), *_span(fields, place))
     if fields.get("start") is not None:

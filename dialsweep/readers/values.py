@@ -7,10 +7,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import printable
 
 NO_ACT = "-"
 """Stands in a table for a turn that is labelled, and has no act."""
 
+_ESCAPE = re.compile(r"\\u(00[0189][0-9a-f]|007f|202[a-e]|206[6-9])")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 70
 _SHORT.maxlevel = 2
@@ -43,6 +45,18 @@ def checked_name(value: object, name: str, place: str) -> str:
     raise InputError(f"{place}: {name} is blank. Fill it in.")
 
 
+def escaped_label(label: str) -> str:
+    """A label for people to copy, with its control characters spelt out."""
+    return printable(label).replace("\t", "\\u0009").replace("\n", "\\u000a")
+
+
+def checked_label(value: object, name: str, place: str) -> str:
+    """A label as it was written. One that was copied from `escaped_label` is the same label."""
+    if isinstance(value, str):
+        value = _ESCAPE.sub(lambda found: chr(int(found[1], 16)), value)
+    return checked_name(value, name, place)
+
+
 def distinct(acts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(acts)))
 
@@ -55,16 +69,16 @@ def checked_acts(value: object, separator: str, place: str) -> tuple[str, ...] |
     if value is None:
         return None
     if isinstance(value, list | tuple):
-        acts = [checked_name(act, "an act", place) for act in value if act != ""]
+        acts = [checked_label(act, "a label", place) for act in value if act != ""]
         if separator != "|":
             acts = [part for act in acts for part in _split(act, separator)]
     elif isinstance(value, str) and not value.strip():
         return None
     else:
-        acts = _split(checked_name(value, "acts", place), separator)
+        acts = _split(checked_label(value, "the label", place), separator)
     if not any(acts) and value:
         return None
-    return distinct(act.lower() for act in acts if act not in ("", NO_ACT))
+    return distinct(act for act in acts if act not in ("", NO_ACT))
 
 
 def _split(joined: str, separator: str) -> list[str]:

@@ -145,14 +145,14 @@ def test_labels_are_split_by_the_chosen_separator(read, separator):
     }
     for name, content in files.items():
         [dialogue] = read(name, content, label_separator=separator)
-        assert dialogue.turns[0].acts == ("price", "repair")
+        assert dialogue.turns[0].acts == ("Repair", "price")
 
 
 SUGGESTED = [
     ["dialogue_id", "turn", "speaker", "text", "ask", "guess", "acts"],
     ["d2", 5, "user", "'=two", "?", "inform", "-"],
     ["d1", 4, "user", "later", "?", "greet", ""],
-    ["d1", 3, "user", "'007", "?", "greet", "New | inform"],
+    ["d1", 3, "user", "'007", "?", "greet", "new | inform"],
     ["d1", 2, "system", "which?", "", "", ""],
 ]
 

@@ -28,7 +28,7 @@ def chat(*messages):
         ("", None),
         ([], ()),
         ("-", ()),
-        (["Request", "Inform ", "inform"], ("inform", "request")),
+        (["request", "GetRefund ", "GetRefund"], ("GetRefund", "request")),
         ("request | inform", ("inform", "request")),
         ([3], ("3",)),
     ],
@@ -64,7 +64,7 @@ def test_unrelated_keys_are_ignored(key):
         ({"text": None}, "'text' is null"),
         ({"text": 7}, "the text is 7"),
         ({"text": "a\ud83d"}, r"'\\ud83d' at character 1, a lone surrogate"),
-        ({"acts": [{"name": "a"}]}, "an act is {'name': 'a'}"),
+        ({"acts": [{"name": "a"}]}, "a label is {'name': 'a'}"),
         ({"speaker": "Bot"}, "system': .'system', 'agent', 'assistant', 'Bot'"),
         ({"slots": {"day": "today"}}, "Write it as a list"),
         ({"slots": [{"label": "a", "start": 0}]}, r"slots\[0\]: no 'end'"),
@@ -111,7 +111,7 @@ def test_a_log_without_turns_is_counted_and_left_out(read, notes):
 def test_columns_name_the_keys_of_turns_too(read):
     line = json.dumps({"id": 7, "turns": [{"who": "user", "text": "hi", "intent": "Greet"}]})
     dialogues = read("d.jsonl", line, columns={"speaker": "who", "acts": "intent"})
-    assert dialogues == [Dialogue("7", (Turn("user", "hi", ("greet",)),))]
+    assert dialogues == [Dialogue("7", (Turn("user", "hi", ("Greet",)),))]
 
 
 @pytest.mark.parametrize("name", ["d.jsonl", "d.json", "d.txt", "d"])

@@ -12,7 +12,7 @@ from tests.readers.formats import TABLES, WITH_SPANS
 
 AWKWARD = ["NA", "null", "007", "1e5", "=1+1", " a ", '"a"', "a,b;c\td", "a\nb", "👩‍💻", "a\u2028b"]
 NAMES = st.text(st.characters(categories=["Ll", "Lo", "Nd", "So"]), min_size=1, max_size=5)
-ACTS = st.none() | st.sets(NAMES.map(str.lower), max_size=3).map(sorted).map(tuple)
+ACTS = st.none() | st.sets(NAMES, max_size=3).map(sorted).map(tuple)
 OFFSETS = st.integers(-1, 40)
 SIDES = st.sampled_from(SPEAKERS)
 

@@ -106,7 +106,7 @@ def test_class_labels_are_read_by_name_and_a_split_must_be_chosen(tmp_path):
         "dialogue_id": datasets.Value("string"),
         "speaker": datasets.ClassLabel(names=["agent", "customer"]),
         "text": datasets.Value("string"),
-        "acts": datasets.List(datasets.ClassLabel(names=["bye", "Greet"])),
+        "acts": datasets.List(datasets.ClassLabel(names=["bye", "greet"])),
     }
     split = datasets.Dataset.from_dict(columns | {"acts": [[1], None]}, datasets.Features(features))
     datasets.DatasetDict(train=split, test=split).save_to_disk(str(tmp_path / "set"))

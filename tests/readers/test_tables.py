@@ -25,7 +25,7 @@ MESSY = {
     "header": "Dialogue ID , SPEAKER,Text ,Acts\n" + BODY,
     "header again": CLEAN.replace("1e5", f"\ufeff{HEADER}1e5"),
     "typed": CLEAN.replace(",", ", "),
-    "labels": CLEAN.replace("inform|greet", " Greet | INFORM |greet|"),
+    "labels": CLEAN.replace("inform|greet", " greet | inform |greet|"),
     "speakers": CLEAN.replace("user", " Ｃustomer").replace("system", "AGENT "),
     "printed list": CLEAN.replace("inform|greet", "\"['inform', 'greet']\"").replace("-", "[]"),
     "printed array": CLEAN.replace("inform|greet", "['inform' 'greet']"),

@@ -40,6 +40,9 @@ nlu:
   - text: |
       007
     metadata: {mood: calm}
+- intent: book
+- intent: ask_price
+  examples:
 responses: {utter_hi: [{text: hi}]}
 """
 

@@ -14,7 +14,7 @@ from tests.readers.utterance_formats import WRITERS
 
 AWKWARD = ["NA", "yes", "007", "=1", '"a"', "a,b", "#", "#1", "O", "-", "it's", "😀", "a😀", "北京"]
 WORDS = st.sampled_from(AWKWARD) | st.text("abéß1", min_size=1, max_size=4)
-ACTS = st.sets(st.sampled_from(["book", "no", "ask_price", "7"]), min_size=1, max_size=2)
+ACTS = st.sets(st.sampled_from(["GetRefund", "no", "ask_price", "7"]), min_size=1, max_size=2)
 
 
 @st.composite

@@ -91,7 +91,8 @@ def rasa(folder, turns, mark="({})"):
         f"- intent: {'+'.join(turn.acts)}\n  examples: |\n    - {marked(turn, mark)}\n"
         for turn in turns
     )
-    return save(folder / "d.yml", 'version: "3.1"\nnlu:\n' + "".join(blocks)), {}
+    parts = (f"- intent: {act}\n" for turn in turns for act in turn.acts)
+    return save(folder / "d.yml", 'version: "3.1"\nnlu:\n' + "".join([*blocks, *parts])), {}
 
 
 def label_studio_spans(turn, offset=lambda turn, at: at):

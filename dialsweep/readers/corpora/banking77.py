@@ -14,5 +14,5 @@ def read(part: str) -> Iterator[Dialogue]:
     path = fetch_file(f"banking77/{split}.csv", f"{UPSTREAM}/banking_data/{split}.csv")
     with path.open(encoding="utf-8") as file:
         for number, row in enumerate(csv.DictReader(file), 1):
-            turn = Turn("user", row["text"], (row["category"].lower(),))
+            turn = Turn("user", row["text"], (row["category"],))
             yield Dialogue(f"{split}:{number}", (turn,))

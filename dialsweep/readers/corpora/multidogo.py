@@ -29,4 +29,4 @@ def read(part: str) -> Iterator[Dialogue]:
 def _turn(row: dict[str, str]) -> Turn:
     text, tags, place = row["utterance"], row["slot-labels"].split(), row["utteranceId"]
     slots = tagged_slots(text, word_spans(text, len(tags), place), tags, place)
-    return Turn("user", text, distinct(row["intent"].lower().split("<div>")), slots)
+    return Turn("user", text, distinct(row["intent"].split("<div>")), slots)
