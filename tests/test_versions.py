@@ -31,7 +31,7 @@ def test_shards_change_only_with_their_version(config):
     every = ready.shards["train"], ready.shards["text"], ready.split_words(ready.sets.train)
     rows = [[table.to_pylist() for table in each.tables()] for each in every]
     rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 3))
-    assert (sharding.VERSION, fingerprint(rounded)) == (1, "bfe2ffb2102a2a19")
+    assert (sharding.VERSION, fingerprint(rounded)) == (2, "bfe2ffb2102a2a19")
 
 
 def test_stages_change_only_with_their_versions(config, workers, out):

@@ -6,8 +6,10 @@ import zlib
 import numpy as np
 
 from dialsweep.batches.examples import DIALOGUE, Examples
-from dialsweep.batches.shards import Corpus
+from dialsweep.batches.shards import Corpus, Ints
 from dialsweep.batches.streaming import WINDOW, StreamedCorpus
+
+RUN_LENGTH = 8
 
 
 def generator(seed: int, purpose: str, *position: int) -> np.random.Generator:
@@ -35,13 +37,27 @@ class Sampler:
         self._pass = -1
         self._order = np.empty(0, np.int64)
 
+    def _shuffled_order(self, rng: np.random.Generator) -> Ints:
+        return rng.permutation(len(self._examples))
+
     def at(self, step: int) -> Examples:
         number, position = divmod(step, self.steps_per_pass)
         if number != self._pass:
-            self._order = generator(*self._stream, number).permutation(len(self._examples))
+            self._order = self._shuffled_order(generator(*self._stream, number))
             self._pass = number
         start = position * self._batch_size
         return self._examples[self._order[start : start + self._batch_size]]
+
+
+class RunSampler(Sampler):
+    """Shuffles runs of consecutive turns, so that a pooled model's rows share their contexts."""
+
+    def _shuffled_order(self, rng: np.random.Generator) -> Ints:
+        opens = np.append(True, np.diff(self._examples[:, [0, 2]], axis=0).any(axis=1))
+        dialogues, length = np.cumsum(opens) - 1, RUN_LENGTH
+        shifts = rng.integers(length, size=opens.sum())  # so that each pass cuts elsewhere
+        runs = np.cumsum(opens | ((np.arange(len(opens)) + shifts[dialogues]) % length == 0)) - 1
+        return np.argsort(rng.permutation(runs[-1] + 1)[runs], kind="stable")
 
 
 class WindowSampler(Sampler):
@@ -86,9 +102,15 @@ class WindowSampler(Sampler):
 
 
 def sampler_for(
-    corpus: Corpus, examples: Examples, batch_size: int, seed: int, purpose: str
+    corpus: Corpus,
+    examples: Examples,
+    batch_size: int,
+    seed: int,
+    purpose: str,
+    *,
+    in_runs: bool = False,
 ) -> Sampler:
     """The sampler for a corpus that may be streamed."""
     if isinstance(corpus, StreamedCorpus):
         return WindowSampler(corpus, examples, batch_size, seed, purpose)
-    return Sampler(examples, batch_size, seed, purpose)
+    return (RunSampler if in_runs else Sampler)(examples, batch_size, seed, purpose)

@@ -48,6 +48,7 @@ class Shard:
     """Whole dialogues, with their turns, tokens and predicates each numbered straight through."""
 
     def __init__(self, dialogues: pa.RecordBatch) -> None:
+        self.dialogues = dialogues
         self.numbers = dialogues["number"].to_numpy()
         self.turn_offsets = _offsets(dialogues["turns"])
         turns = dialogues["turns"].flatten()
@@ -78,6 +79,17 @@ class Corpus:
     @classmethod
     def open(cls, folder: Path) -> "Corpus":
         return cls(map_tables(folder))
+
+    def only(self, wanted: Mask) -> "Corpus":
+        """The dialogues whose number is true in `wanted`."""
+        parts = (shard.dialogues.filter(wanted[shard.numbers]) for shard in self.shards)
+        return Corpus(pa.Table.from_batches([part]) for part in parts)
+
+    def __add__(self, other: "Corpus") -> "Corpus":
+        """Both sets' shards, in that order. Their dialogues keep their numbers."""
+        both = Corpus([])
+        both.shards = [*self.shards, *other.shards]
+        return both
 
     @cached_property
     def unigram(self) -> tuple[Ints, NDArray[np.float64]]:

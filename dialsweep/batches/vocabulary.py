@@ -12,6 +12,8 @@ class Vocabulary:
     """The tokens that open a user's turn and a system's."""
     speaker_words: list[list[int]]
     """For each of those, the ordinary tokens whose mean embedding it starts from."""
+    spells_symbols: bool = True
+    """Whether a symbol that the tokenizer lacks, such as an emoji, is read as its name."""
 
     @property
     def specials(self) -> list[int]:

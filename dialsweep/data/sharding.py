@@ -26,7 +26,7 @@ from dialsweep.storage.files import cache_folder, check_format, fingerprint, new
 from dialsweep.storage.location import Location
 
 FORMAT = 1
-VERSION = 1
+VERSION = 2
 """Raise this when the same dialogues give other shards, so that none in a cache is reused."""
 _SUMMARY = "summary.json"
 MANY_TURNS = 20_000

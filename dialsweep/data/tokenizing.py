@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,15 @@ from dialsweep.batches.shards import SCHEMA, SPECIAL, UNUSABLE, VERB, WORD_START
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.core.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Predicate, Turn
 from dialsweep.phrases import Phrases
-from dialsweep.serving.standalone import covering, is_attached, load_tokenizer, token_offsets, trim
+from dialsweep.serving.standalone import (
+    covering,
+    is_attached,
+    load_tokenizer,
+    spelled_out,
+    token_offsets,
+    trim,
+    unknown_test,
+)
 
 PhraseFinder = Callable[[Sequence[str]], list[Phrases]]
 
@@ -51,8 +60,8 @@ class _Tokens:
         return max(start, self.starts[first]), last_end if is_whole else end
 
 
-def _tokens(text: str, encoding: Any, speaker_token: int) -> _Tokens:
-    starts, ends = token_offsets(text, encoding.offsets)
+def _tokens(text: str, encoding: Any, origins: list[int] | None, speaker_token: int) -> _Tokens:
+    starts, ends = token_offsets(text, encoding.offsets, origins)
     flags, previous, has_han = [SPECIAL], None, bool(_HAN.search(text))
     for (before, start), word in zip(pairwise(starts), encoding.word_ids, strict=True):
         opens = word != previous or (has_han and start > before and _HAN.match(text, start))
@@ -79,6 +88,8 @@ class ShardEncoder:
         self._speaker_tokens = dict(zip(SPEAKERS, vocabulary.speakers, strict=True))
         unknown = map(self._tokenizer.token_to_id, ("[UNK]", "<unk>"))
         self._unknown = {token for token in unknown if token is not None}
+        self.spelled_tokens = sorted(self._unknown) if vocabulary.spells_symbols else []
+        """A symbol that would become one of these is read as its name instead."""
         self._find_phrases = find_phrases
         self.unknown_tokens = 0
         self.misses: dict[str, Counter[str]] = {
@@ -88,10 +99,15 @@ class ShardEncoder:
     def __call__(self, dialogues: Sequence[Dialogue], first_number: int = 0) -> pa.Table:
         turns = [turn for dialogue in dialogues for turn in dialogue.turns]
         texts = [turn.text for turn in turns]
-        encodings = self._tokenizer.encode_batch(texts, add_special_tokens=False)
+        encode = partial(self._tokenizer.encode, add_special_tokens=False)
+        is_unknown = unknown_test(encode, self.spelled_tokens)
+        spelled = [spelled_out(text, is_unknown) for text in texts]
+        encodings = self._tokenizer.encode_batch(
+            [text for text, _ in spelled], add_special_tokens=False
+        )
         tokenized = (
-            _tokens(turn.text, encoding, self._speaker_tokens[turn.speaker])
-            for turn, encoding in zip(turns, encodings, strict=True)
+            _tokens(turn.text, encoding, origins, self._speaker_tokens[turn.speaker])
+            for turn, encoding, (_, origins) in zip(turns, encodings, spelled, strict=True)
         )
         phrases = iter(self._find_phrases(texts) if self._find_phrases else ())
         rows = []

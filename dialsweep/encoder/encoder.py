@@ -1,6 +1,7 @@
 """The encoder as tasks and objectives see it: views in, vectors out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from dialsweep.batches.batch import Batch
 from dialsweep.batches.shards import Ints
 from dialsweep.encoder import fast, plain
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.families import FAMILIES, has_fast_path
-from dialsweep.encoder.packing import Packed, View, pack, to_device
+from dialsweep.encoder.linear import with_spare_rows
+from dialsweep.encoder.packing import Packed, View, pack, pack_whole, to_device
+from dialsweep.encoder.pooled import ContextMixer, passes_of, read_pooled
 from dialsweep.encoder.softmax import cross_entropy
 from dialsweep.messages.errors import InputError
 
 NO_DROPOUT = Dropout()
+MOST_CACHED_BYTES = 500e6
 # cuDNN's attention is left out. It makes a new plan for each shape, and most batches have new ones.
 _ATTENTION_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -29,7 +34,8 @@ class Encoder(nn.Module):
     outputs and gradients equal those of transformers' padded forward pass, up to rounding.
     """
 
-    def __init__(self, transformer: Any) -> None:
+    def __init__(self, transformer: Any, pooled_turns: int | None = None) -> None:
+        """With `pooled_turns` each turn is encoded alone, and reads that many earlier ones."""
         super().__init__()
         self.transformer = transformer
         self.is_fast = has_fast_path(transformer.config)
@@ -39,6 +45,11 @@ class Encoder(nn.Module):
         # After `train_only`, the rows of the embedding table that are trained in its place.
         self.rows: nn.Parameter | None = None
         self._trained_tokens = self._row_of = np.empty(0, np.int64)
+        self.is_pooled = pooled_turns is not None
+        self.mixer = ContextMixer(self.width, pooled_turns) if pooled_turns else None
+        self._frozen = 0
+        self._cached: dict[bytes, Tensor] = {}
+        """The frozen layers' output for the passes that `cache` was given, by their tokens."""
 
     @property
     def table(self) -> nn.Parameter:
@@ -93,6 +104,49 @@ class Encoder(nn.Module):
         self.marks.requires_grad_(False)
         body.requires_grad_(False)
         stack[layers:].requires_grad_(True)
+        self._frozen = layers if self.is_pooled and self.is_fast else 0
+
+    @torch.no_grad()
+    def cache(self, batches: Iterable[Batch]) -> None:
+        """Keeps the frozen layers' output for these batches, in a pooled model, up to a limit.
+
+        Nothing else adds to the cache. Rounding depends on a batch's shape, so a cache that filled
+        during training would make a resumed run differ from an unbroken one.
+        """
+        room = MOST_CACHED_BYTES
+        for batch in batches if self._frozen else ():
+            passes = {each.tobytes(): each for each in passes_of(batch, batch.tokens)}
+            with sdpa_kernel(_ATTENTION_KERNELS):
+                outputs = self._frozen_outputs(list(passes.values()))
+            room -= sum(
+                each.nbytes
+                for key, each in zip(passes, outputs, strict=True)
+                if key not in self._cached
+            )
+            if room < 0:
+                return
+            self._cached.update(zip(passes, outputs, strict=True))
+
+    def _frozen_outputs(self, passes: list[Ints]) -> list[Tensor]:
+        """These layers run without dropout, so that a cached turn and a new one are alike."""
+        new = [each for each in passes if each.tobytes() not in self._cached]
+        outputs: Iterator[Tensor] = iter(())
+        if new:
+            packed = pack_whole(new)
+            words = self._look_up(packed.tokens)
+            segments = torch.zeros_like(words[:, 0], dtype=torch.long)
+            lower = slice(self._frozen)
+            hidden = fast.encode(self.transformer, words, segments, packed, NO_DROPOUT, lower)
+            outputs = iter(hidden.split(packed.lengths.tolist()))
+        keys = (each.tobytes() for each in passes)
+        return [self._cached[key] if key in self._cached else next(outputs) for key in keys]
+
+    def _encode_turns(self, passes: list[Ints], dropout: Dropout) -> Tensor:
+        packed = pack_whole(passes)
+        if not self._frozen:
+            return self._encode(packed, dropout)
+        hidden = with_spare_rows(torch.cat(self._frozen_outputs(passes)))
+        return fast.run_layers(self.transformer, hidden, packed, dropout, slice(self._frozen, None))
 
     @torch.no_grad()
     def settle(self) -> None:
@@ -118,16 +172,22 @@ class Encoder(nn.Module):
             words = words + to_device(marked.astype(np.float32), self.device) @ self.marks
         segments = to_device(packed.current * int(has_segments), self.device)
         path = fast if self.is_fast else plain
-        with sdpa_kernel(_ATTENTION_KERNELS):
-            return path.encode(self.transformer, words, segments, packed, dropout)
+        return path.encode(self.transformer, words, segments, packed, dropout)
 
     def forward(self, views: Sequence[View], dropout: Dropout = NO_DROPOUT) -> list[Tensor]:
         """For each view, the [reads, width] vectors that it asks for, all from one pass."""
         sizes = [len(view.reads) for view in views]
         if not any(sizes):
             return [self.marks.new_zeros(0, self.width) for _ in views]
-        packed, answers = pack(views)
-        vectors = torch.embedding(self._encode(packed, dropout), to_device(answers, self.device))
+        with sdpa_kernel(_ATTENTION_KERNELS):
+            if self.is_pooled:
+                vectors = read_pooled(
+                    views, partial(self._encode_turns, dropout=dropout), self.mixer
+                )
+            else:
+                packed, answers = pack(views)
+                encoded = self._encode(packed, dropout)
+                vectors = torch.embedding(encoded, to_device(answers, self.device))
         return list(vectors.split(sizes))
 
     def token_loss(self, vectors: Tensor, targets: Ints, among: Ints | None = None) -> Tensor:

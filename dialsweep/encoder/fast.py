@@ -15,27 +15,40 @@ from dialsweep.encoder.packing import Packed, to_device
 KERNELS = {"cpu": cpu, "cuda": gpu}
 
 
-def encode(model: Any, words: Tensor, segments: Tensor, packed: Packed, dropout: Dropout) -> Tensor:
-    """The last layer's vectors at `packed.reads`, from the [tokens, width] embeddings `words`."""
-    parts, device = FAMILIES[model.config.model_type](model), words.device
-    embeddings = model.base_model.embeddings
-    positions = to_device(packed.positions + parts.first_position, device)
+def encode(
+    model: Any,
+    words: Tensor,
+    segments: Tensor,
+    packed: Packed,
+    dropout: Dropout,
+    layers: slice = slice(None),
+) -> Tensor:
+    """The vectors at `packed.reads` after `layers`, from the [tokens, width] embeddings `words`."""
+    parts, embeddings = FAMILIES[model.config.model_type](model), model.base_model.embeddings
+    positions = to_device(packed.positions + parts.first_position, words.device)
     hidden = words + embeddings.position_embeddings(positions)
     if hasattr(embeddings, "token_type_embeddings"):
         hidden = hidden + embeddings.token_type_embeddings(segments)
     hidden = dropout(embeddings.LayerNorm(with_spare_rows(hidden)), parts.hidden_dropout)
+    return run_layers(model, hidden, packed, dropout, layers)
 
+
+def run_layers(
+    model: Any, hidden: Tensor, packed: Packed, dropout: Dropout, layers: slice
+) -> Tensor:
+    """Like `encode`, from the output of the layer before `layers`, with its spare rows."""
+    parts, device = FAMILIES[model.config.model_type](model), hidden.device
     run, heads = KERNELS[device.type], model.config.num_attention_heads
     groups, read_groups = make_groups(packed.lengths, packed.reads, heads, device)
     if parts.distance_bias:
         table = parts.distance_bias(int(packed.lengths.max()))
         groups = groups.with_distance_bias(table, packed.positions)
         read_groups = read_groups.with_distance_bias(table, packed.positions[packed.reads])
-    for layer in parts.layers:
+    for layer in parts.layers[layers]:
         to_query = layer.query.weight, layer.query.bias
         # The keys' bias adds the same to all of a query's scores, which the softmax ignores.
         to_key, to_value = (layer.key.weight, None), (layer.value.weight, layer.value.bias)
-        if layer is parts.layers[-1]:
+        if layer is parts.layers[layers][-1]:
             hidden, key, value = run.project(hidden, to_key, to_value)
             hidden = with_spare_rows(torch.embedding(hidden, to_device(packed.reads, device)))
             (hidden, query), groups = run.project(hidden, to_query), read_groups

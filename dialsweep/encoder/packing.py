@@ -50,17 +50,26 @@ def pack(views: Sequence[View]) -> tuple[Packed, Ints]:
     Views of the same token array are encoded once. Sequences that nobody reads are left out.
     """
     distinct = {id(view.tokens): view for view in views}
-    sizes = [len(view.tokens) for view in distinct.values()]
+    sizes = [len(view.batch.passes.positions) for view in distinct.values()]
     offsets = dict(zip(distinct, np.cumsum(sizes) - sizes, strict=True))
-    wanted = np.concatenate([view.reads + offsets[id(view.tokens)] for view in views])
-    reads, answers = np.unique(wanted, return_inverse=True)
+    wanted = [view.batch.passes.outputs[view.reads] + offsets[id(view.tokens)] for view in views]
+    reads, answers = np.unique(np.concatenate(wanted), return_inverse=True)
 
-    lengths = np.concatenate([view.batch.lengths for view in distinct.values()])
+    lengths = np.concatenate([view.batch.passes.lengths for view in distinct.values()])
     used = np.zeros(len(lengths), bool)
     used[np.cumsum(lengths).searchsorted(reads, side="right")] = True
     kept = np.repeat(used, lengths)
     columns = [
-        (view.tokens, view.batch.current, view.batch.predicate) for view in distinct.values()
+        [each[v.batch.passes.positions] for each in (v.tokens, v.batch.current, v.batch.predicate)]
+        for v in distinct.values()
     ]
     tokens, current, predicate = (np.concatenate(each)[kept] for each in zip(*columns, strict=True))
     return Packed(lengths[used], tokens, current, predicate, np.cumsum(kept)[reads] - 1), answers
+
+
+def pack_whole(passes: Sequence[Ints]) -> Packed:
+    """Passes that have no segments and no predicate, and of which every token is read."""
+    tokens = np.concatenate(passes)
+    unmarked = np.zeros(len(tokens), bool)
+    lengths = np.array([len(each) for each in passes])
+    return Packed(lengths, tokens, unmarked, unmarked, np.arange(len(tokens)))

@@ -43,11 +43,12 @@ def label_turns(runner: Runner, dialogues: list[Dialogue], probabilities: bool) 
 
 
 def _extra_fields(model: Model, reading: Reading, probabilities: bool) -> Iterator[Json]:
-    """For each row, its probabilities if they were asked for, and whether it is out of scope."""
+    """For each row, its probabilities if they were asked for, and what there is to warn of."""
     head = model.turn_head
     distances = model.scope(reading.vectors).tolist() if model.scope else None
-    for index in range(len(reading.batch.rows)):
-        fields: Json = {}
+    for index, row in enumerate(reading.batch.rows):
+        is_cut = head and row.turn_length + 2 > model.framing.max_length
+        fields: Json = {standalone.TRUNCATED: True} if is_cut else {}
         if probabilities and head:
             logits = reading.logits[model.heads.index(head)][index]
             shares = standalone.label_probabilities(logits, head.single)

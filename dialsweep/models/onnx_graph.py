@@ -26,7 +26,7 @@ _VECTORS = "vectors"
 def require_exporter() -> None:
     if missing := [name for name in _PACKAGES if not find_spec(name)]:
         raise InputError(
-            f"Exporting to ONNX needs {', '.join(missing)}. Run: pip install 'dialsweep[onnx]'"
+            f"Exporting to ONNX needs {', '.join(missing)}. Run: pip install {' '.join(missing)}"
         )
 
 
@@ -67,23 +67,29 @@ class _Graph(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, tokens: Tensor, current: Tensor, predicate: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, tokens: Tensor, current: Tensor, predicate: Tensor, earlier: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         model, encoder = self.model, self.model.encoder
         embedded = torch.embedding(encoder.table, tokens)
         words = embedded + predicate[:, None] * encoder.marks[1]
-        segments = None
+        segments, marked = None, current & (not encoder.is_pooled)
         if getattr(encoder.transformer.config, "type_vocab_size", 0) > 1:
-            segments = current.long()
+            segments = marked.long()
         else:
-            words = words + current[:, None] * encoder.marks[0]
+            words = words + marked[:, None] * encoder.marks[0]
         encode = _encode_known_family if encoder.is_fast else _encode_any_family
-        vectors = encode(encoder.transformer, words, segments)
+        vectors = encoded = encode(encoder.transformer, words, segments)
+        turn_vector = []
+        if encoder.mixer and earlier is not None:
+            turn_vector = [encoded[1:].mean(dim=0)]
+            vectors = encoded + encoder.mixer(torch.cat([turn_vector[0][None], earlier])[None])
         outputs = [head.sequence_logits(vectors, current) for head in model.heads]
         if model.scope and model.turn_head:
             output = model.turn_head.sequence_vector(vectors, current)
             own_words = current[None].float() @ embedded
             outputs.append(model.scope(torch.cat([output, own_words], dim=1))[0])
-        return *outputs, vectors
+        return *outputs, *turn_vector, encoded
 
 
 @contextmanager
@@ -106,17 +112,23 @@ def write_graph(model: Model, file: Path) -> None:
 
     model.encoder.settle()
     length = min(7, model.framing.max_length - 1)
-    sample = torch.arange(length), torch.ones(length, dtype=torch.bool), torch.arange(length) == 2
+    steps = torch.arange(length)
+    sample = {"tokens": steps, "current": steps > 0, "predicate": steps == 2}
     tokens = torch.export.Dim("tokens", min=2, max=model.framing.max_length)
     names = [output_name(head.name) for head in model.heads]
+    names += ["scope_distance"] * bool(model.scope)
+    shapes: list[Any] = [{0: tokens}] * len(sample)
+    if mixer := model.encoder.mixer:
+        sample["earlier"] = torch.zeros(mixer.earlier_turns, model.encoder.width)
+        names, shapes = [*names, "turn_vector"], [*shapes, None]
     try:
         with _without_notices():
             program = torch.onnx.export(
                 _Graph(model).eval(),
-                sample,
-                input_names=["tokens", "current", "predicate"],
-                output_names=[*names, *["scope_distance"] * bool(model.scope), _VECTORS],
-                dynamic_shapes=[{0: tokens}] * len(sample),
+                tuple(sample.values()),
+                input_names=list(sample),
+                output_names=[*names, _VECTORS],
+                dynamic_shapes=shapes,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:

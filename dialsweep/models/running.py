@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from dialsweep.batches.batch import Batch, make_batch
+from dialsweep.batches.batch import Batch, batches_of
 from dialsweep.batches.shards import Corpus
 from dialsweep.core.dialogue import Dialogue
 from dialsweep.data.places import SHOWN, misaligned_spans, span_places, with_places
@@ -21,11 +21,10 @@ from dialsweep.messages.errors import Diverged
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits
-from dialsweep.training.evaluation import Output
+from dialsweep.training.evaluation import BATCH_SIZE, Output
 from dialsweep.training.hardware import autocast
 
 _CHUNK_TURNS = 512
-_BATCH_SIZE = {"cpu": 64, "cuda": 256}
 
 
 class Reading(NamedTuple):
@@ -73,11 +72,8 @@ class Runner:
             corpus = Corpus([self.encoder(chunk, number)])
             self._note_places(chunk, corpus, number)
             examples = self.model.examples(corpus, labeled=labeled)
-            size = _BATCH_SIZE[self.model.encoder.device.type]
-            for start in range(0, len(examples), size):
-                yield self._read(
-                    make_batch(corpus, examples[start : start + size], self.model.framing)
-                )
+            size = BATCH_SIZE[self.model.encoder.device.type]
+            yield from map(self._read, batches_of(corpus, examples, self.model.framing, size))
             number += len(chunk)
 
     def _note_places(self, chunk: list[Dialogue], corpus: Corpus, first_number: int) -> None:
@@ -100,7 +96,7 @@ class Runner:
 
     def _words(self, batch: Batch) -> Tensor:
         """For each row, the sum of the embeddings of its current turn's tokens."""
-        own, device = np.flatnonzero(batch.current), self.model.encoder.device
+        own, device = np.flatnonzero(batch.opening), self.model.encoder.device
         tokens, starts = (
             to_device(each, device) for each in (batch.tokens[own], own.searchsorted(batch.offsets))
         )

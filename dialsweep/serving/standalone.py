@@ -40,6 +40,7 @@ ADDED = -1
 """The source of a token that belongs to no turn, such as [CLS]."""
 OTHER_SPEAKER = 1
 """The position, in a sequence with a predicate, of the token that stands for the other speaker."""
+_SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
 
 
 # From text to tokens. All offsets count characters, and ends are exclusive.
@@ -73,15 +74,20 @@ def _belongs_to_last_token(character: str) -> bool:
     return is_visible or is_attached(character)
 
 
-def token_offsets(text: str, offsets: Iterable[tuple[int, int]]) -> tuple[list[int], list[int]]:
+def token_offsets(
+    text: str, offsets: Iterable[tuple[int, int]], origins: list[int] | None = None
+) -> tuple[list[int], list[int]]:
     """The starts and the ends of a turn's tokens, given the offsets that the tokenizer reports.
 
     The speaker token comes first, with offsets that no span can reach. A tokenizer may drop an
     accent or a vowel sign, or merge two characters and report only the first. Such characters go
     to the token before them, so that a span never ends in the middle of a written character.
+    `origins` is from `spelled_out`.
     """
     starts, ends = [-1], [-1]
     for start, end in offsets:
+        if origins:
+            start, end = origins[min(start, len(origins) - 1)], origins[max(end - 1, 0)] + 1
         if text[start : start + 1].isspace():  # SentencePiece counts the space before a word
             start, end = trim(text, start, end)
         starts.append(start)
@@ -91,6 +97,28 @@ def token_offsets(text: str, offsets: Iterable[tuple[int, int]]) -> tuple[list[i
             while token and ends[token] < following and _belongs_to_last_token(text[ends[token]]):
                 ends[token] += 1
     return starts, ends
+
+
+def spelled_out(text: str, is_unknown: Callable[[str], bool]) -> tuple[str, list[int] | None]:
+    """Writes each symbol that the tokenizer lacks as its name, so that 👍 and 👎 differ.
+
+    It also returns where each new character stands in `text`, or None if nothing has changed.
+    """
+    names = {
+        symbol: " " if _SKIN_TONE.match(symbol) else f" {unicodedata.name(symbol, '').lower()} "
+        for symbol in (() if text.isascii() else set(text))
+        if not symbol.isascii() and unicodedata.category(symbol)[0] in "SPN" and is_unknown(symbol)
+    }
+    if not names:
+        return text, None
+    pieces = [names.get(character, character) for character in text]
+    return "".join(pieces), [at for at, piece in enumerate(pieces) for _ in piece]
+
+
+def unknown_test(encode: Callable[[str], Any], unknown: Iterable[int]) -> Callable[[str], bool]:
+    """What `spelled_out` takes, for a tokenizer whose `unknown` tokens are given."""
+    tokens = set(unknown)
+    return lru_cache(4096)(lambda symbol: not tokens.isdisjoint(encode(symbol).ids))
 
 
 def covering(starts: Sequence[int], ends: Sequence[int], start: int, end: int) -> tuple[int, int]:
@@ -112,16 +140,30 @@ def sequence_sources(
     """Which tokens make the sequence for one turn: `added` new ones, its context, and the turn.
 
     The turns' tokens are numbered straight through, and `turn_starts` gives each turn's first.
-    The context reaches back to turn `earliest` at most, and its oldest tokens are cut first.
+    The context reaches back to turn `earliest` at most, and its oldest tokens are cut to fit
+    `max_length`. The turn itself is never cut: `windows` splits one that is too long.
     """
     if context_turns is not None:
         earliest = max(earliest, turn - context_turns)
     opener, stop = int(turn_starts[turn]), int(turn_starts[turn + 1])
-    start = max(int(turn_starts[earliest]), stop - max_length + added)
+    start = min(opener, max(int(turn_starts[earliest]), stop - max_length + added))
     sources = np.arange(start - added, stop)
     sources[:added] = ADDED
-    sources[added] = min(start, opener)  # a turn that is itself cut keeps its speaker token
     return sources
+
+
+def windows(length: int, opener: int, max_length: int) -> list[tuple[Ints, int]]:
+    """Splits a sequence into passes of the encoder. Its last turn starts at position `opener`.
+
+    Each window is the positions that it reads, and how many of the first ones it only repeats:
+    [CLS], the speaker's token and the end of the window before. A turn's labels come from the first
+    window, and its spans from them all.
+    """
+    found, overlap = [(np.arange(min(length, max_length)), 0)], max_length // 4
+    for start in range(max_length, length, max_length - 2 - overlap):
+        stop = min(length, start + max_length - 2 - overlap)
+        found.append((np.r_[0, opener, start - overlap : stop], 2 + overlap))
+    return found
 
 
 def locate(sources: Ints, first: int, stop: int) -> tuple[int, int] | None:
@@ -154,8 +196,12 @@ def label_probabilities(logits: Floats, single: bool) -> Floats:
     return softmax(logits) if single else np.exp(-np.logaddexp(0, -logits, dtype=np.float64))
 
 
-def choose_labels(probabilities: Floats, single: bool, threshold: float) -> list[int]:
+def choose_labels(
+    probabilities: Floats, single: bool, threshold: float, is_empty: bool
+) -> list[int]:
     """One turn's labels: the most probable, or else all that pass the threshold."""
+    if is_empty:
+        return []
     if single:
         return [int(probabilities.argmax())]
     return (probabilities > threshold).nonzero()[0].tolist()
@@ -247,6 +293,8 @@ def scope_fields(distance: float) -> Json:
     return {"out_of_scope": distance > 1, "scope_distance": round(distance, 3)}
 
 
+TRUNCATED = "truncated"
+"""The field that marks a turn whose labels come from its first `max_length` tokens alone."""
 _FIRST_FIELDS = ("speaker", "text", "acts", "slots", "predicates")
 
 
@@ -262,7 +310,8 @@ def with_given(ours: Json, given: Mapping[str, Any]) -> Json:
     """
     for key, value in given.items():
         is_table = key in ("confidence", "probabilities") and isinstance(value, Mapping)
-        if is_table or (key in ("out_of_scope", "scope_distance") and "scope_distance" in given):
+        is_scope = key in ("out_of_scope", "scope_distance") and "scope_distance" in given
+        if is_table or is_scope or (key == TRUNCATED and "confidence" in given):
             continue
         name = key
         while name in ours or (name != key and name in given):
@@ -311,6 +360,8 @@ class _Tokenized(NamedTuple):
     starts: list[int]
     ends: list[int]
     turn_starts: list[int]
+    vectors: list[Floats]
+    """In a pooled model, the vector of each turn that has been encoded so far."""
 
 
 class _Sequence(NamedTuple):
@@ -375,6 +426,7 @@ class Model:
         self._has_predicates = any(head["kind"] == "roles" for head in self._heads)
         self._has_spans = self._heads[-1]["kind"] != "acts"
         self._encode_text = _text_encoder(path / TOKENIZER, needs_offsets=self._has_spans)
+        self._is_unknown = unknown_test(self._encode_text, self._about.get("spelled_tokens", ()))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         self._session = onnxruntime.InferenceSession(
@@ -382,6 +434,9 @@ class Model:
         )
         self._outputs = [head["output"] for head in self._heads]
         self._outputs += ["scope_distance"] * self._about["reject"]
+        shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        self._earlier_shape: list[int] | None = shapes.get("earlier")
+        self._outputs += ["turn_vector"] * bool(self._earlier_shape)
 
     @overload
     def predict_text(self, text: str, *, probabilities: bool = False) -> Json: ...
@@ -419,10 +474,29 @@ class Model:
             if result["turns"]:  # raw logs hold conversations in which nothing was said
                 yield result
 
-    def run(self, tokens: Ints, current: Mask, predicate: Mask) -> list[Floats]:
-        """The graph's outputs for one sequence: each head's logits, then any scope distance."""
-        inputs = {"tokens": tokens, "current": current, "predicate": predicate}
-        return self._session.run(self._outputs, inputs)
+    def run(
+        self, tokens: Ints, current: Mask, predicate: Mask, earlier: Sequence[Floats] = ()
+    ) -> list[Floats]:
+        """The graph's outputs for one sequence: each head's logits, then any scope distance.
+
+        A pooled model with context takes the vectors of the `earlier` turns, oldest first, and its
+        last output is this turn's vector.
+        """
+        fixed = {}
+        if self._earlier_shape:
+            latest = earlier[: -self._earlier_shape[0] - 1 : -1]
+            fixed["earlier"] = np.zeros(self._earlier_shape, np.float32)
+            for row, vector in enumerate(latest):
+                fixed["earlier"][row] = vector
+        outputs: list[Floats] = []
+        for at, repeated in windows(len(tokens), int(current.argmax()), self._about["max_length"]):
+            inputs = {"tokens": tokens[at], "current": current[at], "predicate": predicate[at]}
+            own = self._session.run(self._outputs, inputs | fixed)
+            outputs = [
+                np.concatenate([old, new[repeated:]]) if old.ndim == 2 else old
+                for old, new in zip(outputs, own, strict=False)
+            ] or own
+        return outputs
 
     def _read_turn(self, fields: Any, place: str) -> _Turn:
         reading = self._about["reading"]
@@ -468,14 +542,15 @@ class Model:
     def _tokenize(self, turns: list[_Turn]) -> _Tokenized:
         ids, starts, ends, turn_starts = [], [], [], [0]
         for turn in turns:
-            encoding = self._encode_text(turn.text)
+            text, origins = spelled_out(turn.text, self._is_unknown)
+            encoding = self._encode_text(text)
             ids += [self._about["speaker_tokens"][turn.speaker], *encoding.ids]
             turn_starts.append(len(ids))
             if self._has_spans:
-                own_starts, own_ends = token_offsets(turn.text, encoding.offsets)
+                own_starts, own_ends = token_offsets(turn.text, encoding.offsets, origins)
                 starts += own_starts
                 ends += own_ends
-        return _Tokenized(np.array(ids, np.int64), starts, ends, turn_starts)
+        return _Tokenized(np.array(ids, np.int64), starts, ends, turn_starts, [])
 
     def _label_turn(self, tokens: _Tokenized, at: int, turn: _Turn, probabilities: bool) -> Json:
         result: Json = {"speaker": SPEAKERS[turn.speaker], "text": turn.text}
@@ -489,11 +564,15 @@ class Model:
             result["acts"] = []
             for head, logits in zip(self._heads, outputs, strict=False):
                 if head["kind"] == "acts":
-                    result |= self._acts(head, logits, probabilities)
+                    result |= self._acts(head, logits, probabilities, sequence.current.sum() == 1)
+                    if len(sequence.sources) > self._about["max_length"]:
+                        result[TRUNCATED] = True
                 else:
                     result["slots"] = self._spans(head, tokens, sequence, logits)
             if self._about["reject"]:
-                result |= scope_fields(float(outputs[-1]))
+                result |= scope_fields(float(outputs[len(self._heads)]))
+        elif self._earlier_shape:
+            self._encode(tokens, at, turn.speaker)
         if turn.predicates:
             result["predicates"] = turn.predicates
         return with_given(in_order(result), turn.given)
@@ -513,22 +592,26 @@ class Model:
     ) -> tuple[_Sequence, list[Floats]]:
         about = self._about
         added = [about["cls"], about["speaker_tokens"][1 - speaker]] if marked else [about["cls"]]
+        context = 0 if about.get("pooled") else about["context_turns"]
         sources = sequence_sources(
-            tokens.turn_starts, turn, 0, len(added), about["max_length"], about["context_turns"]
+            tokens.turn_starts, turn, 0, len(added), about["max_length"], context
         )
         ids, predicate = tokens.ids[sources], np.zeros(len(sources), bool)
         ids[: len(added)] = added
         if marked and (place := locate(sources, *marked)):
             predicate[slice(*place)] = True
         sequence = _Sequence(turn, speaker, sources, sources >= tokens.turn_starts[turn])
-        return sequence, self.run(ids, sequence.current, predicate)
+        outputs = self.run(ids, sequence.current, predicate, tokens.vectors)
+        if self._earlier_shape:
+            tokens.vectors.append(outputs[-1])
+        return sequence, outputs
 
     @staticmethod
-    def _acts(head: Json, logits: Floats, with_probabilities: bool) -> Json:
+    def _acts(head: Json, logits: Floats, with_probabilities: bool, is_empty: bool) -> Json:
         shares = label_probabilities(logits, head["single"])
         chosen = {
             head["labels"][index]: confidence(float(shares[index]), head["calibration"])
-            for index in choose_labels(shares, head["single"], head["threshold"])
+            for index in choose_labels(shares, head["single"], head["threshold"], is_empty)
         }
         fields = {"acts": list(chosen), "confidence": chosen}
         return fields | probability_fields(head["labels"], shares) if with_probabilities else fields

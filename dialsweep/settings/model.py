@@ -1,8 +1,8 @@
 """The `model` block of a config."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from dialsweep.settings import Count, Natural, Positive, Settings, Share
 
@@ -21,6 +21,8 @@ class ModelSettings(EncoderSettings):
     """The `model` block of a config."""
 
     max_length: Annotated[Count, Field(ge=8)] = 128
+    context: Literal["joint", "pooled"] = "joint"
+    """A turn is encoded with its history, or alone and then with the earlier turns' vectors."""
     context_turns: Literal["all"] | Natural = "all"
     pooling: Literal["cls", "turn_mean"] = "cls"
     labels: Literal["multi", "single"] = "multi"
@@ -28,3 +30,14 @@ class ModelSettings(EncoderSettings):
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     reject: bool | Annotated[Positive, Field(le=0.5)] = False
     """Marks turns as out of scope. A number limits the share that is wrongly marked on dev."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _pooled_turns_are_counted(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.get("context") != "pooled":
+            return given
+        if given.get("context_turns") == "all":
+            raise ValueError(
+                "`context: pooled` needs a number of turns. Give context_turns one, such as 2."
+            )
+        return {"context_turns": 2} | given

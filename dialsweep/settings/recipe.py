@@ -178,6 +178,7 @@ class Recipe(Settings):
     def _keys_for_turn_labels_suit_the_task(self) -> Self:
         for key, value in {
             "model.reject": self.model.reject,
+            "model.context: pooled": self.model.context == "pooled",
             "train.probe": self.train.probe,
         }.items():
             if value and not TASK_OUTLINES[self.task].has_turn_labels:

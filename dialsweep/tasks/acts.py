@@ -36,7 +36,7 @@ class TurnHead(Head):
         self.linear.bias.data = shares.log() if self.single else shares.logit(eps=1e-4)
 
     def reads(self, batch: Batch) -> Ints:
-        return batch.offsets if self._pooling == "cls" else np.flatnonzero(batch.current)
+        return batch.offsets if self._pooling == "cls" else np.flatnonzero(batch.opening)
 
     def pool(self, batch: Batch, vectors: Tensor) -> Tensor:
         """One vector for each row, from the vectors at `reads`."""
@@ -82,10 +82,12 @@ class TurnHead(Head):
     def scored(self, batch: Batch, logits: Logits) -> list[Scored]:
         return [
             [
-                (Item(self.name, self.labels[index]), float(row[index]))
-                for index in choose_labels(row, self.single, self.threshold)
+                (Item(self.name, self.labels[index]), float(shares[index]))
+                for index in choose_labels(shares, self.single, self.threshold, not row.turn_length)
             ]
-            for row in label_probabilities(logits, self.single)
+            for row, shares in zip(
+                batch.rows, label_probabilities(logits, self.single), strict=True
+            )
         ]
 
     def decode(self, batch: Batch, logits: Logits) -> list[list[Item]]:

@@ -21,7 +21,7 @@ from dialsweep.tasks.task import Head, Labels
 
 def framing_of(settings: ModelSettings, vocabulary: Vocabulary) -> Framing:
     context = None if settings.context_turns == "all" else settings.context_turns
-    return Framing(vocabulary, settings.max_length, context)
+    return Framing(vocabulary, settings.max_length, context, settings.context == "pooled")
 
 
 class Model(nn.Module):
@@ -44,7 +44,9 @@ class Model(nn.Module):
         self.settings = settings
         self.labels = labels
         self.framing = framing_of(settings, vocabulary)
-        self.encoder = Encoder(transformer)
+        self.encoder = Encoder(
+            transformer, self.framing.context_turns if self.framing.pooled else None
+        )
         self.heads: list[Head] = TASKS[task].heads(self.encoder.width, labels, settings)
         for head in self.heads:
             self.add_module(head.name, head)
@@ -82,7 +84,7 @@ class Model(nn.Module):
             transformer or blank_transformer(fields["transformer"]),
             ModelSettings(**fields["model"]),
             Labels(**fields["labels"]),
-            Vocabulary(**fields["vocabulary"]),
+            Vocabulary(**{"spells_symbols": False} | fields["vocabulary"]),
         )
         if model.turn_head:
             model.turn_head.threshold = fields["threshold"]

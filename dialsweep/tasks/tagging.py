@@ -12,10 +12,8 @@ from dialsweep.batches.shards import UNUSABLE, Ints
 from dialsweep.core.dialogue import ABSENT, Dialogue, Json
 from dialsweep.core.scoring import Item
 from dialsweep.encoder.packing import View, to_device
-from dialsweep.serving.standalone import best_tags, covering, decode_spans, spans_of
+from dialsweep.serving.standalone import covering, decode_spans
 from dialsweep.tasks.task import Head, Logits, Scored, Term
-
-__all__ = ["SpanHead", "best_tags", "spans_of"]
 
 
 def _as_stored(row: Row, item: Item) -> Json:

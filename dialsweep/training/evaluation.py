@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import torch
 
-from dialsweep.batches.batch import Batch, Row, make_batch
+from dialsweep.batches.batch import Batch, Row, batches_of
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.core.scoring import Item, Metric, Tally
@@ -19,15 +19,13 @@ from dialsweep.training.thresholds import best_threshold
 
 Output = tuple[Batch, list[Logits]]  # the logits of each head
 
-_BATCH_SIZE = {"cpu": 64, "cuda": 256}
+BATCH_SIZE = {"cpu": 64, "cuda": 256}
 
 
 def outputs(model: Model, corpus: Corpus, examples: Examples) -> Iterator[Output]:
     """Runs the model over the examples, without dropout. Raises `Diverged` on a NaN."""
     device = model.encoder.device
-    size = _BATCH_SIZE[device.type]
-    for start in range(0, len(examples), size):
-        batch = make_batch(corpus, examples[start : start + size], model.framing)
+    for batch in batches_of(corpus, examples, model.framing, BATCH_SIZE[device.type]):
         with torch.no_grad(), autocast(device, model.settings.precision):
             views = [View(batch, batch.tokens, head.reads(batch)) for head in model.heads]
             pairs = zip(model.heads, model.encoder(views), strict=True)

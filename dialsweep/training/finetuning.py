@@ -11,7 +11,7 @@ from types import MappingProxyType
 import numpy as np
 import torch
 
-from dialsweep.batches.batch import Batch, make_batch
+from dialsweep.batches.batch import Batch, batches_of, make_batch
 from dialsweep.batches.examples import turn_examples
 from dialsweep.batches.sampling import sample_dialogues, sampler_for
 from dialsweep.batches.shards import Corpus
@@ -122,7 +122,8 @@ def finetuning_trainer(
 
     examples = turn_examples(inputs.unlabeled, model.labels.speakers, labeled=False)
     examples = sample_dialogues(examples, recipe.data.max_unlabeled_dialogues, seed)
-    unlabeled = sampler_for(inputs.unlabeled, examples, settings.batch_size, seed, "unlabeled")
+    size, in_runs = settings.batch_size, model.framing.shares_context
+    unlabeled = sampler_for(inputs.unlabeled, examples, size, seed, "unlabeled", in_runs=in_runs)
 
     def unlabeled_batch(step: int, part: int, parts: int) -> Batch:
         chosen = unlabeled.at(step)
@@ -154,7 +155,9 @@ def finetuning_trainer(
         weight_decay=settings.weight_decay,
         term_weights=head_factors(settings.head_weights, model.heads),
     )
-    return Trainer(model, losses, plan)
+    trainer = Trainer(model, losses, plan)
+    model.encoder.cache(batches_of(labeled.corpus, labeled.repeated(plan.steps), model.framing, 64))
+    return trainer
 
 
 def _drop_unusable_checkpoint(folder: Location) -> Iterator[Notice]:

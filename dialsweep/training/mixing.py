@@ -3,18 +3,12 @@
 import numpy as np
 
 from dialsweep.batches.examples import Examples
-from dialsweep.batches.sampling import Sampler, sample_dialogues
+from dialsweep.batches.sampling import RunSampler, Sampler, sample_dialogues
 from dialsweep.batches.shards import Corpus
 from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks.model import Model
 
 _SHARD = 0  # the column of an example that numbers its shard
-
-
-def _joined(first: Corpus, second: Corpus) -> Corpus:
-    corpus = Corpus([])
-    corpus.shards = [*first.shards, *second.shards]
-    return corpus
 
 
 def target_rows(share: float, batch_size: int) -> int:
@@ -47,12 +41,20 @@ class LabeledBatches:
         few = model.examples(target, labeled=True) if target else examples[:0]
         self._rows = min(target_rows(recipe.train.target_share, size), len(few))
         if target and self._rows:
-            self.corpus = _joined(source, target)
+            self.corpus = source + target
             few[:, _SHARD] += len(source.shards)
         left = size - self._rows
-        self._source = Sampler(examples, left, seed, "labeled") if left else None
+        sampler = RunSampler if model.framing.shares_context else Sampler
+        self._source = sampler(examples, left, seed, "labeled") if left else None
         # One at a time, so that a batch is still full where a pass over the few turns ends.
-        self._target = Sampler(few, 1, seed, "target")
+        self._target = sampler(few, 1, seed, "target")
+        self._sets = (few, self._rows), (examples, left)
+
+    def repeated(self, steps: int) -> Examples:
+        """The examples of each set that a run of that many steps goes through more than once."""
+        return np.concatenate(
+            [each[: len(each) * (rows * steps > len(each))] for each, rows in self._sets]
+        )
 
     def at(self, step: int) -> Examples:
         source = [self._source.at(step)] if self._source else []

@@ -56,14 +56,12 @@ def test_each_row_once_an_epoch_in_an_order_that_the_seed_alone_decides(config):
 
 
 @given(st.integers(0, len(TURNS) - 1), st.integers(8, 128), st.none() | st.integers(0, 4))
-def test_a_sequence_is_cls_and_the_newest_tokens(index, length, context):
+def test_a_sequence_is_cls_the_newest_history_and_the_whole_turn(index, length, context):
     batch = make_batch(TEXT, TURNS[index : index + 1], Framing(VOCABULARY, length, context))
     (row,), shard = batch.rows, TEXT.shards[0]
     first = row.first_turn if context is None else max(row.first_turn, row.turn - context)
     start, opener, stop = shard.token_offsets[[first, row.turn, row.turn + 1]]
-    expected = shard.tokens[start:stop][-(length - 1) :].tolist()
-    if stop - opener >= length:
-        expected[0] = shard.tokens[opener]
+    expected = shard.tokens[start:stop][-max(length - 1, stop - opener) :].tolist()
     assert batch.tokens.tolist() == [VOCABULARY.cls, *expected]
     assert batch.current.sum() == min(stop - opener, length - 1)
     assert batch.current[-1]

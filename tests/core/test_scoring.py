@@ -10,7 +10,7 @@ from seqeval.scheme import IOB2
 from sklearn import metrics as sklearn
 
 from dialsweep.core.scoring import Breakdown, Item, Tally
-from dialsweep.tasks.tagging import best_tags, spans_of
+from dialsweep.serving.standalone import best_tags, spans_of
 
 
 @pytest.mark.parametrize("seed", range(5))
