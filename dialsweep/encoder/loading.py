@@ -53,8 +53,10 @@ def load_transformer(folder: Path, settings: EncoderSettings, vocabulary: Vocabu
             _set_dropout(config, settings.dropout)
         if settings.init == "random":
             model = AutoModelForMaskedLM.from_config(config, dtype=torch.float32)
-        else:
-            model = AutoModelForMaskedLM.from_pretrained(folder, config=config, dtype=torch.float32)
+        else:  # on CUDA, `use_kernels` would fetch code from the hub and run it
+            model = AutoModelForMaskedLM.from_pretrained(
+                folder, config=config, dtype=torch.float32, use_kernels=False
+            )
         _add_speakers(model, vocabulary)
     return model
 

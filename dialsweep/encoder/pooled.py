@@ -52,7 +52,8 @@ def read_pooled(
 ) -> Tensor:
     """The vectors that the views read, end to end. Passes with equal tokens are encoded once."""
     distinct: dict[bytes, int] = {}
-    turns, owners, places = [], [], []
+    turns: list[Ints] = []
+    owners, places = [], []
     for view in views:
         passes, own = view.batch.passes, list(passes_of(view.batch, view.tokens))
         ends, outputs = np.cumsum(passes.lengths), passes.outputs[view.reads]

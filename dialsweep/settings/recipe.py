@@ -183,6 +183,6 @@ class Recipe(Settings):
         }.items():
             if value and not TASK_OUTLINES[self.task].has_turn_labels:
                 raise ValueError(
-                    f"{key} works on turn labels, and task {self.task} has none. Remove it."
+                    f"{key} needs intents or acts, and task {self.task} has none. Remove it."
                 )
         return self

@@ -63,7 +63,7 @@ def test_a_sequence_is_cls_the_newest_history_and_the_whole_turn(index, length, 
     start, opener, stop = shard.token_offsets[[first, row.turn, row.turn + 1]]
     expected = shard.tokens[start:stop][-max(length - 1, stop - opener) :].tolist()
     assert batch.tokens.tolist() == [VOCABULARY.cls, *expected]
-    assert batch.current.sum() == min(stop - opener, length - 1)
+    assert batch.opening.sum() == min(stop - opener, length - 1)
     assert batch.current[-1]
 
 

@@ -150,3 +150,7 @@ def test_a_pass_in_runs_has_every_turn_once(lengths, batch_size):
     turns = np.concatenate([sampler.at(step) for step in range(sampler.steps_per_pass)])[:, 1]
     assert sorted(turns) == [*range(len(firsts))]
     assert (np.diff(turns) != 1).sum() <= 2 * len(lengths) + len(turns) // 8
+
+
+def test_training_fetches_no_code_from_the_hub(config):
+    assert not _pooled_model(config)[2].encoder.transformer.use_kernels

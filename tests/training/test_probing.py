@@ -64,5 +64,5 @@ def test_a_probe_learns_the_labels_without_a_step_and_counts_as_progress(
 
 
 def test_a_task_without_turn_labels_refuses_a_probe(config, tmp_path):
-    with pytest.raises(dialsweep.DialsweepError, match=r"train\.probe works on turn labels"):
+    with pytest.raises(dialsweep.DialsweepError, match=r"train\.probe needs intents or acts"):
         dialsweep.train(with_spans(config, "csrl"), tmp_path, overrides={"train.probe": True})
