@@ -1,13 +1,19 @@
 """Reads YAML as people write it, and remembers the line of each key."""
 
-import math
+import io
 import re
+import sys
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.representer import SafeRepresenter
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.tag import Tag
 
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
@@ -16,100 +22,75 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 20
 MAX_VALUES = 100_000  # with every alias written out
 
-
-class _Loader(yaml.SafeLoader):
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            raise _problem(f"it is nested more than {MAX_DEPTH} deep", self.get_mark())
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-    def _decimal(self, node: yaml.ScalarNode) -> int | str:
-        """YAML 1.1 would read 010 as 8, and 1:30 as 90."""
-        text = node.value.replace("_", "")
-        return int(text) if re.fullmatch(r"[-+]?\d{1,30}", text) else node.value
+_SWITCH = re.compile("yes|Yes|YES|no|No|NO|on|On|ON|off|Off|OFF")
+_ODD_SPACE = re.compile(r"^[ -]*([\w.]+:)? *[\u00a0\u3000]", re.MULTILINE)
 
 
-class _Dumper(yaml.SafeDumper):
-    """Quotes the text that `_Loader` would take for a number."""
+class _Resolver(VersionedResolver):
+    """YAML 1.2, except that `yes` and `off` are booleans, and a date stays text."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        if kind is ScalarNode and implicit[0] and _SWITCH.fullmatch(value):
+            return Tag(suffix="tag:yaml.org,2002:bool")
+        tag = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if str(tag).endswith(":timestamp") else tag
 
 
-# YAML 1.1 wants a dot and a signed exponent, and would leave 1e-5 as text.
-for _kind in (_Loader, _Dumper):
-    _kind.add_implicit_resolver(
-        "tag:yaml.org,2002:float",
-        re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"),
-        list("-+.0123456789"),
-    )
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader._decimal)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
+class _Representer(SafeRepresenter):
+    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> Any:
+        """Writes 1e-05 as 1.0e-05, which programs that use PyYAML also read as a number."""
+        value = re.sub(r"^(-?\d)e", r"\1.0e", value) if str(tag).endswith(":float") else value
+        return super().represent_scalar(tag, value, style, anchor)
 
 
-def _problem(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Representer, yaml.max_depth = _Resolver, _Representer, MAX_DEPTH
+    return yaml
 
 
-def _key_lines(root: yaml.Node) -> dict[str, int]:
+def _key_lines(root: Any) -> dict[str, int]:
     """The line of each dotted key. A list's items are numbered from 1.
 
     It also refuses repeated keys, and aliases that multiply or contain themselves.
     """
     lines: dict[str, int] = {}
-    pending, seen = [(root, "", 0)], 0
-    while pending:
-        node, path, depth = pending.pop()
-        seen += 1
-        if seen > MAX_VALUES or depth > MAX_DEPTH:
-            limits = f"{MAX_VALUES} values or {MAX_DEPTH} levels"
-            raise _problem(f"with its aliases written out it has over {limits}", node.start_mark)
-        if isinstance(node, yaml.SequenceNode):
-            for number, item in enumerate(node.value, 1):
-                lines[f"{path}{number}"] = item.start_mark.line + 1
-                pending.append((item, f"{path}{number}.", depth + 1))
-        elif isinstance(node, yaml.MappingNode):
-            keys = set()
-            for key, value in node.value:
-                if not isinstance(key, yaml.ScalarNode):
-                    raise _problem("a key must be a plain name", key.start_mark)
-                if key.value in keys:
-                    raise _problem(f"{key.value!r} is given twice in one block", key.start_mark)
-                keys.add(key.value)
-                lines[path + key.value] = key.start_mark.line + 1
-                pending.append((value, f"{path}{key.value}.", depth + 1))
+    pending = [(root, "", 0)]
+    for node, path, depth in pending:
+        if len(pending) > MAX_VALUES or depth > MAX_DEPTH:
+            limits = f"with its aliases written out it has over {MAX_VALUES} values or {MAX_DEPTH}"
+            raise MarkedYAMLError(problem=f"{limits} levels", problem_mark=node.start_mark)
+        entries = {}
+        if isinstance(node, SequenceNode):
+            entries = {str(number): (item, item) for number, item in enumerate(node.value, 1)}
+        for key, value in node.value if isinstance(node, MappingNode) else ():
+            if not isinstance(key, ScalarNode):
+                raise MarkedYAMLError(problem="a key must be a name", problem_mark=key.start_mark)
+            if key.value in entries:
+                problem = f"{key.value!r} is given twice in one block"
+                raise MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            entries[key.value] = key, value
+        for name, (key, value) in entries.items():
+            lines[path + name] = key.start_mark.line + 1
+            pending.append((value, f"{path}{name}.", depth + 1))
     return lines
-
-
-def _odd_space_near(text: str, line: int) -> int | None:
-    """YAML takes such a space for text, and trips on that line or on the next that it reads."""
-    code = [each.partition("#")[0] for each in text.split("\n")[:line]]
-    read = [(number, each) for number, each in enumerate(code, 1) if each.strip(" \r")]
-    return next((n for n, each in read[-2:] if re.search("[\u00a0\u3000]", each)), None)
 
 
 def parse_yaml(text: str, place: str) -> tuple[Any, dict[str, int]]:
     try:
-        loader = _Loader(text)
-        root = loader.get_single_node()
-        if root is None:
-            return None, {}
-        lines = _key_lines(root)
-        return _unshared(loader.construct_document(root)), lines
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "\\t" in str(error.problem) else ""
-        if error.problem_mark and (number := _odd_space_near(text, error.problem_mark.line + 1)):
+        lines = _key_lines(_yaml().compose(text))
+        return _unshared(_yaml().load(text)), lines
+    except (YAMLError, ValueError, LookupError, AssertionError) as error:  # as for `!!int x`
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        if isinstance(error, MaxDepthExceededError):
+            problem = f"it is nested more than {MAX_DEPTH} deep"
+        if mark := getattr(error, "problem_mark", None):
+            place += f", line {mark.line + 1}"
+        hint = " Indent with spaces, not tabs." * ("\\t" in problem)
+        if odd := _ODD_SPACE.search(text):
+            number = text.count("\n", 0, odd.start()) + 1
             hint += f" Line {number} has a no-break or wide space. Type a plain one."
-        raise InputError(
-            f"{place}{line}: this YAML cannot be read: {error.problem}.{hint}"
-        ) from None
-    except yaml.YAMLError as error:
-        raise InputError(
-            f"{place}: this YAML cannot be read: {str(error).splitlines()[0]}."
-        ) from None
+        raise InputError(f"{place}: this YAML cannot be read: {problem}.{hint}") from None
 
 
 def _unshared(value: Any) -> Any:
@@ -133,8 +114,12 @@ def read_yaml(path: Path) -> tuple[Json, dict[str, int]]:
     return tree, lines
 
 
-def dump_yaml(tree: Any, **options: Any) -> str:
-    return yaml.dump(tree, Dumper=_Dumper, sort_keys=False, allow_unicode=True, **options)
+def dump_yaml(tree: Any, *, is_flow: bool = False) -> str:
+    yaml, out = _yaml(), io.StringIO()
+    yaml.default_flow_style, yaml.width = is_flow, sys.maxsize
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(tree, out)
+    return out.getvalue()
 
 
 def one_line(value: Any) -> str:
@@ -145,7 +130,7 @@ def one_line(value: Any) -> str:
         return f"[{', '.join(map(one_line, value))}]"
     if isinstance(value, float) and 0 < abs(value) < 0.01:
         return f"{Decimal(repr(value)):e}"
-    return dump_yaml([value], default_flow_style=True, width=math.inf).strip()[1:-1]
+    return dump_yaml([value], is_flow=True).strip()[1:-1]
 
 
 def parse_overrides(assignments: Iterable[str]) -> Json:

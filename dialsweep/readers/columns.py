@@ -27,7 +27,7 @@ _USUAL = {
     "text": "utterance|utterances|utt|sentence|message|content|query|question|body|input|prompt"
     "|instruction|transcript|phrase|example|tokens|words|data|(user|message|utterance)text"
     "|user(input|message|query|utterance)",
-    "acts": "labels?|intents?|category|categories|cats|class|acts?|dialog(ue)?acts?"
+    "acts": r"(labels?|intents?)\d?|category|categories|cats|class|acts?|dialog(ue)?acts?"
     "|(intent|label)(name|text|label)",
     "turn": "(turn|utterance)(id|no|num|number|index|idx)",
     "slots": "slots|entities|spans|(slot|ner|bio|iob)(tags|labels)|bio|iob",
@@ -107,6 +107,20 @@ class Layout:
     guessed: frozenset[str] = frozenset()
     """The keys whose columns were found by a usual name or by their values."""
 
+    @staticmethod
+    def cell(cells: Cells, at: int | None) -> object:
+        return cells[at] if at is not None and at < len(cells) else ""
+
+    @cached_property
+    def least_cells(self) -> int:
+        """A row may leave out the cells after these."""
+        return max(at for key, at in self.positions.items() if key in TURN_KEYS) + 1
+
+    @cached_property
+    def telling(self) -> int | None:
+        """A column of few values, by which a turn can be told from other text."""
+        return self.positions.get("speaker", self.positions.get("acts"))
+
     @cached_property
     def unread(self) -> list[int]:
         return [at for at in range(len(self.header)) if at not in self.positions.values()]
@@ -166,9 +180,8 @@ class _Search:
     def _may_be_misspelt(self, name: str) -> bool:
         """Raw text often comes with fewer columns than the labelled set whose config reads it."""
         free = [plain_name(str(self.header[at])) for at in self.free()]
-        return bool(
-            free if self.reading.labels else get_close_matches(plain_name(name), free, 1, 0.8)
-        )
+        is_near = get_close_matches(plain_name(name), free, 1, 0.8)
+        return bool(free if self.reading.labels else is_near)
 
     def texts(self) -> list[int]:
         found = self.usual("text")
@@ -200,10 +213,8 @@ class _Search:
         return list(filter(fits, self.free()))
 
 
-def find_layout(
-    header: Cells, sample: Sequence[Cells], reading: Reading, place: str, *, exported: bool = False
-) -> Layout:
-    """`sample` is the first rows. `exported` says that a tool's reader made the slots column."""
+def find_layout(header: Cells, sample: Sequence[Cells], reading: Reading, place: str) -> Layout:
+    """`sample` is the first rows."""
     names = tuple("" if cell is None else str(cell) for cell in header)
     if is_from_suggest(header):
         reading.notes.suggested = True
@@ -211,36 +222,19 @@ def find_layout(
         return Layout(names, {key: only_position(header, at, place) for key, at in named})
     search = _Search(header, sample, reading, place)
     positions, labels = search.positions, reading.labels
-    is_whole = positions.keys() >= set(TURN_KEYS)
-    if is_whole and "acts" in positions and not search.columns.slots and not exported:
-        _leave_slots_unread(search)
-        return Layout(names, positions)
     search.look_for("text", search.texts, matters=True)
     if "text" not in positions:
         raise missing_columns(["text"], header, search.columns, place)
-    if "slots" not in positions and not search.columns.slots:
+    if not search.columns.slots:
         search.look_for("slots", search.slots, matters=labels)
     search.look_for("acts", lambda: search.usual("acts"), matters=labels)
     search.look_for("dialogue_id", lambda: search.usual("dialogue_id"), matters=True)
     search.look_for("speaker", search.speakers, matters=True)
     search.look_for("slots", list, matters=labels)
-    if "dialogue_id" in positions and not is_whole:
+    if "dialogue_id" in positions:
         search.look_for("turn", search.orders, matters=False)
     _say_what_was_found(search)
     return Layout(names, positions, frozenset(search.guessed))
-
-
-def _leave_slots_unread(search: _Search) -> None:
-    """A table that names its other columns is read as named, so stored sweeps keep their data."""
-    search.positions.pop("slots", None)
-    if search.reading.labels and search.columns.slots is None:
-        for at in filter(search.values, search.slots()):
-            name = str(search.header[at]).strip()
-            problem = (
-                f"the column {shown(name)} is not read. If it holds slots, "
-                f"{hints.name_or_deny('slots', name)}."
-            )
-            search.reading.warn(search.place, problem, kind="slots")
 
 
 def _say_what_was_found(search: _Search) -> None:

@@ -1,88 +1,128 @@
 """Excel and OpenDocument workbooks."""
 
-from collections.abc import Iterator
+import re
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
+from openpyxl.utils.escape import unescape
+from python_calamine import CalamineError, CalamineWorkbook
 
 from dialsweep.messages.errors import InputError, suggest
 from dialsweep.readers import hints
-from dialsweep.readers.header import find_table, likeness
+from dialsweep.readers.cells import is_blank
+from dialsweep.readers.header import Grid, find_table, likeness
 from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.options import Columns
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.rows import FileRow, cell_rows
 from dialsweep.readers.streams import id_stem, open_bytes
 
+Sheet = dict[int, dict[int, Any]]
+"""The filled cells, by row and then by column. Both count from 0."""
 
-def read_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
-    options = reading.options
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
+
+
+def read_rows(path: Path, reading: Reading) -> Iterable[FileRow]:
+    with open_bytes(path) as stream:
+        sheets = _xlsx_sheets(stream) or _other_sheets(stream, path)
+    if filled := {name: sheet for name, sheet in sheets.items() if sheet}:
+        name = _chosen(filled, reading, path)
+        if table := find_table(_grid(filled[name], f"{path}, sheet {name!r}"), reading):
+            yield from cell_rows(*table, reading, id_stem(path), typed=True)
+
+
+def _xlsx_sheets(stream: BinaryIO) -> dict[str, Sheet] | None:
+    """openpyxl streams rows, where calamine takes memory for every place up to the last cell."""
+    with suppress(Exception), warnings.catch_warnings(action="ignore"):  # calamine reads the rest
+        reader, sheets = ExcelReader(stream, read_only=True, data_only=True), {}
+        reader.read()
+        files = {each.name: link.target for each, link in reader.parser.find_sheets()}
+        for sheet in reader.wb.worksheets:
+            sheet.reset_dimensions()
+            ranges = _MERGED.findall(reader.archive.read(files[sheet.title]))
+            bounds = (range_boundaries(each.decode()) for each in ranges)
+            merged = [((r - 1, c - 1), (end - 1, c - 1)) for c, r, _, end in bounds]
+            rows = ([c and _as_shown(c) for c in row] for row in sheet.values)
+            sheets[sheet.title] = _sheet(rows, merged)
+        return sheets
+    return None
+
+
+def _as_shown(cell: Any) -> Any:
+    if isinstance(cell, datetime) and cell.time() == time():
+        return cell.date()
+    return unescape(cell) if isinstance(cell, str) else cell
+
+
+def _other_sheets(stream: BinaryIO, path: Path) -> dict[str, Sheet]:
+    stream.seek(0)
     try:
-        with open_bytes(path) as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        names = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-        if options.sheet in names:
-            names = [str(options.sheet)]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+        book = CalamineWorkbook.from_filelike(stream)
+        return {
+            each.name: _sheet(each.to_python(skip_empty_area=False), each.merged_cell_ranges or ())
+            for each in map(book.get_sheet_by_name, book.sheet_names)
+        }
     except CalamineError as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). "
             "Save it again as .xlsx without a password, or as CSV UTF-8."
         ) from None
-    if sheets and (table := find_table(_grid(_chosen(sheets, reading, path), path), reading)):
-        yield from cell_rows(*table, reading, id_stem(path), typed=True)
 
 
-def _likeness(sheet: CalamineSheet, columns: Columns) -> tuple[bool, int, int]:
-    return max(likeness(row, columns) for row in islice(sheet.iter_rows(), SAMPLE_ROWS))
-
-
-def _chosen(sheets: list[CalamineSheet], reading: Reading, path: Path) -> CalamineSheet:
-    """Takes the only sheet with a table, and warns of others that may hold turns too."""
-    options = reading.options
-    ranks = {sheet.name: _likeness(sheet, options.columns) for sheet in sheets}
-    best = max(sheets, key=lambda sheet: ranks[sheet.name])
-    is_whole, known, _ = ranks[best.name]
-    names = [
-        name for name, rank in ranks.items() if (rank[0] if is_whole else rank[1] == known > 0)
-    ]
-    if len(names) < 2:
-        for sheet in sheets:
-            is_alike = ranks[sheet.name][1] > 1 or sheet.width == best.width
-            if sheet is not best and is_alike and sheet.height > 1:
-                reading.warn(
-                    f"{path}, sheet {sheet.name!r}",
-                    f"its {sheet.height:,} rows are not read. To say that only {best.name!r} holds "
-                    f"turns, {hints.add({'data.sheet': best.name})}.",
-                )
-        return best
-    if options.sheet:
-        raise InputError(f"{path} has no sheet {options.sheet!r}. {suggest(options.sheet, names)}")
-    raise InputError(
-        f"{path}: the sheets {', '.join(map(repr, names))} each hold dialogues. "
-        + hints.add_one_of(*(hints.spelt({"data.sheet": name}) for name in names))
-    )
-
-
-def _grid(sheet: CalamineSheet, path: Path) -> Iterator[tuple[list[Any], str]]:
-    left = sheet.start[1] if sheet.start else 0
+def _sheet(rows: Iterable[list[Any]], merged: Iterable[Any]) -> Sheet:
+    sheet = {
+        index: {at: _whole(cell) for at, cell in enumerate(row) if cell not in (None, "")}
+        for index, row in enumerate(rows)
+        if not all(map(is_blank, row))
+    }
     # A cell that is merged downwards has its value in its first row alone.
-    merged: dict[int, list[int]] = {}
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
-        for index in range(top + 1, min(bottom, sheet.total_height) + 1):
-            merged.setdefault(index, []).append(column - left)
-    above: list[Any] = []
-    for index, cells in enumerate(sheet.iter_rows()):
-        if any(cell != "" for cell in cells):
-            for column in merged.get(index, ()):
-                if 0 <= column < len(above):
-                    cells[column] = above[column]
-            yield list(map(_whole, cells)), f"{path}, sheet {sheet.name!r}, row {index + 1}"
-            above = cells
+    for (top, column), (bottom, _) in merged:
+        for index in filter(sheet.get, range(top + 1, bottom + 1)):
+            sheet[index][column] = sheet.get(top, {}).get(column, "")
+    return sheet
 
 
 def _whole(cell: Any) -> Any:
     """A workbook stores 17 as 17.0."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15 else cell
+
+
+def _grid(sheet: Sheet, name: str) -> Grid:
+    columns = sorted(set().union(*sheet.values()))
+    for index, cells in sheet.items():
+        if index - 1 not in sheet:
+            yield [], name
+        yield [cells.get(at, "") for at in columns], f"{name}, row {index + 1}"
+
+
+def _chosen(sheets: dict[str, Sheet], reading: Reading, path: Path) -> str:
+    """Takes the only sheet with a table, and names the others that may hold turns."""
+    options = reading.options
+    if options.sheet in sheets:
+        return str(options.sheet)
+    tops = {name: islice(_grid(sheet, name), SAMPLE_ROWS) for name, sheet in sheets.items()}
+    known = {n: max(likeness(row, options.columns).known for row, _ in tops[n]) for n in sheets}
+    best, *rivals = names = [name for name in sheets if known[name] == max(known.values())]
+    if rivals and known[best]:
+        if options.sheet:
+            problem = f"{path} has no sheet {options.sheet!r}."
+            raise InputError(f"{problem} {suggest(options.sheet, names)}")
+        raise InputError(
+            f"{path}: the sheets {', '.join(map(repr, names))} each hold a table. "
+            + hints.add_one_of(*(hints.spelt({"data.sheet": name}) for name in names))
+        )
+    for name, sheet in sheets.items():
+        if name != best and len(sheet) > 1 and (known[name] or max(map(len, sheet.values())) > 1):
+            reading.warn(
+                f"{path}, sheet {name!r}",
+                f"its {len(sheet):,} rows are not read. To say that only {best!r} holds turns, "
+                f"{hints.add({'data.sheet': best})}.",
+            )
+    return best

@@ -13,7 +13,7 @@ from dialsweep.readers.streams import id_stem
 def folder_records(path: Path) -> Iterator[JsonRecord]:
     if not any((path / name).is_file() for name in ("state.json", "dataset_dict.json")):
         raise InputError(
-            f"{path} is a folder that `datasets` did not save. "
+            f"{path} is neither a Rasa project nor a folder that `datasets` saved. "
             f"Name a file in it, or several with a pattern such as {path / '*.csv'}."
         )
     import datasets

@@ -48,7 +48,7 @@ def dialogues(tasks: Sequence[JsonRecord], table: Table, reading: Reading) -> It
         for task, own in zip(tasks, results, strict=True)
         for row in _rows(task, own, control, has_spans, reading)
     )
-    return table.add_file(record_rows(rows, reading, exported=True))
+    return table.add_file(record_rows(rows, reading))
 
 
 def _results(task: JsonRecord, reading: Reading) -> list[_Result] | None:

@@ -21,11 +21,8 @@ MAX_TURNS = 10_000
 MAX_LABELS = 10_000
 """The distinct labels of one kind in a training set."""
 
-MAX_TITLE_ROWS = 50
-"""The rows above a table's header."""
-
 SAMPLE_ROWS = 200
-"""The first rows or lines of a file, by which its format and its columns are recognised."""
+"""The first rows or lines of a file, by which its format, header and columns are recognised."""
 
 MAX_OFFSET = 2**31 - 1
 """Shards store offsets in 32 bits."""

@@ -1,4 +1,7 @@
-"""Notices a table whose dialogue ids or speakers stand in a column that was not recognised."""
+"""Notices a table whose dialogue ids or speakers stand in a column that was not recognised.
+
+Such a table is valid, so an unusual name would cost every turn its context without a word.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +14,6 @@ from dialsweep.readers.columns import Cells, Layout, has_usual_name
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.values import shown
 
-_WATCHED_ROWS = 20_000
-_LONGEST_USUAL_DIALOGUE = 50  # turns
 _ID_NAME = re.compile(
     r"(?i:ticket|case|call|chat|session|thread|conv|dial|meeting|episode|interaction)"
     r"|(?:(?i:id|(?:\b|_)(?:no|nr|num|number|key|ref))|[a-z](?:No|Nr|Key|Ref)|#)\W*$"
@@ -21,94 +22,62 @@ _NOT_AN_ID = re.compile(r"(?i)date|time|_at$|score|confidence|annotat|worker")
 _CONTEXT_NAME = re.compile(r"(?i)history|context|prev(ious)?[\W_]?(turn|utterance|message|text)s?")
 
 
-class ContextWatch:
-    """Looks at the unread columns of a table that lacks a dialogue id or a speaker.
+def check_context(layout: Layout, sample: Sequence[Cells], reading: Reading, place: str) -> None:
+    """Warns of a column that looks unread, and refuses a table that plainly holds conversations."""
 
-    Such a table is valid, so a column that goes by an unusual name would cost every turn its
-    context without a word. The readers pass each row to `add`, and `finish` then warns, or refuses
-    a table that plainly holds conversations.
-    """
+    def column(at: int | None) -> list[str]:
+        return ["" if is_blank(cell := layout.cell(row, at)) else shown(cell) for row in sample]
 
-    def __init__(self, layout: Layout, reading: Reading) -> None:
-        self._layout, self._reading = layout, reading
-        self._lacks = [
-            key
-            for key in ("dialogue_id", "speaker")
-            if key not in layout.positions and getattr(reading.options.columns, key) is not False
-        ]
-        self._rows: list[Cells] = []
-        self._place = ""
-
-    @property
-    def is_needed(self) -> bool:
-        return bool(self._lacks) and len(self._rows) < _WATCHED_ROWS
-
-    def add(self, cells: Cells, place: str) -> None:
-        if self.is_needed:
-            self._rows.append(cells)
-            self._place = self._place or place
-
-    def finish(self) -> None:
-        if "dialogue_id" in self._lacks:
-            if self._reading.needs_context:
-                self._check_ids()
-        elif "speaker" in self._lacks and "dialogue_id" in self._layout.positions:
-            self._check_speakers()
-
-    def _column(self, at: int | None) -> list[str]:
-        cells = (row[at] if at is not None and at < len(row) else None for row in self._rows)
-        return ["" if is_blank(cell) else shown(cell) for cell in cells]
-
-    def _check_ids(self) -> None:
-        header, positions, unread = self._layout.header, self._layout.positions, self._layout.unread
-        orders = [at for at in unread if has_usual_name(header[at], "turn")]
-        acts = self._column(positions.get("acts"))
-        names = [
-            header[at].strip()
-            for at in unread
-            if at not in orders and _groups_rows(header[at], self._column(at), acts)
-        ]
-        has_speakers = len(set(self._column(positions.get("speaker")))) > 1
-        problem = "there is no dialogue id, so each row would be read without its context."
-        fix = hints.add_one_of(
-            hints.spelt(hints.column("dialogue_id", names[0] if names else "YOUR_COLUMN")),
-            hints.spelt(hints.column("dialogue_id", False)) + "  # each row stands alone",
-        )
-        if names:
-            problem += f" Rows share their {' and their '.join(map(shown, names))}."
-            if has_speakers or orders or "turn" in positions:
-                raise InputError(f"{self._place}: {problem} {fix}")
-        elif context := [header[at] for at in unread if _CONTEXT_NAME.fullmatch(header[at])]:
-            problem += f" The column {shown(context[0])} is not read: give each turn a row."
-        elif not has_speakers:
-            return
-        self._reading.warn(self._place, f"{problem} {fix}")
-
-    def _check_speakers(self) -> None:
-        ids = self._column(self._layout.positions["dialogue_id"])
-        for at in self._layout.unread:
-            values, name = self._column(at), self._layout.header[at].strip()
+    found, named = layout.positions, reading.options.columns
+    unread = {layout.header[at].strip(): column(at) for at in layout.unread}
+    acts = column(found.get("acts"))
+    if "dialogue_id" not in found and named.dialogue_id is not False and reading.needs_context:
+        has_speakers = len(set(column(found.get("speaker")))) > 1
+        unread = {name: each for name, each in unread.items() if not _restates(each, acts)}
+        _check_ids(unread, has_speakers, "turn" in found, reading, place)
+    elif "dialogue_id" in found and "speaker" not in found and named.speaker is not False:
+        ids = column(found["dialogue_id"])
+        for name, values in unread.items():
             changes_in_dialogues = len(set(zip(ids, values, strict=True))) >= 1.5 * len(set(ids))
             if len(set(values)) == 2 and all(values) and changes_in_dialogues:
-                self._reading.warn(
-                    self._place,
+                problem = (
                     "there is no speaker, so every turn is read as the user's. If "
-                    f"{shown(name)} says who speaks, {hints.name_or_deny('speaker', name)}.",
-                    kind="speaker",
+                    f"{shown(name)} says who speaks, {hints.name_or_deny('speaker', name)}."
                 )
+                reading.warn(place, problem, kind="speaker")
 
 
-def _groups_rows(name: str, values: Sequence[str], acts: Sequence[str]) -> bool:
-    """Whether a column repeats its values as dialogue ids do, by its name or by their pattern."""
+def _check_ids(
+    unread: dict[str, list[str]], has_speakers: bool, has_order: bool, reading: Reading, place: str
+) -> None:
+    orders = [name for name in unread if has_usual_name(name, "turn")]
+    ids = [name for name in unread if name not in orders and _groups_rows(name, unread[name])]
+    problem = "there is no dialogue id, so each row would be read without its context."
+    fix = hints.add_one_of(
+        hints.spelt(hints.column("dialogue_id", ids[0] if ids else "YOUR_COLUMN")),
+        hints.spelt(hints.column("dialogue_id", False)) + "  # each row stands alone",
+    )
+    if ids:
+        problem += f" Rows share their {' and their '.join(map(shown, ids))}."
+        if has_speakers or has_order or orders:
+            raise InputError(f"{place}: {problem} {fix}")
+    elif context := next(filter(_CONTEXT_NAME.fullmatch, unread), None):
+        problem += f" The column {shown(context)} is not read: give each turn a row."
+    if ids or has_speakers or context:
+        reading.warn(place, f"{problem} {fix}")
+
+
+def _restates(values: Sequence[str], acts: Sequence[str]) -> bool:
+    """Whether a column is the labels again, as numbers."""
+    pairs = set(zip(values, acts, strict=True))
+    return any(acts) and 1 < len(pairs) == len(set(values)) == len(set(acts))
+
+
+def _groups_rows(name: str, values: Sequence[str]) -> bool:
+    """Whether a column repeats its values as dialogue ids do, by its name or by coming in runs."""
     filled = [value for value in values if value]
     count = len(set(filled))
-    if not 0 < count < len(filled) or _NOT_AN_ID.search(name):
+    if count == len(filled) or _NOT_AN_ID.search(name):
         return False
-    if any(acts) and count == len(set(zip(values, acts, strict=True))) == len(set(acts)):
-        return False  # it is the label again, as a number
-    if _ID_NAME.search(name):
-        return True
-    if count < 3 or not 1.5 <= len(filled) / count <= _LONGEST_USUAL_DIALOGUE:
-        return False
-    is_in_runs = sum(1 for _ in groupby(filled)) == count
-    return is_in_runs or (count >= 10 and all(re.fullmatch(r"\S*\d\S*", each) for each in filled))
+    is_in_runs = 3 <= count == sum(1 for _ in groupby(filled)) <= len(filled) / 1.5
+    return is_in_runs or bool(_ID_NAME.search(name))

@@ -13,6 +13,7 @@ from dialsweep.readers.columns import (
     Cells,
     Layout,
     find_layout,
+    has_usual_name,
     is_from_suggest,
     missing_columns,
     named_columns,
@@ -20,7 +21,7 @@ from dialsweep.readers.columns import (
 )
 from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.lost_context import ContextWatch
+from dialsweep.readers.lost_context import check_context
 from dialsweep.readers.options import Columns
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.values import shown
@@ -68,37 +69,31 @@ def cell_rows(
     layout: Layout, body: Iterable[tuple[Cells, str]], reading: Reading, stem: str, *, typed: bool
 ) -> Iterator[FileRow]:
     """Takes the rows under a header. `typed` says that the file tells text from numbers."""
-    watch, is_guarded = ContextWatch(layout, reading), is_from_suggest(layout.header)
+    is_guarded = is_from_suggest(layout.header)
     for number, (cells, place) in enumerate(body, 1):
         if is_guarded:
             cells = [without_apostrophe(cell, typed=typed) for cell in cells]
-        watch.add(cells, place)
         yield _row(layout, cells, place, f"{stem}:{number}")
-    watch.finish()
 
 
-def record_rows(
-    records: Iterable[JsonRecord], reading: Reading, *, exported: bool = False
-) -> Iterator[FileRow]:
+def record_rows(records: Iterable[JsonRecord], reading: Reading) -> Iterator[FileRow]:
     """Takes one object a turn. An object may leave out its labels, so long as some have them."""
     filled = (each for each in records if not all(map(is_blank, each.fields.values())))
     if not (sample := list(islice(filled, SAMPLE_ROWS))):
         return
     header = _keys_of(sample, reading.options.columns)
     cells = [list(map(each.fields.get, header)) for each in sample]
-    common = find_layout(header, cells, reading, sample[0].place, exported=exported)
+    common = find_layout(header, cells, reading, sample[0].place)
+    check_context(common, cells, reading, sample[0].place)
     layouts = lru_cache(maxsize=64)(lambda keys: _own_layout(keys, common, reading, record.place))
-    watch, seen = ContextWatch(common, reading), dict(common.positions)
+    seen = dict(common.positions)
     blank = dict.fromkeys(common.positions.keys() - {"slots"})
     for record in chain(sample, filled):
         layout = layouts(tuple(record.fields))
         seen = layout.positions | seen
-        if watch.is_needed:
-            watch.add(list(map(record.fields.get, header)), record.place)
         row = _row(layout, list(record.fields.values()), record.place, record.default_id)
         yield row._replace(values={**blank, **row.values})
     check_labels_are_found(Layout(common.header, seen), reading, sample[0].place)
-    watch.finish()
 
 
 def _keys_of(sample: Sequence[JsonRecord], columns: Columns) -> list[str]:
@@ -115,9 +110,13 @@ def _own_layout(keys: tuple[str, ...], common: Layout, reading: Reading, place: 
     guessed = {key: common.header[common.positions[key]] for key in common.guessed}
     positions = {key: names.index(name) for key, name in guessed.items() if name in names}
     for key, found in named_columns(names, columns).items():
-        is_late_slots = key == "slots" and not common.positions.keys() >= set(TURN_KEYS)
-        if key != "slots" or key in common.positions or columns.slots or is_late_slots:
-            positions[key] = only_position(names, found, place)
+        positions[key] = only_position(names, found, place)
+    # A key of labels may first appear long after the sample.
+    late = [at for at, name in enumerate(names) if name not in common.header]
+    for key in ("acts", "slots"):
+        usual = [at for at in late if has_usual_name(names[at], key)]
+        if usual and getattr(columns, key) in (key, None):
+            positions.setdefault(key, usual[0])
     if missing := [key for key in TURN_KEYS if key in common.positions and key not in positions]:
         name = common.header[common.positions[missing[0]]]
         raise InputError(

@@ -1,18 +1,22 @@
 """Opens files, gzipped or not, and reads text from them a line at a time."""
 
-import gzip
 import io
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO, cast
+from typing import Any, TextIO
+
+from fsspec.core import OpenFile
+from fsspec.implementations.local import LocalFileSystem
 
 from dialsweep.messages.errors import InputError
 from dialsweep.readers.limits import MAX_LINE_CHARACTERS
 
 STANDARD_INPUT = "standard input"
+# Bad bytes are let through so that `_check_utf8` can name their line.
+_DECODING: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "surrogateescape"}
 
 
 def format_suffix(path: Path) -> str:
@@ -25,18 +29,16 @@ def id_stem(path: Path) -> str:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
+def open_bytes(path: Path) -> Iterator[Any]:
+    # `fsspec.open` would take a name with `::` for a chain of URLs, and cannot open a pipe.
+    file = OpenFile(LocalFileSystem(), str(path.absolute()), compression="infer")
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            yield cast(BinaryIO, stream)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        with file if path.is_file() else path.open("rb") as stream:
+            yield stream
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(
-            f"{path} is not a whole gzip file ({error}). "
-            "Copy it again or, if it is not compressed, take .gz off its name."
-        ) from None
-    except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror or error}. Check the file and its permissions."
+            f"{path} cannot be read: {getattr(error, 'strerror', None) or error}. "
+            "Check that the file is whole, that you may read it, and that its ending is right."
         ) from None
 
 
@@ -44,22 +46,17 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 def open_text(path: Path | None) -> Iterator[TextIO]:
     """`None` is standard input. Every kind of line break arrives as `\\n`."""
     if path is None:
-        text = _decoded(sys.stdin.buffer)
+        text = io.TextIOWrapper(sys.stdin.buffer, **_DECODING)
         try:
             yield text
         finally:
             text.detach()
     else:
-        with open_bytes(path) as stream, _decoded(stream) as text:
+        with open_bytes(path) as stream, io.TextIOWrapper(stream, **_DECODING) as text:
             yield text
 
 
-def _decoded(stream: BinaryIO) -> io.TextIOWrapper:
-    # Bad bytes are let through so that `check_utf8` can name their line.
-    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
-
-
-def check_utf8(text: str, name: str, first_line: int) -> None:
+def _check_utf8(text: str, name: str, first_line: int) -> None:
     try:
         text.encode()
     except UnicodeEncodeError as error:
@@ -72,7 +69,7 @@ def check_utf8(text: str, name: str, first_line: int) -> None:
 
 def lines(text: TextIO, name: str) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
-        check_utf8(line, name, number)
+        _check_utf8(line, name, number)
         if len(line) > MAX_LINE_CHARACTERS and not line.endswith("\n"):
             raise InputError(
                 f"{name}, line {number}: longer than the limit of {MAX_LINE_CHARACTERS:,} "
@@ -87,5 +84,5 @@ def whole_text(path: Path, limit: int, advice: str) -> str:
         content = text.read(limit + 1)
     if len(content) > limit:
         raise InputError(f"{path} is one document of more than {limit:,} characters. {advice}")
-    check_utf8(content, str(path), 1)
+    _check_utf8(content, str(path), 1)
     return content

@@ -29,8 +29,8 @@ def _top(path: Path) -> list[str]:
 def tsv_format(path: Path, columns: Columns) -> str:
     """CoNLL files are often named .tsv."""
     top = _top(path)
-    is_whole, known, _ = find_header(top, columns).likeness
-    return "conll" if not is_whole and known < 2 and looks_like_conll(top) else "delimited"
+    is_table = find_header(top, columns)[0].known > 1 or not looks_like_conll(top)
+    return "delimited" if is_table else "conll"
 
 
 def text_format(path: Path, columns: Columns) -> str:
@@ -39,20 +39,17 @@ def text_format(path: Path, columns: Columns) -> str:
         return "lines"
     top = _top(path)
     filled = [line.strip() for line in top if line.strip()]
-    (is_whole, known, _), header, separator = find_header(top, columns)
-    if is_whole or known > 1:
-        return "delimited"
-    if looks_like_conll(top):
+    (known, _), header, separator = find_header(top, columns)
+    if known < 2 and looks_like_conll(top):
         return "conll"
     if filled and _JSON_START.match(filled[0]):
         return "document"
-    if known and header.strip() == filled[0]:
-        has_columns = all(separator in line for line in filled)
-        if has_columns or "text" in named_columns([header], columns):
-            return "delimited"
     # A table whose header we do not know gets the error that lists its columns.
     counts = {len(_SEPARATOR.findall(line)) for line in filled}
-    return "delimited" if len(filled) > 1 and len(counts) == 1 and counts != {0} else "plain"
+    is_even = len(filled) > 1 and len(counts) == 1 and counts != {0}
+    has_columns = all(separator in line for line in filled) or named_columns([header], columns)
+    is_named = known and header.strip() == filled[0] and has_columns
+    return "delimited" if known > 1 or is_even or is_named else "plain"
 
 
 def plain_rows(path: Path, reading: Reading) -> Iterator[FileRow]:

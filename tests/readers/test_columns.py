@@ -83,7 +83,6 @@ def test_an_unknown_id_column_is_refused_in_a_table_of_conversations(read, name)
         ("speaker,text,label\nuser,x,p\nagent,y,q", "without its context"),
         ("history,text,label\nx,y,p", "'history' is not read"),
         ("chat_id,von,text,label\n1,Kunde,x,p\n1,Berater,y,q", "columns.speaker': 'von'"),
-        ("dialogue_id,speaker,text,acts,slots\n1,user,a b,p,O B-x", "columns.slots': 'slots'"),
         ("text,slots,topic\na b,O B-x,p", "only slots are read"),
         ("text,label\nto [Oslo](city),p", "inline_slots': True"),
         ("chat_id,text,label\n1.23457E+17,x,p", "rounded the id"),

@@ -21,7 +21,7 @@ def table(header, separator, texts):
 @pytest.mark.parametrize("between", [0, 3])
 def test_two_stray_quotes_do_not_swallow_the_rows_between_them(read, header, separator, between):
     texts = ["first", '"Fragile is on the box', *["more"] * between, 'a screen of 27"', "last"]
-    with pytest.raises(InputError, match=f"line 3: .* closes on line {4 + between}"):
+    with pytest.raises(InputError, match=f"line 3: .* one cell of {2 + between} lines"):
         read("d.csv", table(header, separator, texts))
 
 
@@ -42,13 +42,13 @@ def test_a_tsv_file_may_say_that_it_quotes_nothing(read):
 
 def test_where_nothing_tells_rows_from_lines_there_is_a_warning(read, notes):
     read("d.csv", 'text\n"Fragile\nmore\n27"\n', labels=False)
-    assert "line 2: a quote opens on this line and closes on line 4" in notes.warnings[0]
+    assert "line 2: a quote opens on this line, and makes one cell of 3 lines" in notes.warnings[0]
 
 
 @pytest.mark.parametrize("header", LAYOUTS, ids=",".join)
 def test_rows_that_were_sorted_above_the_header_are_not_a_title(read, header):
     first, *rows = table(header, ",", ["a", "b", "c"]).splitlines()
-    with pytest.raises(InputError, match=r"line 1: this row looks like a turn.*line 2"):
+    with pytest.raises(InputError, match="line 1: this row looks like a turn"):
         read("d.csv", "\n".join([rows[0], first, *rows[1:]]))
 
 

@@ -85,8 +85,8 @@ def test_a_wrong_path_is_explained(tmp_path, name, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("d.csv.gz", HEADER, "not a whole gzip file"),
-        ("d.csv.gz", gzip.compress(HEADER.encode(), mtime=0)[:-9], "not a whole gzip file"),
+        ("d.csv.gz", HEADER, "cannot be read: Not a gzipped file"),
+        ("d.csv.gz", gzip.compress(HEADER.encode(), mtime=0)[:-9], "cannot be read: .* ended"),
         ("d.xlsx", HEADER, "cannot be read as a workbook"),
         ("d.parquet", HEADER, "cannot be read as Parquet"),
         ("d.arrow", HEADER, "cannot be read"),
