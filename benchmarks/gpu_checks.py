@@ -31,7 +31,7 @@ from dialsweep.training.hardware import (
     is_out_of_memory,
     torch_resources,
 )
-from dialsweep.training.measuring import finetuning_cost, gpu_memory
+from dialsweep.training.measuring import gpu_memory, take_steps
 from dialsweep.training.pretraining import StoredEncoder, pretrain
 from dialsweep.training.trainer import Trainer
 
@@ -166,9 +166,9 @@ def memory_is_measured(folder: Path) -> str:
     """A trial's memory and the free memory are measured"""
     _needs_gpu()
     torch.cuda.reset_peak_memory_stats()
-    cost = finetuning_cost(_recipe(losses=LOSSES), _inputs(folder))
+    trained_bytes = take_steps(_recipe(losses=LOSSES), _inputs(folder))
     peak, free = gpu_memory()[0], free_gpu_memory()
-    assert 3 * cost.trained_bytes / 2 < peak < free, f"a peak of {peak} with {free} free"
+    assert 3 * trained_bytes / 2 < peak < free, f"a peak of {peak} with {free} free"
     return f"{peak / 1e6:.0f} MB of {free / 1e6:.0f} MB"
 
 

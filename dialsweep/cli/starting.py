@@ -81,7 +81,7 @@ def write_own_space(
     from dialsweep import api
     from dialsweep.config import trees
     from dialsweep.readers import write_dialogues
-    from dialsweep.starter import machine
+    from dialsweep.stages.costs import machine
     from dialsweep.starter.comments import commented
     from dialsweep.starter.reading import joined_labels, read_set, read_sets
     from dialsweep.starter.sizing import plan_for
@@ -116,7 +116,7 @@ def write_own_space(
     lines = commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
     print(*summary(plan, space, sets, hours), sep="\n")
-    if plan.costs.facts.has_turn_labels and (joined := joined_labels(sets, options)):
+    if plan.facts.has_turn_labels and (joined := joined_labels(sets, options)):
         for line in joined:
             warn(line)
         warn(f"before you run init again, delete {', '.join(map(str, [out, *files.values()]))}.")

@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pydantic import InstanceOf
@@ -18,13 +18,17 @@ from dialsweep.batches.batch import make_batch
 from dialsweep.batches.masking import mask_tokens
 from dialsweep.batches.sampling import Sampler
 from dialsweep.batches.shards import Corpus
+from dialsweep.config.schema import Config
 from dialsweep.core.dialogue import Json
 from dialsweep.core.scoring import Item
 from dialsweep.encoder.packing import to_device
 from dialsweep.objectives.objective import FinetuneDraw, Objective
 from dialsweep.settings.recipe import Recipe
 from dialsweep.settings.registry import LossSettings
-from dialsweep.stages import blending, costs
+from dialsweep.stages import blending
+from dialsweep.stages.costs.disk import model_bytes
+from dialsweep.stages.costs.machine import TYPICAL
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.finetune import FINETUNE, training_key, training_needs, training_shards
 from dialsweep.stages.job import Finished, Job, StageContext, Work
 from dialsweep.stages.labeler import Answers, Place, place_of
@@ -35,9 +39,6 @@ from dialsweep.tasks.model import Model
 from dialsweep.tasks.tagging import SpanHead
 from dialsweep.tasks.task import Term
 from dialsweep.training.thresholds import best_threshold
-
-if TYPE_CHECKING:
-    from dialsweep.config.schema import Config
 
 _TEACHER = "teacher "  # begins the key of each need that is a member of the blend
 
@@ -154,7 +155,7 @@ def _changes(new: Json, old: Json, prefix: str = "") -> Iterator[tuple[str, Any]
             yield prefix + key, value
 
 
-def _overrides(teacher: "Config", winner: "Config") -> Json:
+def _overrides(teacher: Config, winner: Config) -> Json:
     """What an exported config lists for a teacher, so that `train` makes the same one."""
     blocks = ("model", "pretrain", "train")
     new, old = ({key: config.to_tree()[key] for key in blocks} for config in (teacher, winner))
@@ -211,7 +212,8 @@ class Distill(Stage):
                     "model",
                 )
             )
-        return sorted(students, key=self.effort, reverse=True)  # the longest should start first
+        # The longest should start first.
+        return sorted(students, key=lambda job: -self.seconds(Workload.of(job, TYPICAL)))
 
     def run(self, work: Work) -> Events:
         members = {
@@ -238,11 +240,11 @@ class Distill(Stage):
                 event = Finished(findings=tuple(findings))
             yield event
 
-    def effort(self, job: Job) -> float:
-        return costs.training_effort(job.config, job.prepared, job.shards["unlabeled"])
+    def seconds(self, load: Workload) -> float:
+        return load.finetuning(is_student=True)
 
     def stored_bytes(self, job: Job) -> float:
-        return costs.model_bytes(job.config, job.prepared)
+        return model_bytes(job.config, job.prepared)
 
 
 register_stage(Distill())

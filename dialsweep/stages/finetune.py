@@ -1,12 +1,14 @@
 """The stage that trains one config on the task. Trials and their fresh seeds are its jobs."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from dialsweep.config.schema import Config
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.sharding import Shards
 from dialsweep.settings.registry import LossSettings
-from dialsweep.stages import costs
+from dialsweep.stages.costs.disk import model_bytes
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, Work
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import Events, Stage, register_stage
@@ -16,11 +18,8 @@ from dialsweep.training.evaluation import evaluate
 from dialsweep.training.finetuning import Evaluated, Inputs, finetune, load_model
 from dialsweep.training.pretraining import StoredEncoder
 
-if TYPE_CHECKING:
-    from dialsweep.config.schema import Config
 
-
-def training_shards(config: "Config", prepared: Prepared) -> dict[str, Shards]:
+def training_shards(config: Config, prepared: Prepared) -> dict[str, Shards]:
     """The sets that fine-tuning reads. The unlabelled set may be large, so a loss must ask."""
     keys = ["train", "dev", "target"]
     if any(each.reads_unlabeled for each in config.train.losses.enabled().values()):
@@ -28,11 +27,11 @@ def training_shards(config: "Config", prepared: Prepared) -> dict[str, Shards]:
     return {key: prepared.shards[key] for key in keys if key in prepared.shards}
 
 
-def training_needs(config: "Config", prepared: Prepared) -> dict[str, Job]:
+def training_needs(config: Config, prepared: Prepared) -> dict[str, Job]:
     return {"pretraining": PRETRAIN.job(config, prepared)} if prepared.pretraining else {}
 
 
-def training_key(config: "Config", prepared: Prepared) -> list[Any]:
+def training_key(config: Config, prepared: Prepared) -> list[Any]:
     """All that decides a fine-tuned model. It has no path in it, so a sweep can be moved."""
     keys = {"task", "seed", "metric", "choose_by", "model", "train"}
     settings = config.model_dump(mode="json", include=keys)
@@ -60,7 +59,7 @@ class Finetune(Stage):
 
     def job(
         self,
-        config: "Config",
+        config: Config,
         prepared: Prepared,
         title: str,
         scored: Mapping[str, Shards] | None = None,
@@ -90,11 +89,12 @@ class Finetune(Stage):
         else:
             yield Finished()
 
-    def effort(self, job: Job) -> float:
-        return costs.training_effort(job.config, job.prepared)
+    def seconds(self, load: Workload) -> float:
+        scored = (size for key, size in load.sets.items() if key.startswith(SCORED))
+        return load.finetuning() + load.reading(scored)
 
     def stored_bytes(self, job: Job) -> float:
-        return costs.model_bytes(job.config, job.prepared)
+        return model_bytes(job.config, job.prepared)
 
 
 register_stage(FINETUNE := Finetune())

@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
+from dialsweep.config.schema import Config
 from dialsweep.core.dialogue import Json
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.sharding import Shards
@@ -16,7 +17,6 @@ from dialsweep.settings.recipe import Recipe
 from dialsweep.storage.location import Location
 
 if TYPE_CHECKING:
-    from dialsweep.config.schema import Config
     from dialsweep.record.model import Run
 
 
@@ -33,7 +33,7 @@ class Job:
     """Jobs with the same name have the same result, so a sweep does only one of them."""
     title: str
     """What the job is called on screen."""
-    config: "Config"
+    config: Config
     prepared: Prepared
     shards: Mapping[str, Shards] = field(default_factory=dict)
     """The sets that it reads, by what they are to it."""
@@ -51,9 +51,9 @@ class Job:
 class StageContext:
     """What a stage knows of a sweep when it is asked for jobs."""
 
-    config: "Config"
+    config: Config
     """The winner's config. Until there is a winner, it is the first trial's."""
-    prepare: Callable[["Config"], Prepared]
+    prepare: Callable[[Config], Prepared]
     trial: int | None = None
     """The winner's number."""
     best_runs: tuple[Job, ...] = ()

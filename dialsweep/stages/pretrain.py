@@ -1,19 +1,17 @@
 """The stage that adapts an encoder to the text. Every run that needs it shares the result."""
 
 import math
-from typing import TYPE_CHECKING
 
+from dialsweep.config.schema import Config
 from dialsweep.core.dialogue import Json
 from dialsweep.data.prepared import Prepared
-from dialsweep.stages import costs
+from dialsweep.stages.costs.disk import model_bytes
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, Work
 from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.storage.location import Location
 from dialsweep.training import pretraining
 from dialsweep.training.pretraining import StoredEncoder
-
-if TYPE_CHECKING:
-    from dialsweep.config.schema import Config
 
 KEYS = (
     "pretrain.",
@@ -22,11 +20,17 @@ KEYS = (
 """The keys that shape a pretraining begin with one of these."""
 
 
+def _windows(load: Workload) -> float:
+    """How many rows the text is cut into. A row holds whole turns, so it is seldom full."""
+    text = load.sets["text"]
+    return max(text.dialogues, 1.3 * text.tokens / load.recipe.model.max_length)
+
+
 class Pretrain(Stage):
     name = "pretrain"
     version = pretraining.VERSION
 
-    def job(self, config: "Config", prepared: Prepared) -> Job:
+    def job(self, config: Config, prepared: Prepared) -> Job:
         key = prepared.pretraining
         assert key
         shards = {"text": prepared.shards["text"]}
@@ -45,16 +49,25 @@ class Pretrain(Stage):
         seconds = StoredEncoder(folder).seconds()
         return None if seconds is None else {"seconds": seconds}
 
-    def effort(self, job: Job) -> float:
-        settings, counts, base = job.config.pretrain, job.shards["text"].counts, job.prepared.base
-        windows = max(counts["dialogues"], counts["tokens"] / job.config.model.max_length)
-        epochs = min(settings.epochs, settings.max_steps / math.ceil(windows / settings.batch_size))
-        softmax = settings.mask_rate * base.width * base.vocabulary.size
-        each = costs.token_effort(job.config, job.prepared) + softmax
-        return costs.BACKWARD * epochs * counts["tokens"] * each
+    def seconds(self, load: Workload) -> float:
+        return self.steps(load) * self.step_seconds(load)
+
+    def steps(self, load: Workload) -> int:
+        settings = load.recipe.pretrain
+        one_pass = math.ceil(_windows(load) / settings.batch_size)
+        return min(settings.epochs * one_pass, settings.max_steps)
+
+    def step_seconds(self, load: Workload) -> float:
+        """The objectives that predict tokens share a pass, and any other has one of its own."""
+        settings, text = load.recipe.pretrain, load.sets["text"]
+        objectives = settings.objectives.enabled().values()
+        tokens = text.tokens * min(1, settings.batch_size / _windows(load))
+        passes = 1 + sum(not each.predicts_tokens for each in objectives)
+        softmax = sum(load.softmax(each, settings.mask_rate * tokens, text) for each in objectives)
+        return 3 * passes * load.forward(tokens) + softmax + load.update(load.encoder.weights)
 
     def stored_bytes(self, job: Job) -> float:
-        return costs.model_bytes(job.config, job.prepared)
+        return model_bytes(job.config, job.prepared)
 
 
 register_stage(PRETRAIN := Pretrain())

@@ -7,7 +7,7 @@ from statistics import median
 
 from dialsweep.core.dialogue import Json
 from dialsweep.core.scoring import Breakdown, Item
-from dialsweep.stages import costs
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.stage import Events, Stage, register_stage, stages
 from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
@@ -105,10 +105,8 @@ class Score(Stage):
         file = save_tallies(work.folder, turn_tallies)
         yield Finished(output | {"seconds": time.monotonic() - started}, (file,))
 
-    def effort(self, job: Job) -> float:
-        if job.needs["model"].role == "baseline":
-            return 0.0
-        return costs.reading_effort(job.config, job.prepared, job.shards.values())
+    def seconds(self, load: Workload) -> float:
+        return load.reading(load.sets.values())
 
 
 register_stage(Score())

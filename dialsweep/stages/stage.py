@@ -9,6 +9,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.sharding import Shards
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.labeler import Labeler, NeuralLabeler
 from dialsweep.storage.files import fingerprint
@@ -52,8 +53,8 @@ class Stage(ABC):
         """Jobs that run last. Every choice has been made, so they may read the test set."""
         return []
 
-    def effort(self, job: Job) -> float:
-        """About how many multiplications the job takes. Forecasts turn that into seconds."""
+    def seconds(self, load: Workload) -> float:
+        """About how long one job takes. `init`, `check`, `--hours` and the time left ask this."""
         return 0.0
 
     def stored_bytes(self, job: Job) -> float:

@@ -7,7 +7,7 @@ import torch
 
 from dialsweep.core.scoring import Item
 from dialsweep.data.dialogue_set import DialogueSet
-from dialsweep.stages import costs
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, Stored, Work
 from dialsweep.stages.labeler import Answers
 from dialsweep.stages.stage import Events, Stage, register_stage, stages
@@ -64,19 +64,13 @@ class Teach(Stage):
         save_tensors(work.folder / _FILE, tensors, {"spans": spans})
         yield Finished({"seconds": time.monotonic() - started}, (_FILE,))
 
-    def _examples(self, job: Job) -> int:
-        return sum(each.counts["turns"] for each in job.shards.values())
-
-    def effort(self, job: Job) -> float:
-        if job.needs["teacher"].role == "baseline":
-            return 0.0
-        return costs.reading_effort(job.config, job.prepared, job.shards.values())
+    def seconds(self, load: Workload) -> float:
+        return load.reading(load.sets.values())
 
     def stored_bytes(self, job: Job) -> float:
         labels = job.prepared.labels(job.config.task)
-        return (
-            2 * self._examples(job) * (12 + 4 * len(labels.acts) + _SPAN_BYTES * bool(labels.spans))
-        )
+        turns = sum(each.counts["turns"] for each in job.shards.values())
+        return 2 * turns * (12 + 4 * len(labels.acts) + _SPAN_BYTES * bool(labels.spans))
 
 
 register_stage(TEACH := Teach())

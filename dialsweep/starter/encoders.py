@@ -3,32 +3,23 @@
 from dataclasses import dataclass, replace
 
 from dialsweep.data.encoders import find_encoder
+from dialsweep.stages.costs.sizes import EncoderShape
 from dialsweep.starter.facts import Facts
 from dialsweep.tasks import TASKS
 
 
 @dataclass(frozen=True)
-class KnownEncoder:
+class KnownEncoder(EncoderShape):
     """A pretrained encoder, described well enough to size a sweep without downloading it."""
 
     name: str
-    width: int
-    layers: int
     lr: float
     """The learning rate that usually suits it."""
     is_masked_lm: bool = False
     """A sentence encoder has no masked-token head, so it is not pretrained any further."""
-    vocabulary: int = 30_522
     max_length: int = 512
-    is_fast: bool = True
-    """Whether it has the fast path. Any other is run with padding."""
     is_cut: bool = False
     """Whether `layers` counts only its first layers."""
-
-    @property
-    def weights(self) -> int:
-        """The weights of its layers, without the embeddings."""
-        return 12 * self.width**2 * self.layers
 
     @property
     def pace(self) -> float:
@@ -55,12 +46,12 @@ class Lineup:
     """A large encoder gains a point or so, which is not worth short runs or no confirmation."""
 
 
-TINY = KnownEncoder("google/bert_uncased_L-2_H-128_A-2", 128, 2, 6e-4, is_masked_lm=True)
-MINI_3 = KnownEncoder("sentence-transformers/paraphrase-MiniLM-L3-v2", 384, 3, 2e-4)
-MINI_6 = KnownEncoder("sentence-transformers/all-MiniLM-L6-v2", 384, 6, 2e-4)
-MINI_12 = KnownEncoder("sentence-transformers/all-MiniLM-L12-v2", 384, 12, 1e-4)
-MPNET = KnownEncoder("sentence-transformers/all-mpnet-base-v2", 768, 12, 4e-5)
-BASE = KnownEncoder("google-bert/bert-base-uncased", 768, 12, 4e-5, is_masked_lm=True)
+TINY = KnownEncoder(128, 2, "google/bert_uncased_L-2_H-128_A-2", 6e-4, is_masked_lm=True)
+MINI_3 = KnownEncoder(384, 3, "sentence-transformers/paraphrase-MiniLM-L3-v2", 2e-4)
+MINI_6 = KnownEncoder(384, 6, "sentence-transformers/all-MiniLM-L6-v2", 2e-4)
+MINI_12 = KnownEncoder(384, 12, "sentence-transformers/all-MiniLM-L12-v2", 1e-4)
+MPNET = KnownEncoder(768, 12, "sentence-transformers/all-mpnet-base-v2", 4e-5)
+BASE = KnownEncoder(768, 12, "google-bert/bert-base-uncased", 4e-5, is_masked_lm=True)
 CHINESE = replace(BASE, name="google-bert/bert-base-chinese", vocabulary=21_128)
 XLM_R = replace(BASE, name="FacebookAI/xlm-roberta-base", lr=3e-5, vocabulary=250_002)
 MULTILINGUAL = replace(
@@ -97,16 +88,10 @@ def _own_lineup(name: str) -> Lineup:
     main = next((each for each in listed if each.name == name), None)
     if main is None:
         base = find_encoder(name, needs_weights=False)
-        shape = KnownEncoder(name, base.width, base.layers, 0.0)
+        shape = EncoderShape(base.width, base.layers, vocabulary=base.vocabulary.size)
         similar = min((TINY, MINI_6, MINI_12, BASE), key=lambda e: abs(e.weights - shape.weights))
-        main = replace(
-            shape,
-            lr=similar.lr,
-            is_masked_lm=True,
-            vocabulary=base.vocabulary.size,
-            max_length=base.max_length,
-            is_fast=base.is_fast,
-        )
+        main = replace(BASE, **vars(shape), name=name, lr=similar.lr, max_length=base.max_length)
+        main = replace(main, is_fast=base.is_fast)
     return Lineup(main, small=main.cut(main.layers // 3) if main.layers >= 3 else None)
 
 

@@ -3,17 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
 from dialsweep.core.dialogue import SPEAKERS, Dialogue, Turn
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.sets import HELD_OUT_SHARE
+from dialsweep.stages.costs.sizes import LONGEST, SetSize
 from dialsweep.tasks import TASKS, task_for
 
 Language = Literal["english", "chinese", "other"]
-MAX_LENGTHS = (128, 256, 512)
+MAX_LENGTHS = (128, 256, LONGEST)
 
 _SAMPLED_TURNS = 2000
 _HAN = "\u4e00-\u9fff"
@@ -22,28 +23,6 @@ _SUBWORD = re.compile(rf"[a-zA-Z]{{1,8}}|\d{{1,2}}|[^\W\d{_HAN}\u3040-\u30ff]{{1
 _ENGLISH_WORDS = re.compile(
     r"\b(?:the|you|your|and|what|that|this|can|please|how|with|have|would|it|need|there|yes)\b"
 )
-
-
-@dataclass(frozen=True)
-class SetSize:
-    """How much a model has to read in one set. Lengths are estimates, in tokens."""
-
-    dialogues: int = 0
-    tokens: int = 0
-    examples: int = 0
-    own: float = 0.0
-    """The mean length of an example's own turn."""
-    previous: float = 0.0
-    """The mean length of the turn before it."""
-    whole: float = 0.0
-    """The mean length of an example with all its history."""
-    turns: int = 0
-    """All its turns, including those that are only context."""
-
-    def example_tokens(self, context: int | None, max_length: int) -> float:
-        """The mean length of an example with that many earlier turns. None stands for all."""
-        wanted = self.whole if context is None else self.own + context * self.previous
-        return min(wanted, self.whole, max_length)
 
 
 @dataclass(frozen=True)
@@ -123,13 +102,13 @@ def _size(
             )
             own += examples * (1 + length)
             previous += examples * before
-            whole += examples * min(1 + history, MAX_LENGTHS[-1])
+            whole += examples * min(1 + history, LONGEST)
             lengths[1 + (before + length if TASKS[task].has_turn_labels else history)] += examples
             before = length
         count, turns, tokens = count + 1, turns + len(dialogue.turns), tokens + history
     total = max(lengths.total(), 1)
     means = own / total, previous / total, whole / total
-    return SetSize(count, tokens, lengths.total(), *means, turns), lengths
+    return SetSize(count, turns, tokens, lengths.total(), *means), lengths
 
 
 def _max_length(lengths: Counter[int]) -> int:
@@ -138,11 +117,6 @@ def _max_length(lengths: Counter[int]) -> int:
         if sum(n for length, n in lengths.items() if length > limit) <= lengths.total() / 20:
             break
     return limit
-
-
-def _share_of(size: SetSize, share: float) -> SetSize:
-    counts = ("dialogues", "tokens", "examples", "turns")
-    return replace(size, **{key: max(1, round(share * getattr(size, key))) for key in counts})
 
 
 def _labels_of(turn: Turn) -> Iterable[tuple[str, str]]:
@@ -173,7 +147,7 @@ def describe(sets: Mapping[str, DialogueSet], task: str | None = None) -> Facts:
     train, lengths = _size(sets["train"], task)
     dev, test = (_size(sets.get(key, ()), task)[0] for key in ("dev", "test"))
     if "dev" not in sets:
-        train, dev = _share_of(train, 1 - HELD_OUT_SHARE), _share_of(train, HELD_OUT_SHARE)
+        train, dev = train.part(1 - HELD_OUT_SHARE), train.part(HELD_OUT_SHARE)
     unlabeled, _ = _size(sets.get("unlabeled", ()), task, speakers or SPEAKERS)
     languages = {_language(each) for key, each in sets.items() if key in ("train", "unlabeled")}
     return Facts(

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from dialsweep.core.dialogue import Json
 from dialsweep.starter.encoders import KnownEncoder, Lineup
 from dialsweep.starter.facts import Facts
 
@@ -29,7 +30,6 @@ class Candidate:
     dal: float | None = None
     """The student's mask rate in DAL, if that loss is on."""
     is_pretrained: bool = False
-    is_student: bool = False
 
     @property
     def steps(self) -> int:
@@ -39,6 +39,26 @@ class Candidate:
     def dal_start(self) -> float:
         """The epochs before DAL acts. Pretraining gives its teacher enough of a start."""
         return 0 if self.is_pretrained else min(1, round(self.epochs / 3, 1))
+
+    def searched_values(self) -> Json:
+        values = {
+            "model.encoder": self.encoder.name,
+            "model.context_turns": self.context,
+            "pretrain.enabled": self.is_pretrained,
+            "train.lr": self.lr,
+            "train.frozen_layers": self.frozen_layers,
+            "train.losses.mtl.enabled": bool(self.mtl),
+            "train.losses.mtl.mask_rate": self.mtl,
+            "train.losses.dal.enabled": bool(self.dal),
+            "train.losses.dal.student_mask_rate": self.dal,
+        }
+        return {key: value for key, value in values.items() if value is not None}
+
+    def pretraining(self, most_steps: int) -> Json:
+        """The keys of its `pretrain` block."""
+        sizes = {"epochs": 10, "max_steps": most_steps, "batch_size": 32}
+        objectives = {"mlm": {"softmax": "corpus"}}
+        return sizes | {"lr": rounded(3 * self.lr), "mask_rate": 0.3, "objectives": objectives}
 
 
 def rounded(lr: float) -> float:
@@ -140,10 +160,10 @@ def students(lineup: Lineup, facts: Facts, trials: list[Candidate]) -> dict[str,
     # With plenty of the teacher's labels, a student has matched the teacher in half the steps.
     is_quick = facts.unlabeled.examples >= facts.train.examples and facts.has_turn_labels
     epochs = math.ceil(best.epochs / 2) if is_quick else best.epochs
-    same = replace(best, epochs=epochs, mtl=None, is_student=True)
+    same = replace(best, epochs=epochs, mtl=None)
     if lineup.small is None:
         return {"same": same}
     small = _run_of(lineup.small, facts, 1.5 * same.steps, best.epoch_steps)
     reuses = any(each.is_pretrained and each.encoder == lineup.small for each in trials)
     lr = rounded(1.5 * small.lr) if lineup.small.pace > 1 else small.lr
-    return {"same": same, "small": replace(small, lr=lr, is_pretrained=reuses, is_student=True)}
+    return {"same": same, "small": replace(small, lr=lr, is_pretrained=reuses)}

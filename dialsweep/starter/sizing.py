@@ -4,30 +4,33 @@ The time goes first to what adds most to the model. That is a strong encoder tra
 enough, then the students, then the portfolio. A search and its confirmation get what is left.
 """
 
-import heapq
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from bisect import bisect
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from dialsweep.config import trees
 from dialsweep.core.dialogue import Json
 from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.settings.recipe import Recipe
+from dialsweep.stages.costs.machine import Machine
+from dialsweep.stages.costs.schedule import TimedJob, makespan, starting_seconds, trained_share
+from dialsweep.stages.costs.sizes import SetSize
+from dialsweep.stages.costs.workload import Workload
+from dialsweep.stages.pretrain import PRETRAIN
+from dialsweep.stages.stage import stages
+from dialsweep.stages.tallies import SCORED
 from dialsweep.starter import portfolio
-from dialsweep.starter.costs import Costs
 from dialsweep.starter.encoders import Lineup, lineups_for
 from dialsweep.starter.facts import Facts, describe
-from dialsweep.starter.machine import Machine
 from dialsweep.starter.portfolio import Candidate
 
 MOST_TRIALS = 40
 _MOST_TEACHERS = 8
 _USED_SHARE = 0.92  # the rest is a margin for the error of the estimates
-_START_SECONDS = 45  # reading, Ray and its workers, the linear model and the report
-_SECONDS_PER_TOKEN = 1e-5  # of tokenizing
-_THREAD_GAIN = 0.7  # a run on n threads is taken to be n ** 0.7 times as fast as on one
 _DRAWN_COST = 1.25  # a drawn trial has more losses and more context than the defaults, on average
-_SHARE_NOT_STOPPED = 0.75
 _LEAST_DRAWN_TO_STOP = 4
 _FEWEST_STEPS = 20
 _LONG_RUN_STEPS = 3000
@@ -35,11 +38,23 @@ _CONFIRMATIONS = ((3, 5, 24), (2, 3, 12), (1, 3, 8))
 """The finalists, the seeds, and the fewest trials that are worth so much confirming."""
 
 
+@cache
+def _recipe(run: Candidate, most_pretraining_steps: int, **shared: Any) -> Recipe:
+    own = {
+        "train.epochs": run.epochs,
+        "train.min_epoch_steps": min(run.epoch_steps, portfolio.MIN_EPOCH_STEPS),
+        "train.losses.dal.start_after": run.dal_start,
+    }
+    tree = {"pretrain": run.pretraining(most_pretraining_steps)}
+    return Recipe.model_validate(trees.with_values(tree, run.searched_values() | own | shared))
+
+
 @dataclass(frozen=True)
 class SizedSweep:
     """A sweep that `init` might write. `size_sweep` chooses one, and `tree` spells it out."""
 
-    costs: Costs
+    facts: Facts
+    machine: Machine
     lineup: Lineup
     listed: tuple[Candidate, ...]
     """The defaults, and then the entries of the portfolio that there is time for."""
@@ -60,9 +75,9 @@ class SizedSweep:
     def pretrained(self) -> Candidate | None:
         return next((each for each in self.listed if each.is_pretrained), None)
 
-    @property
+    @cached_property
     def students(self) -> dict[str, Candidate]:
-        return portfolio.students(self.lineup, self.costs.facts, list(self.listed))
+        return portfolio.students(self.lineup, self.facts, list(self.listed))
 
     @property
     def teachers(self) -> int:
@@ -71,91 +86,117 @@ class SizedSweep:
     @property
     def taught_turns(self) -> int:
         """The most unlabelled turns that teachers read: enough for a new batch at every step."""
-        raw, examples = (
-            self.costs.facts.unlabeled,
-            self.students["same"].steps * portfolio.BATCH_SIZE,
-        )
+        raw, examples = self.facts.unlabeled, self.students["same"].steps * portfolio.BATCH_SIZE
         return 100 * math.ceil(examples * raw.turns / raw.examples / 100)
 
     @property
+    def train_dialogues(self) -> int | None:
+        """The size of the sample, if the runs are shorter than a pass. The baseline gets it too."""
+        share = self.defaults.epoch_steps / portfolio.pass_steps(self.facts)
+        return math.ceil(share * self.facts.train.dialogues) if share < 1 else None
+
+    def _load(
+        self, run: Candidate, evaluations: int = 1, pretraining_steps: int = 1, **sets: SetSize
+    ) -> Workload:
+        facts, raw = self.facts, self.facts.unlabeled
+        shared = {
+            "task": facts.task,
+            "data.max_train_dialogues": self.train_dialogues,
+            "model.max_length": facts.max_length,
+            "model.precision": "bf16" if self.machine.bf16_gain > 1 else "auto",
+            "train.evaluations": evaluations,
+            "train.probe": facts.suits_a_probe,
+        }
+        text = SetSize(
+            facts.train.dialogues + raw.dialogues, tokens=facts.train.tokens + raw.tokens
+        )
+        sets = sets or {"train": facts.train, "dev": facts.dev, "unlabeled": raw, "text": text}
+        recipe = _recipe(run, pretraining_steps, **shared)
+        return Workload(recipe, run.encoder, sets, facts.labels, self.machine)
+
+    @cached_property
     def evaluations(self) -> int:
         """Up to four, as long as they add at most a fifth to a run."""
-        training = self.defaults.steps * self.costs.step(self.defaults)
-        one = self.costs.evaluation(self.defaults)
-        return max(1, min(4, int(training / 5 / max(one, 1e-6))))
+        load = self._load(self.defaults)
+        one = max(load.reading([self.facts.dev]), 1e-6)
+        return max(1, min(4, int(load.steps * load.step() / 5 / one)))
 
     @property
     def stops_early(self) -> bool:
         """With few trials each is wanted whole, as a teacher, and a rung has none to compare."""
         return self.drawn >= _LEAST_DRAWN_TO_STOP and self.evaluations == 4
 
-    @property
-    def pretraining_steps(self) -> int:
+    @cached_property
+    def _pretraining_steps(self) -> int:
         """Pretraining may take as long as one run of the defaults."""
+        if not self.pretrained:
+            return 1
+        step = PRETRAIN.step_seconds(self._load(self.pretrained))
+        most = max(1, int(self._load(self.defaults, self.evaluations).finetuning() / step))
+        return PRETRAIN.steps(self._load(self.pretrained, pretraining_steps=most))
+
+    @property
+    def pretraining(self) -> Json:
         assert self.pretrained
-        step = self.costs.pretraining_step(self.pretrained.encoder)
-        affordable = self._run(self.defaults) / step
-        return max(1, min(self.costs.full_pretraining_steps(), int(affordable)))
+        return self.pretrained.pretraining(self._pretraining_steps)
 
-    def _run(self, run: Candidate) -> float:
-        return self.costs.run(run, self.evaluations)
+    def _phases(self, machine: Machine) -> Iterator[list[TimedJob]]:
+        """The jobs that the space's plan will have. Each stage says how long its own take."""
+        facts, best, students = self.facts, self.defaults, self.students.values()
 
-    def _searching(self) -> Iterator[float]:
-        for run in self.listed:
-            steps = self.pretraining_steps if run is self.pretrained else 0  # the others share it
-            yield self._run(run) + steps * self.costs.pretraining_step(run.encoder)
-        share = _SHARE_NOT_STOPPED if self.stops_early else 1.0
-        yield from [share * _DRAWN_COST * self._run(self.defaults)] * self.drawn
+        def job(stage: str, run: Candidate, times: float = 1, **sets: SetSize) -> TimedJob:
+            load = self._load(run, self.evaluations, self._pretraining_steps, **sets)
+            seconds = times * stages()[stage].seconds(replace(load, machine=machine))
+            needs = ["pretrain"] if stage == "finetune" and run.is_pretrained else []
+            return TimedJob(stage, seconds, needs)
 
-    def _phases(self) -> Iterator[Iterable[float]]:
-        """The seconds of each job, in groups of which each waits for the one before."""
-        costs, facts, best = self.costs, self.costs.facts, self.defaults
-        yield self._searching()
+        share = trained_share((1, 2), 4, 2, self.trials) if self.stops_early else 1
+        yield [
+            *([job("linear", best)] if facts.has_turn_labels else []),
+            *([job("pretrain", self.pretrained)] if self.pretrained else []),
+            *(job("finetune", run) for run in self.listed),
+            *[job("finetune", best, share * _DRAWN_COST)] * self.drawn,
+        ]
         if self.confirm:
             finalists, seeds = self.confirm
-            own, finalist = self._run(best), _DRAWN_COST * self._run(best)
-            yield [own, *[finalist] * finalists] * seeds
-            yield [each + costs.reading(best, facts.test) for each in (own, finalist)] * seeds
-        if students := self.students.values():
-            share = min(1.0, self.taught_turns / facts.unlabeled.turns)
-            yield [
-                share * costs.reading(each, facts.unlabeled) + costs.reading(each, facts.dev)
-                for each in (*self.listed, *[best] * self.drawn)[: self.teachers]
-            ]
-            yield map(self._run, students)
-        yield [costs.reading(each, facts.test) for each in (best, *students)]
+            yield [job("finetune", best), *[job("finetune", best, _DRAWN_COST)] * finalists] * seeds
+            sets = {"train": facts.train, "dev": facts.dev, SCORED: facts.test}
+            yield [job("finetune", best, times, **sets) for times in (1, _DRAWN_COST)] * seeds
+        if students:
+            taught = facts.unlabeled.part(self.taught_turns / facts.unlabeled.turns)
+            teachers = (*self.listed, *[best] * self.drawn)[: self.teachers]
+            yield [job("teach", run, dev=facts.dev, taught=taught) for run in teachers]
+            yield [job("distill", run) for run in students]
+        yield [job("score", run, dev=facts.dev, test=facts.test) for run in (best, *students)]
 
-    @property
+    @cached_property
     def seconds(self) -> float:
         """From the start of `run` to its end, with the workers that `run` would start."""
-        machine, facts = self.costs.machine, self.costs.facts
+        machine, facts = self.machine, self.facts
         workers = min(machine.gpus or machine.cores, max(2, self.trials // 4))
-        speed = 1.0 if machine.gpus else (machine.cores // workers) ** _THREAD_GAIN
+        phases = self._phases(machine.on_threads(machine.cores // workers))
         tokens = sum(each.tokens for each in (facts.train, facts.dev, facts.test, facts.unlabeled))
-        working = sum(_on_workers(jobs, workers) for jobs in self._phases())
-        return _START_SECONDS + tokens * _SECONDS_PER_TOKEN + working / speed
+        return starting_seconds(tokens) + sum(makespan(jobs, workers) for jobs in phases)
 
 
-def _on_workers(jobs: Iterable[float], workers: int) -> float:
-    """When the last job ends, if each goes to the first worker that is free."""
-    ends = [0.0] * workers
-    for seconds in jobs:
-        heapq.heapreplace(ends, ends[0] + seconds)
-    return max(ends)
+def _with_search(plan: SizedSweep, seconds: float) -> SizedSweep:
+    """The plan with as many drawn trials as fit."""
+    longer = [replace(plan, drawn=n) for n in range(1, MOST_TRIALS - plan.trials + 1)]
+    return [plan, *longer][bisect(longer, seconds, key=lambda each: each.seconds)]
 
 
 def _filled(plan: SizedSweep, seconds: float) -> SizedSweep:
     """The plan with as much of the portfolio as fits, and then with a search."""
-    for run in portfolio.portfolio(plan.lineup, plan.costs.facts, plan.defaults):
+    if plan.seconds > seconds:
+        return plan
+    for run in portfolio.portfolio(plan.lineup, plan.facts, plan.defaults):
         if (longer := replace(plan, listed=(*plan.listed, run))).seconds <= seconds:
             plan = longer
-    counts = range(MOST_TRIALS - plan.trials, -1, -1)
     for finalists, seeds, least_trials in _CONFIRMATIONS:
-        confirmed = (replace(plan, drawn=n, confirm=(finalists, seeds)) for n in counts)
-        for each in confirmed:
-            if each.trials >= least_trials and each.seconds <= seconds:
-                return each
-    return next((each for n in counts if (each := replace(plan, drawn=n)).seconds <= seconds), plan)
+        confirmed = _with_search(replace(plan, confirm=(finalists, seeds)), seconds)
+        if confirmed.trials >= least_trials and confirmed.seconds <= seconds:
+            return confirmed
+    return _with_search(plan, seconds)
 
 
 def _lengths(wanted: float, least: float) -> Iterator[float]:
@@ -191,12 +232,12 @@ def _demands(lineups: list[Lineup], facts: Facts) -> Iterator[_Demand]:
     yield _Demand(lineups[-1], _FEWEST_STEPS, 2)
 
 
-def size_sweep(costs: Costs, lineups: list[Lineup], hours: float) -> SizedSweep:
+def size_sweep(facts: Facts, machine: Machine, lineups: list[Lineup], hours: float) -> SizedSweep:
     """The best plan that ends in time or, if none does, the shortest. The best lineup is first."""
-    for lineup, least_steps, least_trials, needs_confirmation in _demands(lineups, costs.facts):
-        for steps in _lengths(portfolio.wanted_steps(lineup.main, costs.facts), least_steps):
-            best = portfolio.defaults(lineup, costs.facts, steps)
-            plan = _filled(SizedSweep(costs, lineup, (best,)), _USED_SHARE * 3600 * hours)
+    for lineup, least_steps, least_trials, needs_confirmation in _demands(lineups, facts):
+        for steps in _lengths(portfolio.wanted_steps(lineup.main, facts), least_steps):
+            best = portfolio.defaults(lineup, facts, steps)
+            plan = _filled(SizedSweep(facts, machine, lineup, (best,)), _USED_SHARE * 3600 * hours)
             if plan.trials >= least_trials and (plan.confirm or not needs_confirmation):
                 return plan
     return plan
@@ -208,4 +249,4 @@ def plan_for(
     """`chosen` holds the keys that the user set. Its task and its encoder are sized for."""
     facts = describe(sets, chosen.get("task"))
     lineups = lineups_for(facts, *(trees.get(chosen, f"model.{k}") for k in ("encoder", "layers")))
-    return size_sweep(Costs(facts, machine), lineups, hours)
+    return size_sweep(facts, machine, lineups, hours)

@@ -40,7 +40,7 @@ def _about_the_sets(space: Space, sets: Mapping[str, DialogueSet]) -> Iterator[s
 
 
 def _about_the_time(plan: SizedSweep, space: Space, hours: float) -> Iterator[str]:
-    machine, config = plan.costs.machine, space.default
+    machine, config = plan.machine, space.default
     minutes = max(1, round(plan.seconds / 60))
     hardware = _count(machine.gpus or machine.cores, "idle GPU" if machine.gpus else "idle core")
     work = [f"{_count(space.sweep.trials, 'trial')}, starting with {config.model.encoder}"]

@@ -1,6 +1,5 @@
 """Spells a sized plan as the tree of a space."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +7,7 @@ from dialsweep.config import trees
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
 from dialsweep.core.dialogue import Json
 from dialsweep.settings.distill import DistillSettings
-from dialsweep.starter import costs, portfolio
+from dialsweep.starter import portfolio
 from dialsweep.starter.encoders import BASE
 from dialsweep.starter.portfolio import Candidate, rounded
 from dialsweep.starter.sizing import SizedSweep
@@ -37,7 +36,7 @@ def _for_each_encoder(plan: SizedSweep, value: Callable[[Candidate], Any]) -> An
 
 
 def _model(plan: SizedSweep) -> Json:
-    facts, main, partner = plan.costs.facts, plan.defaults.encoder, _partner(plan)
+    facts, main, partner = plan.facts, plan.defaults.encoder, _partner(plan)
     model: Json = {"encoder": main.name}
     if partner:
         model["encoder"] = {"choice": [main.name, partner.encoder.name], "default": main.name}
@@ -45,7 +44,7 @@ def _model(plan: SizedSweep) -> Json:
         model["layers"] = main.layers
     if (max_length := min(facts.max_length, main.max_length)) != 128:
         model["max_length"] = max_length
-    if plan.costs.machine.prefers_bf16:
+    if plan.machine.bf16_gain > 1:
         model["precision"] = "bf16"
     model |= TASKS[facts.task].starter_settings(single=facts.is_single)
     if "pooling" in model and not main.is_masked_lm:
@@ -55,22 +54,11 @@ def _model(plan: SizedSweep) -> Json:
     return model | {"dropout": {"choice": [0.1, 0.2], "default": 0.1}}
 
 
-def _pretraining(plan: SizedSweep, run: Candidate) -> Json:
-    return {
-        "epochs": costs.PRETRAINING_EPOCHS,
-        "max_steps": plan.pretraining_steps,
-        "batch_size": costs.PRETRAINING_BATCH,
-        "lr": rounded(3 * run.lr),
-        "mask_rate": costs.PRETRAINING_MASK_RATE,
-        "objectives": {"mlm": {"softmax": "corpus"}},
-    }
-
-
 def _losses(plan: SizedSweep) -> Json:
     best = plan.defaults
     mask_rate = {"uniform": [0.05, 0.4], "default": best.mtl or 0.15}
     losses = {"mtl": {"enabled": _switch(on=bool(best.mtl)), "mask_rate": mask_rate}}
-    if portfolio.uses_dal(plan.costs.facts):
+    if portfolio.uses_dal(plan.facts):
         losses["dal"] = {
             "enabled": _switch(on=False),
             "student_mask_rate": {"uniform": [0.1, 0.5], "default": 0.3},
@@ -92,7 +80,7 @@ def _learning_rate(plan: SizedSweep) -> Json:
 
 
 def _train(plan: SizedSweep) -> Json:
-    facts, best = plan.costs.facts, plan.defaults
+    facts, best = plan.facts, plan.defaults
     train: Json = {
         "epochs": _for_each_encoder(plan, lambda run: run.epochs),
         "min_epoch_steps": min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS),
@@ -115,27 +103,12 @@ def _train(plan: SizedSweep) -> Json:
     return train | {"losses": _losses(plan)}
 
 
-def _searched_values(run: Candidate) -> Json:
-    values = {
-        "model.encoder": run.encoder.name,
-        "model.context_turns": run.context,
-        "pretrain.enabled": run.is_pretrained,
-        "train.lr": run.lr,
-        "train.frozen_layers": run.frozen_layers,
-        "train.losses.mtl.enabled": bool(run.mtl),
-        "train.losses.mtl.mask_rate": run.mtl,
-        "train.losses.dal.enabled": bool(run.dal),
-        "train.losses.dal.student_mask_rate": run.dal,
-    }
-    return {key: value for key, value in values.items() if value is not None}
-
-
 def _starting_point(run: Candidate, best: Candidate) -> Json:
     """The keys in which a run differs from the defaults. A loss's rate implies that it is on."""
-    usual = _searched_values(best)
+    usual = best.searched_values()
     if run.encoder != best.encoder:  # the space freezes no layer of a second encoder
         usual["train.frozen_layers"] = 0
-    changed = {k: value for k, value in _searched_values(run).items() if usual.get(k) != value}
+    changed = {k: value for k, value in run.searched_values().items() if usual.get(k) != value}
     return {k: v for k, v in changed.items() if not (k.startswith("train.losses.") and v is True)}
 
 
@@ -153,7 +126,7 @@ def _student(plan: SizedSweep, run: Candidate) -> Json:
     if is_distribution(_model(plan).get("context_turns")):
         values["model.context_turns"] = run.context
     if run.is_pretrained and plan.pretrained:  # the same keys, so that the encoder is shared
-        values["pretrain"] = {"enabled": True} | _pretraining(plan, plan.pretrained)
+        values["pretrain"] = {"enabled": True} | plan.pretraining
     elif plan.pretrained and "model.encoder" in values:
         values["pretrain"] = False
     return values | {"train.losses": {}}
@@ -174,18 +147,18 @@ def _sweep(plan: SizedSweep, chosen: Json) -> Json:
 
 def starter_tree(plan: SizedSweep, data: Json, chosen: Json) -> Json:
     """`data` names the sets. `chosen` holds the keys that the user set, which the caller adds."""
-    facts, best = plan.costs.facts, plan.defaults
+    facts = plan.facts
     tree: Json = {"task": facts.task, "metric": "f1"}
     if facts.choose_by != "dev":
         tree["choose_by"] = facts.choose_by
-    if (share := best.epoch_steps / portfolio.pass_steps(facts)) < 1:
-        data = data | {"max_train_dialogues": math.ceil(share * facts.train.dialogues)}
+    if plan.train_dialogues:
+        data = data | {"max_train_dialogues": plan.train_dialogues}
     tree |= {"data": data, "model": _model(plan)}
     if run := plan.pretrained:
         enabled = _switch(on=False)
         if _partner(plan):
             enabled = {BY_ENCODER: {run.encoder.name: True, OTHER_ENCODERS: False}}
-        tree["pretrain"] = {"enabled": enabled} | _pretraining(plan, run)
+        tree["pretrain"] = {"enabled": enabled} | plan.pretraining
     tree["train"] = _train(plan)
     if students := plan.students:
         listed = {name: _student(plan, each) for name, each in students.items()}

@@ -10,7 +10,6 @@ from dialsweep.messages.errors import InputError
 from dialsweep.record.model import Run
 from dialsweep.search.stopping import rungs_of
 from dialsweep.stages import pretrain
-from dialsweep.stages.job import Job
 from dialsweep.storage.location import Location
 
 _MAY_NOT_FIT = (
@@ -96,25 +95,21 @@ class Setup:
         seeds = range(self.settings.seeds)
         return [(row, params, seed + more) for more in seeds for row, params, seed in cells]
 
-    def _pretrained_spaces(self) -> list[Space]:
-        spaces = self.space.rows.values() or [self.space]
-        return [each for each in spaces if any(c.pretrain.enabled for c in each.variants())]
+    @cached_property
+    def listed_trials(self) -> list[Run]:
+        """The trials that no sampler draws: a grid's, or the defaults and `sweep.start_with`."""
+        space = self.space
+        points = [] if self.grid else [space.defaults, *space.starting_points()]
+        cells = enumerate(self.grid or [(None, each, space.default.seed) for each in points])
+        return [Run(trial=n, row=row, params=params, seed=seed) for n, (row, params, seed) in cells]
 
     @cached_property
-    def pretraining_count(self) -> float:
+    def pretrainings(self) -> float:
         """The most pretrainings that the space can ask for. A searched range makes it infinite."""
-        if self.pretrainings is not None:
-            return len(self.pretrainings)
-        return sum(each.count(pretrain.KEYS) or math.inf for each in self._pretrained_spaces())
-
-    @cached_property
-    def pretrainings(self) -> list[Job] | None:
-        """Each pretraining that the space can ask for, or None if they are too many to list."""
-        spaces, jobs = self._pretrained_spaces(), {}
-        if sum(each.count(pretrain.KEYS) or math.inf for each in spaces) > max(100, self.trials):
-            return None
-        for space in spaces:
-            for config in map(space.config, space.points(pretrain.KEYS) or ()):
-                if (prepared := self.prepare(config)).pretraining:
-                    jobs[prepared.pretraining] = pretrain.PRETRAIN.job(config, prepared)
-        return list(jobs.values())
+        rows = self.space.rows.values() or [self.space]
+        spaces = [each for each in rows if any(c.pretrain.enabled for c in each.variants())]
+        count = sum(each.count(pretrain.KEYS) or math.inf for each in spaces)
+        if count > max(100, self.trials):  # too many to see which of them are the same
+            return count
+        configs = (each.config(p) for each in spaces for p in each.points(pretrain.KEYS) or ())
+        return len({self.prepare(config).pretraining for config in configs} - {None})

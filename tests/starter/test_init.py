@@ -11,7 +11,7 @@ from dialsweep.config.shipped import shipped_spaces
 from dialsweep.core.dialogue import Slot
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import read_dialogues
-from dialsweep.starter import machine
+from dialsweep.stages.costs import machine
 from tests.support import read_lines, write_lines
 
 

@@ -1,10 +1,6 @@
-import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
-import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -12,23 +8,24 @@ from dialsweep.api import open_space
 from dialsweep.config.yaml_file import parse_yaml
 from dialsweep.core.dialogue import Dialogue, Turn
 from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.stages.costs.machine import Machine
+from dialsweep.stages.costs.sizes import SetSize
+from dialsweep.stages.linear import Linear
 from dialsweep.starter import encoders
 from dialsweep.starter.comments import commented
-from dialsweep.starter.costs import Costs
-from dialsweep.starter.facts import Facts, SetSize, describe
-from dialsweep.starter.machine import Machine, _seconds, measure
+from dialsweep.starter.facts import Facts, describe
 from dialsweep.starter.sizing import size_sweep
 from dialsweep.starter.tree import starter_tree
 
 LAPTOP = Machine(cores=2, gpus=0, flops=130e9, numbers=6e8)
-SERVER = Machine(cores=32, gpus=0, flops=400e9, numbers=9e8, prefers_bf16=True)
+SERVER = Machine(cores=32, gpus=0, flops=130e9, numbers=9e8, bf16_gain=3)
 GPU = Machine(cores=8, gpus=1, flops=100e12, numbers=1e11)
 
 
 def size(examples, turns_each=10):
     previous, whole = (10, 55) if turns_each > 1 else (0, 11)
     return SetSize(
-        -(-examples // turns_each), 10 * examples, examples, 11, previous, whole, examples
+        -(-examples // turns_each), examples, 10 * examples, examples, 11, previous, whole
     )
 
 
@@ -40,7 +37,7 @@ MULTI_LABEL = replace(INTENTS, is_single=False)
 
 
 def sized(facts, hours, machine=LAPTOP):
-    plan = size_sweep(Costs(facts, machine), encoders.lineups_for(facts), hours)
+    plan = size_sweep(facts, machine, encoders.lineups_for(facts), hours)
     data = {"train": "/train.csv", "dev": "/dev.csv"}
     data |= {"unlabeled": "/raw.csv"} if facts.unlabeled.examples else {}
     return plan, open_space(starter_tree(plan, data, {}))
@@ -112,6 +109,16 @@ def test_many_labels_get_many_epochs_and_single_utterances_no_context():
     assert space.default.model.context_turns == 0
     assert not space.default.distill.enabled
     assert not any("dal" in key or "pretrain" in key for key in space.dimensions)
+
+
+def test_a_slow_baseline_is_counted_and_gets_a_sample_that_leaves_time_for_trials(monkeypatch):
+    many = replace(MULTI_LABEL, labels=2000, train=size(20_000, 1))
+    monkeypatch.setattr(Linear, "seconds", lambda _, load: 0)
+    before = sized(many, 5 / 60)[0].train_dialogues
+    monkeypatch.setattr(Linear, "seconds", lambda _, load: 300 * load.train.examples / before)
+    plan, space = sized(many, 5 / 60)
+    assert 300 * space.default.data.max_train_dialogues / before < plan.seconds < 300
+    assert plan.trials >= 2
 
 
 def test_a_key_that_cannot_matter_is_left_out():
@@ -220,41 +227,3 @@ def test_lengths_count_the_context_and_long_turns_raise_the_limit():
     )
     assert facts.max_length == 128
     assert describe({"train": dialogue_set("word " * 200)}).max_length == 256
-
-
-def test_the_machines_rates_are_those_of_a_computer():
-    machine = measure(1)
-    assert 1e8 < machine.flops < 1e16
-    assert machine.numbers < machine.flops
-
-
-def test_the_slow_first_calls_of_a_process_do_not_lower_the_rates(monkeypatch):
-    spent = []
-    monkeypatch.setattr("time.thread_time", lambda: sum(spent))
-
-    def work():
-        spent.append(1 / 32 if len(spent) < 20 else 1 / 128)
-
-    assert _seconds(work, torch.device("cpu")) == 1 / 128
-
-
-THREADS_OF_THE_TIMED_PRODUCTS = """
-from threadpoolctl import threadpool_info
-from dialsweep.starter import machine
-
-def seconds(*_):
-    print(max(each["num_threads"] for each in threadpool_info() if each["user_api"] == "openmp"))
-    return 1.0
-
-machine._seconds = seconds
-machine.measure(2)
-"""
-
-
-@pytest.mark.slow
-def test_each_core_is_timed_on_one_thread_so_that_no_other_does_its_work():
-    variables = os.environ | {"OMP_NUM_THREADS": "4", "CUDA_VISIBLE_DEVICES": ""}
-    command = [sys.executable, "-c", THREADS_OF_THE_TIMED_PRODUCTS]
-    assert set(subprocess.check_output(command, env=variables, text=True).replace("\n", "")) == {
-        "1"
-    }

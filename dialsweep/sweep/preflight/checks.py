@@ -15,7 +15,7 @@ from dialsweep.data.sets import SET_KEYS
 from dialsweep.messages.progress import say, warn
 from dialsweep.report.words import counted
 from dialsweep.stages import pretrain
-from dialsweep.sweep.preflight.estimate import estimate, pretrainings_to_do
+from dialsweep.sweep.preflight.estimate import estimate
 from dialsweep.sweep.setup import Setup
 
 
@@ -28,13 +28,12 @@ def _warnings(setup: Setup) -> Iterator[str]:
         yield from encoder_warnings(config)
     for config in setup.space.variants("model.encoder"):
         yield from data_warnings(config, setup.prepare(config))
-    if setup.pretraining_count == math.inf:
+    if setup.pretrainings == math.inf:
         searched = setup.space.dimensions.items()
         keys = [k for k, each in searched if k.startswith(pretrain.KEYS) and not each.every_value()]
         yield (
             f"{', '.join(keys) or 'The space'} takes too many values for trials to share a "
-            f"pretraining, so this can cost {counted(setup.trials, 'pretraining')}. Give it a "
-            "`choice` of a few."
+            "pretraining, so each needs its own. Give it a `choice` of a few."
         )
 
 
@@ -43,11 +42,10 @@ def brief(setup: Setup) -> list[str]:
     warnings = list(dict.fromkeys(_warnings(setup)))
     for warning in warnings:
         warn(warning)
-    if 0 < (count := setup.pretraining_count) < math.inf:
-        to_do = count if setup.pretrainings is None else len(pretrainings_to_do(setup))
-        stored = "" if setup.pretrainings is None else f", {count - to_do} already stored"
-        cost = min(to_do, setup.trials)
-        say(f"The space has {counted(int(count), 'pretraining')}{stored}: it can cost {cost}.")
+    if 0 < (count := setup.pretrainings) < setup.trials:
+        say(f"These {setup.trials} trials share up to {counted(int(count), 'pretraining')}.")
+    elif 1 < setup.trials <= count < math.inf:
+        say(f"These {setup.trials} trials may each need a pretraining of their own.")
     return warnings
 
 

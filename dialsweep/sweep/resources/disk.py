@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from dialsweep.messages.errors import InputError
-from dialsweep.stages import costs
+from dialsweep.stages.costs.disk import checkpoint_bytes, model_bytes
 from dialsweep.stages.stage import stages
 from dialsweep.sweep.scheduler.forecast import later_jobs
 from dialsweep.sweep.setup import Setup
@@ -39,11 +39,11 @@ class DiskPlan:
         fixed = REPORT_BYTES + BYTES_PER_RUN * (setup.trials + setup.reruns + 1)
         fixed += sum(file.stat().st_size for folder in tokenizers for file in folder.iterdir())
         return cls(
-            max(costs.model_bytes(*pair) for pair in pairs),
-            max(costs.checkpoint_bytes(*pair) for pair in pairs),
+            max(model_bytes(*pair) for pair in pairs),
+            max(checkpoint_bytes(*pair) for pair in pairs),
             fixed + sum(stages()[job.stage].stored_bytes(job) for job in later),
             setup.finalists + 1 + setup.teachers,
-            setup.pretraining_count,
+            min(setup.pretrainings, setup.trials + sum(job.role == "model" for job in later)),
             (setup.settings.max_disk_gb or math.inf) * 1e9,
         )
 
@@ -67,6 +67,11 @@ class DiskPlan:
                 "fewer finalists."
             )
         return max(n for n in range(1, 1025) if self._least(n) <= self.cap)
+
+    def expected(self, slots: int, trained_bytes: int) -> float:
+        """The likely size at the fullest moment. A checkpoint has three times the trained bytes."""
+        models = self.kept_models + slots + self.pretrainings
+        return min(self.cap, self.fixed + models * self.model + (slots + 0.5) * 3 * trained_bytes)
 
     def most_encoders(self, slots: int) -> float:
         """How many pretrained encoders may be kept for later trials and sweeps."""

@@ -1,45 +1,34 @@
 """How long the rest of a sweep will take, found by playing its plan through on a copy."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from random import Random
 from statistics import fmean
 
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Record, Result, Run
+from dialsweep.record.model import Entry, Record, Result, Run
+from dialsweep.stages.costs.machine import TYPICAL, Machine
+from dialsweep.stages.costs.schedule import TimedJob, makespan, trained_share
+from dialsweep.stages.costs.sizes import NO_ENCODER
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Job
 from dialsweep.stages.stage import stages
 from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished, with_needs
 from dialsweep.sweep.setup import Setup
 
-_HANDOVER_SECONDS = 1.0  # from one job to the next
 _TIMED_RUNS = 20
+_MOST_PLAYED = 48  # any more trials are taken to be like these
 _WEIGHT_OF_THE_GUESS = 3  # in trials that have ended
-_LEAST_SHARE = 0.05  # of its steps must be done before a run's own speed is believed
+_LEAST_SHARE = 0.05  # of its steps must be done before a job's own speed is believed
 
 
-def _is_timed(run: Run) -> bool:
-    return run.state != "failed" and run.step > _LEAST_SHARE * run.steps > 0
+def _is_timed(entry: Entry) -> bool:
+    return entry.state != "failed" and entry.step > _LEAST_SHARE * entry.steps > 0
 
 
-def _trained_share(record: Record, reduction: int) -> float:
-    """How much of its training a trial gets on average, if each rung lets 1 in `reduction` pass."""
-    stretches = pairwise((0, *record.rungs, record.evaluations))
-    done = sum((end - start) / reduction**passed for passed, (start, end) in enumerate(stretches))
-    return done / record.evaluations
-
-
-def effort(job: Job) -> float:
-    return stages()[job.stage].effort(job)
-
-
-def makespan(jobs: Iterable[Job], seconds: Callable[[Job], float], slots: int) -> float:
-    """When the last job ends, if each starts in its turn once its needs have ended."""
-    free, ends = [0.0] * slots, dict[str, float]()
-    for job in jobs:
-        start = max([free.pop(0), *(ends.get(need.name, 0) for need in job.needs.values())])
-        ends[job.name] = start + seconds(job)
-        free = sorted([*free, ends[job.name]])
-    return max(free)
+def blank_record(setup: Setup) -> Record:
+    """Stands for the record of a sweep that has not begun."""
+    return Record(asked=setup.trials, finalists=setup.finalists)
 
 
 def play(plan: Plan, record: Record, trials: Sequence[Run] = ()) -> list[list[Job]]:
@@ -64,70 +53,96 @@ def play(plan: Plan, record: Record, trials: Sequence[Run] = ()) -> list[list[Jo
 
 
 class Forecast:
-    """Turns each stage's own estimate of effort into seconds, at the speed of the runs so far."""
+    """Adds up what the stages say that their jobs cost, and corrects it by the runs timed so far.
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
+    `check` gives it this machine's rates. A running sweep gives none, as its workers may be other
+    machines. It then has no answer until a run has been timed.
+    """
+
+    def __init__(self, plan: Plan, machine: Machine | None = None) -> None:
+        self._plan, self._setup, self._machine = plan, plan.setup, machine
+        self._stored: dict[str, bool] = {}
+
+    def _is_stored(self, job: Job) -> bool:
+        if job.name not in self._stored:
+            stage = stages()[job.stage]
+            folder = stage.shared_folder(job.name, self._setup.settings.storage)
+            self._stored[job.name] = folder is not None and stage.find(folder) is not None
+        return self._stored[job.name]
+
+    def estimate(self, job: Job) -> float:
+        """The job's seconds, before any correction."""
+        return stages()[job.stage].seconds(Workload.of(job, self._machine or TYPICAL))
 
     def _timer(self, record: Record) -> Callable[[Job], float] | None:
         timed = [run for run in record.runs if _is_timed(run)][-_TIMED_RUNS:]
-        if not timed:
+        if not timed and not self._machine:
             return None
-        entries, jobs = record.entries, [self._plan.run_job(run) for run in timed]
-        trials = {run.trial: run.whole_seconds for run in timed}
-        rates: dict[str | None, list[float]] = {}
-        for run, job in zip(timed, jobs, strict=True):
-            for kind in (None, job.config.model.encoder):
-                rates.setdefault(kind, []).append(run.whole_seconds / effort(job))
+        entries, trials = record.entries, {run.trial: run.whole_seconds for run in timed}
+        ratios: dict[str | None, list[float]] = defaultdict(list)
+        for run in timed:
+            job = self._plan.run_job(run)
+            for encoder in (None, job.config.model.encoder):
+                ratios[encoder].append(run.whole_seconds / self.estimate(job))
 
         def seconds(job: Job) -> float:
-            entry = entries.get(job.name)
-            if entry and entry.step > _LEAST_SHARE * entry.steps > 0:
+            entry = entries.get(job.name, Entry())
+            if _is_timed(entry):
                 whole = entry.whole_seconds
             elif job.run and job.run.trial in trials:
                 whole = trials[job.run.trial]
+            elif Workload.of(job, TYPICAL).encoder == NO_ENCODER:  # no GPU makes a baseline faster
+                whole = self.estimate(job)
             else:
-                whole = effort(job) * fmean(rates.get(job.config.model.encoder, rates[None]))
-            return _HANDOVER_SECONDS + max(
-                0, whole - (entry.seconds if entry and entry.step else 0)
-            )
+                ratio = fmean(ratios[job.config.model.encoder] or ratios[None] or [1])
+                whole = 0 if self._is_stored(job) else ratio * self.estimate(job)
+            return max(0, whole - (entry.seconds if entry.step else 0))
 
         return seconds
 
-    def seconds_with(self, record: Record, trials: Sequence[Run], slots: int) -> float | None:
-        """The time that is left if `trials` are the last to be drawn. None until a run is timed."""
+    def seconds_with(
+        self, record: Record, trials: Sequence[Run], slots: int, share: float = 1.0
+    ) -> float | None:
+        """The time that is left if `trials` are the last, and each takes `share` of a whole run."""
         if (seconds := self._timer(record)) is None:
             return None
-        return sum(makespan(jobs, seconds, slots) for jobs in play(self._plan, record, trials))
+        names = {trial.name for trial in trials}
+
+        def timed(job: Job) -> TimedJob:
+            needs = [need.name for need in job.needs.values()]
+            return TimedJob(job.name, seconds(job) * (share if job.name in names else 1), needs)
+
+        return sum(makespan(map(timed, jobs), slots) for jobs in play(self._plan, record, trials))
+
+    def _stand_in(self, number: int) -> Run:
+        """The trial of that number if it is known beforehand, and otherwise a random one."""
+        space, listed, random = self._setup.space, self._setup.listed_trials, Random(number)
+        if number < len(listed):
+            return listed[number]
+        params = space.sample(lambda _, each: each.at(random.random()))
+        return listed[0].model_copy(
+            update={"trial": number, "params": params if space.is_valid(params) else space.defaults}
+        )
 
     def seconds_left(self, record: Record, slots: int) -> float | None:
-        """The trials that are still to be drawn are taken to be like those so far.
-
-        The first trials are seldom stopped early, so what they took is blended with a guess of
-        what early stopping will leave of a trial.
-        """
-        undrawn = record.asked - len(record.trials) if record.wants_trials else 0
-        timed = [trial for trial in record.trials if _is_timed(trial)]
-        if not timed:
-            return None
-        missing = min(undrawn, max(0, record.finalists + 1 - len(record.trials)))
-        numbers = range(len(record.trials), len(record.trials) + missing)
-        last = timed[-1]
-        stand_ins = [
-            Run(trial=n, params=last.params, row=last.row, seed=last.seed) for n in numbers
+        """The first trials are seldom stopped early, so their share is blended with a guess."""
+        setup, drawn = self._setup, len(record.trials)
+        undrawn = range(drawn, record.asked if record.wants_trials else drawn)
+        spread = undrawn[:: 1 + len(undrawn) // (_MOST_PLAYED + 1)]
+        trials = [
+            self._stand_in(number).model_copy(update={"trial": at})
+            for at, number in enumerate(spread, drawn)
         ]
-        ended = [trial.seconds for trial in timed if trial.state != "running"]
-        reduction = self._plan.run_job(last).config.sweep.stopping.reduction
-        guess = fmean(trial.whole_seconds for trial in timed) * _trained_share(record, reduction)
-        each = fmean([*ended, *[guess] * _WEIGHT_OF_THE_GUESS])
-        rest = self.seconds_with(record, stand_ins, slots) or 0.0
-        return rest + (undrawn - missing) * (each + _HANDOVER_SECONDS) / slots
+        evaluations, stopping = setup.first_config.train.evaluations, setup.settings.stopping
+        guess = trained_share(setup.rungs, evaluations, stopping.reduction, setup.trials)
+        ended = [t.step / t.steps for t in record.trials if _is_timed(t) and t.state != "running"]
+        share = fmean([*ended, *[guess] * _WEIGHT_OF_THE_GUESS])
+        return self.seconds_with(record, trials, slots, share * len(undrawn) / max(len(trials), 1))
 
 
 def later_jobs(setup: Setup) -> list[Job]:
     """The jobs, other than runs and shared ones, that a sweep would have if its defaults won."""
-    row = setup.grid[0][0] if setup.grid else None
-    params, seed = setup.space.row(row).defaults, setup.first_config.seed
-    trials = [Run(trial=n, params=params, row=row, seed=seed) for n in range(setup.teachers or 1)]
+    first = setup.listed_trials[0]
+    trials = [first.model_copy(update={"trial": n}) for n in range(setup.teachers or 1)]
     jobs = (job for phase in play(Plan(setup), Record(), trials) for job in phase)
     return [job for job in jobs if isinstance(entry := entry_of(job), Result) and not entry.shared]

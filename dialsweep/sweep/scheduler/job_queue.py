@@ -9,7 +9,7 @@ from dialsweep.record.model import OUT_OF_TIME, Record, Run
 from dialsweep.search.sampler import propose
 from dialsweep.search.stopping import Asha
 from dialsweep.stages.job import Job
-from dialsweep.sweep.scheduler.forecast import Forecast, effort
+from dialsweep.sweep.scheduler.forecast import Forecast
 from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished
 from dialsweep.sweep.setup import Setup
 
@@ -90,7 +90,7 @@ class SweepQueue(JobQueue):
         students = [job for job in jobs if job.role == "model" and job.name not in begun]
         if self._deadline is None or not students:
             return []
-        students.sort(key=effort, reverse=True)
+        students.sort(key=self._forecast.estimate, reverse=True)
         for count in range(len(students) + 1):
             _skip(without := Ledger(record), students[:count])
             seconds = self._forecast.seconds_with(without.record, [], slots) or 0.0
@@ -100,13 +100,12 @@ class SweepQueue(JobQueue):
 
     def _proposals(self, record: Record) -> Iterator[Run]:
         """The defaults, then the configs that are to be tried first, and then the sampler's."""
-        space, grid, number = self._setup.space, self._setup.grid, len(record.trials)
-        if grid or not number:
-            row, params, seed = grid[number] if grid else (None, space.defaults, space.default.seed)
-            yield Run(trial=number, params=params, row=row, seed=seed)
+        space, listed, number = self._setup.space, self._setup.listed_trials, len(record.trials)
+        if self._setup.grid or not number:
+            yield listed[number]
             return
         tried, seed = [trial.params for trial in record.trials], space.default.seed
-        for params in (*record.inherited, *space.starting_points()):
+        for params in (*record.inherited, *(trial.params for trial in listed[1:])):
             if params not in tried:
                 yield Run(trial=number, params=params, seed=seed)
         refused: list[Params] = []

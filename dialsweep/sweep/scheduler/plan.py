@@ -63,16 +63,16 @@ class Plan:
     """
 
     def __init__(self, setup: Setup) -> None:
-        self._setup = setup
+        self.setup = setup
         self._run_jobs: dict[str, Job] = {}
 
     def run_job(self, run: Run) -> Job:
         """The test sets reach a run only in a grid, or once every choice has been made."""
         key = repr((run.name, run.params, run.threads))
         if key not in self._run_jobs:
-            config = self._setup.config(run)
-            prepared = self._setup.prepare(config)
-            scored = prepared.tests if self._setup.grid else {}
+            config = self.setup.config(run)
+            prepared = self.setup.prepare(config)
+            scored = prepared.tests if self.setup.grid else {}
             if run.phase == "verdict":
                 scored = prepared.tests or {DEV: prepared.shards["dev"]}
             job = FINETUNE.job(config, prepared, run.title, scored)
@@ -92,7 +92,7 @@ class Plan:
         return replace(phase, jobs=unfinished(record, phase.jobs))
 
     def _phases(self, record: Record) -> Iterator[Phase]:
-        setup, seeds = self._setup, self._setup.settings.confirm.seeds
+        setup, seeds = self.setup, self.setup.settings.confirm.seeds
         running = [self.run_job(trial) for trial in record.trials if trial.state == "running"]
         yield Phase(
             [*jobs_at("at_start", StageContext(setup.first_config, setup.prepare)), *running]

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import torch
@@ -15,21 +15,31 @@ from dialsweep.training.hardware import best_device, compute_type, torch_resourc
 _WIDTH = 384
 _WARM_UP_CALLS = 30
 _PROBE_SECONDS = 0.2
-_BF16_GAIN = 1.5  # below this, the casts take what the faster products give
+_LEAST_BF16_GAIN = 1.5  # below this, the casts take what the faster products give
+_THREAD_GAIN = 0.7  # a run on n threads is taken to be n ** 0.7 times as fast as on one
 
 
 @dataclass(frozen=True)
 class Machine:
-    """The hardware that a sweep is sized for. The rates are those of one core, or of one GPU."""
+    """The hardware that costs are worked out for. The rates are one core's, or one GPU's."""
 
     cores: int
     gpus: int
     flops: float
-    """Floating-point operations a second in a matrix product, in the faster precision."""
+    """Floating-point operations a second in a matrix product."""
     numbers: float
     """How many numbers a second pass through an activation and a layer norm."""
-    prefers_bf16: bool = False
-    """Whether this is a CPU whose products are much faster in bf16 than in fp32."""
+    bf16_gain: float = 1.0
+    """How many times as fast a CPU's products are in bf16, where that is worth using."""
+
+    def on_threads(self, threads: int) -> "Machine":
+        """The rates of a job that has that many cores to itself."""
+        gain = 1 if self.gpus else threads**_THREAD_GAIN
+        return replace(self, flops=gain * self.flops, numbers=gain * self.numbers)
+
+
+TYPICAL = Machine(cores=1, gpus=0, flops=100e9, numbers=6e8)
+"""Serves where only the proportions between jobs count."""
 
 
 def _seconds(work: Callable[[], object], device: torch.device) -> float:
@@ -72,8 +82,6 @@ def measure(cores: int) -> Machine:
             rates = _rates(device, compute_type(device, "auto"), 1)
             return Machine(cores, torch.cuda.device_count(), *rates)
         flops, numbers = _rates(device, torch.float32, cores)
-        if compute_type(device, "bf16") == torch.bfloat16:
-            faster, _ = _rates(device, torch.bfloat16, cores)
-            if faster > _BF16_GAIN * flops:
-                return Machine(cores, 0, faster, numbers, prefers_bf16=True)
-    return Machine(cores, 0, flops, numbers)
+        has_bf16 = compute_type(device, "bf16") == torch.bfloat16
+        gain = _rates(device, torch.bfloat16, cores)[0] / flops if has_bf16 else 1.0
+    return Machine(cores, 0, flops, numbers, gain if gain > _LEAST_BF16_GAIN else 1.0)
