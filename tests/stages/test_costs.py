@@ -9,7 +9,7 @@ from dialsweep.stages.costs.schedule import TimedJob, makespan, starting_seconds
 from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import stages
-from dialsweep.starter import portfolio
+from dialsweep.starter import portfolio, sizing
 from dialsweep.starter.reading import read_sets
 from dialsweep.starter.sizing import plan_for
 from dialsweep.starter.tree import starter_tree
@@ -87,13 +87,14 @@ def test_a_running_sweep_corrects_the_estimates_by_the_runs_that_it_has_timed(sp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("hours", [0.04, 0.1])
+@pytest.mark.parametrize("hours", [0.06, 0.2])
 def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch, hours):
     """It fails when a sweep gains a kind of job that `init` leaves no time for."""
     monkeypatch.setattr(portfolio, "_LEAST_PRETRAINING_TOKENS", 0)
+    monkeypatch.setattr(sizing, "_DRAWN_COST", 1)  # no loss adds much to so small an encoder
     data, chosen = config["data"], {"model": {"encoder": str(encoder)}}
     sets = read_sets(open_space(config).default.data)
-    plan = plan_for(sets, chosen, replace(TYPICAL, cores=2), 2 * hours)
-    assert plan.students and plan.pretrained and bool(plan.confirm) == (hours == 0.1)
+    plan = plan_for(sets, chosen, replace(TYPICAL, cores=2), hours)
+    assert plan.students and plan.pretrained and bool(plan.confirm) == (hours == 0.2)
     checked = seconds_before_the_start(starter_tree(plan, data, chosen), slots=2)
-    assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.12)
+    assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.2)

@@ -113,11 +113,9 @@ def test_many_labels_get_many_epochs_and_single_utterances_no_context():
 
 def test_a_slow_baseline_is_counted_and_gets_a_sample_that_leaves_time_for_trials(monkeypatch):
     many = replace(MULTI_LABEL, labels=2000, train=size(20_000, 1))
-    monkeypatch.setattr(Linear, "seconds", lambda _, load: 0)
-    before = sized(many, 5 / 60)[0].train_dialogues
-    monkeypatch.setattr(Linear, "seconds", lambda _, load: 300 * load.train.examples / before)
+    monkeypatch.setattr(Linear, "seconds", lambda _, load: load.train.examples / 10)
     plan, space = sized(many, 5 / 60)
-    assert 300 * space.default.data.max_train_dialogues / before < plan.seconds < 300
+    assert space.default.data.max_train_dialogues / 10 < plan.seconds < 300
     assert plan.trials >= 2
 
 

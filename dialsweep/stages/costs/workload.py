@@ -25,7 +25,7 @@ _STEP_SECONDS = 0.014  # of Python
 _STEP_SECONDS_PER_LAYER = {"cpu": 0.0005, "gpu": 0.002}  # a GPU waits for its kernels' launches
 _EXAMPLE_SECONDS = 1e-4  # to batch and decode it
 _PADDING = 2  # about half of a padded batch is padding
-_LOADING_SECONDS = 2.0
+_FILE_SECONDS_PER_WEIGHT = 2e-8  # to load the model, and to save it at each evaluation
 
 
 @dataclass(frozen=True)
@@ -127,4 +127,6 @@ class Workload:
         train = self.recipe.train
         probed = [self.train.part(probing.MOST_EXAMPLES / self.train.examples)] * train.probe
         reading = self.reading([*probed, *[self.sets["dev"]] * train.evaluations])
-        return _LOADING_SECONDS + self.steps * self.step(is_student=is_student) + reading
+        weights = self.encoder.weights + self.encoder.vocabulary * self.encoder.width
+        files = (1 + train.evaluations) * weights * _FILE_SECONDS_PER_WEIGHT
+        return files + self.steps * self.step(is_student=is_student) + reading
