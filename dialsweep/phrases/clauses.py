@@ -30,7 +30,8 @@ def normalise(words: list[Word]) -> Clause:
     return tuple(_DIGITS.sub("0", word.text.lower().replace("’", "'")) for word in words)
 
 
-def _sample(texts: Iterable[str], size: int) -> list[str]:
+def sample_texts(texts: Iterable[str], size: int) -> list[str]:
+    """Distinct texts, drawn by hash: one pass, bounded memory, and no effect of the order."""
     heap: list[tuple[int, str]] = []
     kept: set[str] = set()
     for text in texts:
@@ -44,7 +45,6 @@ def _sample(texts: Iterable[str], size: int) -> list[str]:
 
 
 def sample_clauses(texts: Iterable[str], size: int) -> list[Clause]:
-    """Distinct clauses, drawn by hash: one pass, bounded memory, and no effect of the order."""
-    turns = _sample(texts, 4 * size)
+    turns = sample_texts(texts, 4 * size)
     clauses = (" ".join(normalise(words)) for turn in turns for words in split_clauses(turn))
-    return [tuple(clause.split(" ")) for clause in _sample(clauses, size)]
+    return [tuple(clause.split(" ")) for clause in sample_texts(clauses, size)]

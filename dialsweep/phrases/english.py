@@ -64,6 +64,13 @@ def _lexicon() -> dict[str, str]:
     return {word: tag.split("|")[0] for word, tag in dict.items(lexicon)}
 
 
+def is_english_word(word: str) -> bool:
+    """The lexicon also lists the foreign words and names that newspapers quote."""
+    if word in _FIXED_TAGS or _lexicon().get(word, "FW") not in ("FW", "NNP"):
+        return True
+    return len(word) > 3 and word.title() in _lexicon()  # a name in lower case
+
+
 def _can_be_verb(word: str) -> bool:
     """Whether the lexicon knows an inflection of it as a verb."""
     stems = (word, word.removesuffix("e"), word + word[-1])

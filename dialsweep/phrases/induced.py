@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dialsweep.phrases.clauses import Clause, normalise, sample_clauses, split_clauses
+from dialsweep.phrases.clauses import Clause, normalise, sample_clauses, sample_texts, split_clauses
 from dialsweep.phrases.found import MAX_WORDS, Phrases
 from dialsweep.phrases.grammar import Grammar, Sentences, em_step, random_grammar
+from dialsweep.phrases.language import can_be_tagged
 from dialsweep.phrases.tagger import tag
 from dialsweep.phrases.viterbi import best_parses
 
@@ -50,6 +51,7 @@ def _batches(
 class InducedFinder:
     vocabulary: dict[str, int]
     grammars: list[Grammar]
+    tags_verbs: bool
 
     def _tallies(self, clauses: Iterable[Clause]) -> Iterator[tuple[Clause, Tally]]:
         """Offsets count words. Single words and the whole clause are in every parse: no vote."""
@@ -65,7 +67,7 @@ class InducedFinder:
         tallies = dict(self._tallies(dict.fromkeys(clause for turn in turns for _, clause in turn)))
         return [
             Phrases(
-                tag(text).verbs,
+                tag(text).verbs if self.tags_verbs else [],
                 [
                     (words[start].start, words[end - 1].end, votes)
                     for words, clause in turn
@@ -77,7 +79,8 @@ class InducedFinder:
 
 
 def induce(texts: Iterable[str], budget: Budget) -> InducedFinder:
-    clauses = sample_clauses(texts, budget.clauses)
+    sample = sample_texts(texts, 4 * budget.clauses)
+    clauses = sample_clauses(sample, budget.clauses)
     vocabulary = _vocabulary(clauses)
     batches = [sentences for _, sentences in _batches(clauses, vocabulary)]
     grammars = []
@@ -86,4 +89,4 @@ def induce(texts: Iterable[str], budget: Budget) -> InducedFinder:
         for _ in range(budget.steps):
             grammar = em_step(grammar, batches)
         grammars.append(grammar)
-    return InducedFinder(vocabulary, grammars)
+    return InducedFinder(vocabulary, grammars, can_be_tagged(sample))

@@ -1,8 +1,11 @@
 """Verbs and noun chunks from part-of-speech taggers. Each passes over the other's script."""
 
+from collections.abc import Sequence
+
 from dialsweep.phrases.chinese import tag_chinese
 from dialsweep.phrases.english import tag_english
 from dialsweep.phrases.found import MAX_WORDS, Phrases, Span
+from dialsweep.phrases.language import is_foreign
 from dialsweep.phrases.words import has_chinese, split_words
 
 
@@ -23,8 +26,15 @@ def _merge(english: list[Span], chinese: list[Span]) -> list[Span]:
 
 
 def tag(text: str) -> Phrases:
+    """A turn in another language has no phrases, so pretraining masks random spans in it."""
+    if is_foreign(text):
+        return Phrases([], [])
     verbs, chunks = tag_english(split_words(text))
     if has_chinese(text):
         chinese_verbs, chinese_chunks = tag_chinese(text)
         verbs, chunks = _merge(verbs, chinese_verbs), _merge(chunks, chinese_chunks)
     return Phrases(verbs, [(*_shorten(text, chunk), 1.0) for chunk in chunks])
+
+
+def tag_all(texts: Sequence[str]) -> list[Phrases]:
+    return [tag(text) for text in texts]

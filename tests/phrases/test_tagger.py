@@ -1,6 +1,8 @@
 import pytest
 
+from dialsweep.messages.errors import InputError
 from dialsweep.phrases import phrase_finder
+from dialsweep.phrases.induced import Budget, induce
 from dialsweep.phrases.words import split_words
 
 
@@ -44,7 +46,28 @@ def test_words_keep_numbers_and_hyphens_whole_and_split_clitics():
     assert " ".join(word.text for word in words) == wanted
 
 
-def test_the_tagger_does_not_read_the_corpus():
-    texts = iter(["unread"])
-    phrase_finder("tagger", texts)
-    assert list(texts) == ["unread"]
+FOREIGN = {
+    "German": ["Ich möchte ein Taxi", "Wann fährt der nächste Zug?", "Wo ist mein Paket?", "danke"],
+    "French": ["Je voudrais réserver une table", "Annulez mon vol de demain", "oui merci"],
+    "Russian": ["Я хочу заказать столик", "Где мой заказ сейчас"],
+    "Japanese": ["東京のホテルを予約したいです"],
+}
+
+
+@pytest.mark.parametrize("language", FOREIGN)
+def test_another_language_is_refused_with_the_way_out(language):
+    texts = [*FOREIGN[language], "I want to book a hotel"]
+    with pytest.raises(InputError, match="noun_phrases: induced"):
+        phrase_finder("tagger", texts)
+    induced = induce(texts, Budget(grammars=1, steps=1))(FOREIGN[language])
+    assert induced[0].spans
+    assert not any(each.verbs for each in induced)
+
+
+def test_a_foreign_turn_among_english_ones_is_not_tagged():
+    english = [f"book gate {n} at ljubljana" for n in range(20)] + ["play zvooq lastfm on my hifi"]
+    german, *others = phrase_finder("tagger", english + FOREIGN["German"])(
+        [FOREIGN["German"][0], *english]
+    )
+    assert (german.verbs, german.spans) == ([], [])
+    assert all(each.spans for each in others)
