@@ -3,6 +3,7 @@
 import ast
 import json
 import math
+import re
 import warnings
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,7 +13,13 @@ from dialsweep.messages.errors import InputError
 from dialsweep.readers.values import NO_ACT, checked_acts, checked_text, json_value, shown
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_DASHES = ("–", "—")  # what autocorrection makes of a typed hyphen
+_SAME_AS = {
+    **dict.fromkeys(("–", "—"), NO_ACT),  # what autocorrection makes of a typed hyphen
+    **dict.fromkeys(("#N/A", "#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!"), ""),
+}
+_FLAG = r"[01](?:\.0*)?"
+_FLAGS = re.compile(rf"[\[(]\s*{_FLAG}(?:[\s,]+{_FLAG})+\s*[\])]|{_FLAG}(?:[\s,;|]+{_FLAG}){{2,}}")
+"""Zeros and ones as numpy or a tuple prints them, or at least three without brackets."""
 
 
 def is_blank(cell: object) -> bool:
@@ -39,21 +46,21 @@ def cell_text(cell: object, name: str, place: str) -> str:
 
 
 def cell_acts(cell: object, separator: str, place: str) -> tuple[str, ...] | None:
-    if isinstance(cell, str) and cell.startswith('{"choices"'):
-        cell = printed_value(cell) or cell
-    if isinstance(cell, dict) and "choices" in cell:  # Label Studio's JSON-MIN and CSV
-        cell = cell["choices"]
-    if isinstance(cell, list | tuple):
-        return checked_acts(cell, separator, place)
-    text = cell_text(cell, "acts", place).strip()
-    if not text.startswith("["):
-        return checked_acts(NO_ACT if text in _DASHES else text, separator, place)
-    if not isinstance(listed := printed_value(text), list):
-        raise InputError(
-            f"{place}: acts is {shown(text)}, which starts like a list and is not one. "
-            f'Write inform{separator}request, or ["inform", "request"].'
-        )
-    return checked_acts(listed, separator, place)
+    if not isinstance(cell, list | tuple | dict):
+        text = cell_text(cell, "the label", place).strip()
+        if _FLAGS.fullmatch(text):
+            cell = [float(each) for each in re.findall(r"[\d.]+", text)]
+        elif not text.startswith(("[", '{"choices"')):
+            return checked_acts(_SAME_AS.get(text, text), separator, place)
+        elif not isinstance(cell := printed_value(text), list | dict):
+            raise InputError(
+                f"{place}: the label is {shown(text)}, which starts like a list and is not one. "
+                f'Write inform{separator}request, or ["inform", "request"].'
+            )
+    answer = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
+    if isinstance(answer, dict):  # Label Studio's JSON-MIN and CSV
+        cell = answer.get("choices", answer.get("taxonomy", cell))
+    return checked_acts(cell, separator, place)
 
 
 def printed_value(text: str) -> object:

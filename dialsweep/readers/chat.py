@@ -3,32 +3,29 @@
 Beside its turns, a log holds instructions and tool traffic, which are left out.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from dialsweep.readers.keys import Fields, checked_object, first_of, required
+from dialsweep.readers.keys import Fields, first_of, required
 from dialsweep.readers.options import plain_name
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.values import checked_name, checked_text
 
-TURN_LISTS: tuple[str, ...] = (
-    "turns",
-    "messages",
-    "conversations",
-    "conversation",
-    "contents",
-    "chat",
-)
-TURN_LISTS += ("dialogue", "dialog", "utterances", "prompt", "input", "completion", "chosen")
+OWN_LISTS = ("turns", "messages")
+"""Whatever stands under these keys is meant as turns."""
+_LOG_LISTS = ("conversations", "conversation", "contents", "chat", "dialogue", "dialog")
+TURN_LISTS = (*OWN_LISTS, *_LOG_LISTS, "utterances", "prompt", "input", "completion", "chosen")
 """The keys under which an object may list its turns, the surest first."""
 
 ROLE_KEYS = ("role", "from", "author", "type")
 _TEXT_KEYS = ("value", "parts", "message")
-_NOT_SPEAKERS = {"developer", "function", "tool", "ipython", "observation", "reasoning"}
-_NOT_SPEAKERS |= {"functioncall", "functionresponse", "functioncalloutput"}
-_NOT_SPEAKERS |= {"toolcall", "toolresponse", "toolresult"}
-_CALL_KEYS = ("tool_calls", "function_call")
-_TOOL_PARTS = ("tool", "function", "thinking")
+_NOT_A_SPEAKER = re.compile(
+    r"developer|ipython|observation|reasoning|thinking|compaction|item_reference"
+    r"|(tool|function|mcp)(_?(call|response|result)|_.*)?|.*_call(_output)?|functioncalloutput"
+)
+_NOT_SAID = re.compile("tool|function|thinking|thought|reasoning|executable|execution")
+"""The kinds of part, and the keys of a message, that hold what the user never saw."""
 _PAIRS = (
     ("instruction", "output"),
     ("instruction", "response"),
@@ -45,12 +42,20 @@ _PAIRS = (
 
 def is_bare_log(items: Sequence[object]) -> bool:
     """Whether a list holds only messages, with nothing that would make them a table's rows."""
-    allowed = {"role", "content", "from", "value", "name", "acts", "slots", "weight"}
-    allowed |= {*_CALL_KEYS, "tool_call_id"}
-    return bool(items) and all(
-        isinstance(each, Mapping) and each.keys() <= allowed and ("role" in each or "from" in each)
-        for each in items
-    )
+    allowed = {"role", "content", "from", "value", "parts", "name", "acts", "slots", "weight"}
+
+    def is_message(fields: Fields) -> bool:
+        keys = {key for key in fields if key != "refusal" and not _NOT_SAID.search(key)}
+        is_item = fields.get("type") == "message" or _is_no_speaker(str(fields.get("type")))
+        return (keys <= allowed and bool(keys & {"role", "from"})) or (
+            is_item and "text" not in keys
+        )
+
+    return bool(items) and all(isinstance(each, Mapping) and is_message(each) for each in items)
+
+
+def _is_no_speaker(role: str) -> bool:
+    return bool(_NOT_A_SPEAKER.fullmatch(re.sub(r"[\s-]", "_", role.lower())))
 
 
 def pair_keys(fields: Fields) -> tuple[str, str] | None:
@@ -84,13 +89,12 @@ def spoken(
     columns = reading.options.columns
     speaker = columns.name("speaker")
     role_keys = ("role", speaker, "speaker", *ROLE_KEYS)
-    roles = [checked_name(required(m, at, *role_keys), "the role", at) for m, at in messages]
+    roles = [_role(message, role_keys, place) for message, place in messages]
     system_speaks = _system_speaks(roles, reading)
     for role, (message, place) in zip(roles, messages, strict=True):
-        name = plain_name(role)
-        if name in _NOT_SPEAKERS and not reading.listed_side(role):
+        if _is_no_speaker(role) and not reading.listed_side(role):
             continue
-        if name == "system" and not system_speaks and message.get("acts") is None:
+        if plain_name(role) == "system" and not system_speaks and message.get("acts") is None:
             continue
         text_keys: tuple[str, ...] = ("content", columns.text, "text")
         if not any(key in message for key in text_keys):
@@ -103,6 +107,12 @@ def spoken(
             yield rest | {speaker: role, columns.text: text}, place
 
 
+def _role(message: Fields, keys: Sequence[str], place: str) -> str:
+    if "parts" in message and not first_of(message, *keys):
+        return "user"  # Gemini's default
+    return checked_name(required(message, place, *keys), "the role", place)
+
+
 def _key_of(message: Fields, keys: Sequence[str]) -> str:
     return next((key for key in keys if message.get(key) is not None), keys[0])
 
@@ -111,7 +121,7 @@ def _system_speaks(roles: list[str], reading: Reading) -> bool:
     """Whether `system` is this log's name for the one who answers the user."""
     others = reading.options.speakers.others
     sides = [
-        reading.listed_side(role, in_log=True) or (plain_name(role) not in _NOT_SPEAKERS and others)
+        reading.listed_side(role, in_log=True) or (not _is_no_speaker(role) and others)
         for role in roles
     ]
     answering = {plain_name(r) for r, side in zip(roles, sides, strict=True) if side == "system"}
@@ -119,30 +129,23 @@ def _system_speaks(roles: list[str], reading: Reading) -> bool:
 
 
 def _text(message: Fields, keys: Sequence[str], place: str) -> str | None:
+    """What was said, a refusal included. None is a message with only reasoning or tool traffic."""
     content = first_of(message, *keys)
-    if not content and first_of(message, *_CALL_KEYS):
-        return None
-    if content is None and any(key in message for key in keys):
-        return ""
-    if isinstance(content, list | tuple):
-        return _joined(content, place)
-    return checked_text(required(message, place, *keys), "the content", place)
+    if not content and isinstance(message.get("refusal"), str):
+        content = message["refusal"]
+    has_more = any(value and _NOT_SAID.search(str(key)) for key, value in message.items())
+    if content is None and not has_more and not any(key in message for key in keys):
+        required(message, place, *keys)
+    listed = content if isinstance(content, list | tuple) else [content]
+    parts = [part if isinstance(part, Mapping) else {"text": part} for part in listed]
+    said = list(filter(_is_said, parts))
+    texts = (first_of(part, "text", "refusal", "transcript") for part in said)
+    text = "\n".join(checked_text(each, "the content", place) for each in texts if each is not None)
+    return text if text.strip() or not (has_more or len(said) < len(parts)) else None
 
 
 def _is_said(part: Fields) -> bool:
     """Most tools give a part a `type`. Gemini and Bedrock name its only key after its kind."""
     filled = [key for key, value in part.items() if value is not None]
     kind = str(part.get("type") or ("" if "text" in filled else filled)).lower()
-    return not part.get("thought") and not any(word in kind for word in _TOOL_PARTS)
-
-
-def _joined(content: Sequence[object], place: str) -> str | None:
-    parts = [
-        {"text": part} if isinstance(part, str) else checked_object(part, "a part", place)
-        for part in content
-    ]
-    said = list(filter(_is_said, parts))
-    if parts and not said:
-        return None
-    texts = [part["text"] for part in said if part.get("text") is not None]
-    return "\n".join(checked_text(text, "a part's text", place) for text in texts)
+    return not part.get("thought") and not _NOT_SAID.search(kind)

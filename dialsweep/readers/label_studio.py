@@ -1,34 +1,21 @@
 """Label Studio's JSON export. Its JSON-MIN, CSV and CoNLL exports need no reader of their own."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from dialsweep.core.dialogue import Dialogue
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import hints
-from dialsweep.readers.keys import (
-    Fields,
-    JsonRecord,
-    checked_list,
-    checked_object,
-    first_of,
-    required,
-)
+from dialsweep.readers.columns import recognized
+from dialsweep.readers.keys import Fields, JsonRecord, checked_list, checked_object, first_of
+from dialsweep.readers.paragraphs import Conversation, paragraph_rows
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.rows import record_rows
-from dialsweep.readers.table import Table
-from dialsweep.readers.values import checked_name, shown
+from dialsweep.readers.values import shown
 
 _ANNOTATIONS = ("annotations", "completions")
 
-
-class _Result(NamedTuple):
-    """One answer to one control of the labelling form."""
-
-    control: str
-    value: Fields
+_Results = list[tuple[str, Fields]]
+"""The answers to a labelling form: the name of a control, and its value."""
 
 
 def is_task(fields: Fields) -> bool:
@@ -38,53 +25,68 @@ def is_task(fields: Fields) -> bool:
     return isinstance(fields.get("data"), Mapping) and (is_exported or is_alone) and not is_ours
 
 
-def dialogues(tasks: Sequence[JsonRecord], table: Table, reading: Reading) -> Iterator[Dialogue]:
+def task_rows(tasks: Sequence[JsonRecord], reading: Reading) -> Iterator[JsonRecord]:
     """A task is one turn, or a dialogue if it is shown as paragraphs. Predictions are not read."""
+    columns, conversations = reading.options.columns, []
     results = [_results(task, reading) if reading.labels else None for task in tasks]
-    control = _acts_control(results, tasks[0].place, reading)
-    has_spans = any("start" in each.value for own in results for each in own or ())
-    rows = (
-        row
-        for task, own in zip(tasks, results, strict=True)
-        for row in _rows(task, own, control, has_spans, reading)
-    )
-    return table.add_file(record_rows(rows, reading))
+    answers = [answer for own in results for answer in own or ()]
+    control = _acts_control(answers, tasks[0].place, reading)
+    has_spans = any("start" in value for _, value in answers)
+    for task, own in zip(tasks, results, strict=True):
+        data = checked_object(task.fields.get("data"), "data", task.place)
+        if paragraphs := _paragraphs(data, reading):
+            conversations.append(Conversation(task, paragraphs, own or []))
+            continue
+        row = {"id": task.fields.get("id", task.default_id)}
+        row |= {"text": next(iter(data.values()))} if len(data) == 1 else data
+        if reading.labels:
+            lists = [value["choices"] or [] for name, value in own or () if name == control]
+            chosen = [act for each in lists for act in checked_list(each, "choices", task.place)]
+            row[columns.name("acts")] = None if own is None else chosen
+        if has_spans:
+            row[columns.name("slots")] = [value for _, value in own or () if "labels" in value]
+        yield task._replace(fields=row)
+    yield from paragraph_rows(conversations, control, reading)
 
 
-def _results(task: JsonRecord, reading: Reading) -> list[_Result] | None:
-    """The answers of the ground truth, or else of the last annotation that was not skipped."""
-    place = task.place
-    listed = checked_list(first_of(task.fields, *_ANNOTATIONS) or [], "annotations", place)
-    annotations = [checked_object(each, "an annotation", place) for each in listed]
-    done = [each for each in annotations if not each.get("was_cancelled")]
+def _results(task: JsonRecord, reading: Reading) -> _Results | None:
+    """The answers of the ground truth, or else of the last annotation that still stands."""
+
+    def objects(listed: object, name: str) -> list[Fields]:
+        items = checked_list(listed or [], f"the list of {name}s", task.place)
+        return [checked_object(each, f"one {name}", task.place) for each in items]
+
+    done = [
+        each
+        for each in objects(first_of(task.fields, *_ANNOTATIONS), "annotation")
+        if not each.get("was_cancelled") and each.get("last_action") != "rejected"
+    ]
     answers = [
         [
-            _Result(
-                str(checked_object(each, "a result", place).get("from_name")),
-                checked_object(each.get("value") or {}, "a result's value", place),
-            )
-            for each in checked_list(annotation.get("result") or [], "result", place)
+            (str(each.get("from_name")), _value(each.get("value") or {}, task.place))
+            for each in objects(annotation.get("result"), "result")
         ]
         for annotation in [each for each in done if each.get("ground_truth")] or done
     ]
-    if len({tuple(sorted(map(_compared, each))) for each in answers}) > 1:
+    if len({frozenset(json.dumps(each, default=str) for each in own) for own in answers}) > 1:
         problem = (
             "this task's annotations disagree, and later ones may too. The last of each is read: "
             "mark another as the ground truth to have that one read."
         )
-        reading.warn(place, problem, kind="annotations")
+        reading.warn(task.place, problem, kind="annotations")
     return answers[-1] if answers else None
 
 
-def _compared(result: _Result) -> str:
-    return json.dumps(result, sort_keys=True, default=str)
+def _value(given: object, place: str) -> Fields:
+    """Its `choices` are the labels of a whole turn, and may be paths through a taxonomy."""
+    value = dict(sorted(checked_object(given, "a result's value", place).items()))
+    is_of_a_slot = "start" in value and "startOffset" not in value
+    return value | {"choices": None if is_of_a_slot else first_of(value, "taxonomy", "choices")}
 
 
-def _acts_control(results: Sequence[list[_Result] | None], place: str, reading: Reading) -> str:
-    """The name of the control whose choices are the acts, or an empty one."""
-    names = list(
-        dict.fromkeys(each.control for own in results for each in own or () if _choices(each.value))
-    )
+def _acts_control(answers: _Results, place: str, reading: Reading) -> str:
+    """The name of the control whose choices are the intents, or an empty one."""
+    names = list(dict.fromkeys(name for name, value in answers if value["choices"]))
     wanted = reading.options.columns.name("acts")
     if len(names) > 1 and wanted not in names:
         raise InputError(
@@ -94,83 +96,12 @@ def _acts_control(results: Sequence[list[_Result] | None], place: str, reading: 
     return wanted if wanted in names else "".join(names)
 
 
-def _choices(value: Fields) -> Any:
-    """The labels of a whole text. Of a path through a taxonomy, the last step is the label."""
-    paths = value.get("taxonomy")
-    if isinstance(paths, list):
-        return [path[-1] if isinstance(path, list) and path else path for path in paths]
-    return None if "start" in value and "startOffset" not in value else value.get("choices")
-
-
-def _rows(
-    task: JsonRecord, results: list[_Result] | None, control: str, has_spans: bool, reading: Reading
-) -> Iterator[JsonRecord]:
-    data = dict(checked_object(required(task.fields, task.place, "data"), "data", task.place))
-    name = task.fields.get("id", task.default_id)
-    paragraphs = next((each for each in data.values() if _are_paragraphs(each)), None)
-    if paragraphs:
-        yield from _paragraph_rows(task, name, paragraphs, results or [], control, reading)
-        return
-    if len(data) == 1:
-        data = {"text": next(iter(data.values()))}
-    acts = None
-    if results is not None:
-        acts = [act for each in results if each.control == control for act in _acts(each, task)]
-    labels: dict[str, Any] = {reading.options.columns.name("acts"): acts}
-    if has_spans:
-        spans = [each.value for each in results or () if "labels" in each.value]
-        labels[reading.options.columns.name("slots")] = spans
-    yield task._replace(fields={"id": name, **data, **(labels if reading.labels else {})})
-
-
-def _acts(result: _Result, task: JsonRecord) -> Sequence[Any]:
-    return checked_list(_choices(result.value) or [], "choices", task.place)
-
-
-def _are_paragraphs(value: object) -> bool:
-    items = value if isinstance(value, list) else []
-    return bool(items) and all(isinstance(each, Mapping) and "text" in each for each in items)
-
-
-def _paragraph_rows(
-    task: JsonRecord,
-    name: object,
-    paragraphs: Sequence[Fields],
-    results: list[_Result],
-    control: str,
-    reading: Reading,
-) -> Iterator[JsonRecord]:
-    """A label over a whole paragraph is an act, and one over a part of it is a slot."""
-    acts, slots = defaultdict[int, list[Any]](list), defaultdict[int, list[Any]](list)
-    for result in results:
-        value = result.value
-        if "startOffset" not in value:
-            if _choices(value):
-                problem = "a choice for a whole dialogue is not read. Label its paragraphs."
-                reading.warn(task.place, problem)
-            continue
-        first, last = (_paragraph(value, key, len(paragraphs), task) for key in ("start", "end"))
-        labels = checked_list(value.get("paragraphlabels") or [], "paragraphlabels", task.place)
-        text = str(paragraphs[first]["text"])
-        is_whole = first != last or str(value.get("text", text)).strip() == text.strip()
-        for at in range(first, last + 1):
-            acts[at] += _acts(result, task) if result.control == control else []
-            acts[at] += labels if is_whole else []
-        if labels and not is_whole:
-            span = {"start": value["startOffset"], "end": value.get("endOffset")}
-            slots[first].append(span | {"text": value.get("text"), "labels": list(labels)})
-    columns = reading.options.columns
-    for at, paragraph in enumerate(paragraphs):
-        labeled = {columns.name("acts"): acts.get(at), columns.name("slots"): slots.get(at)}
-        fields = {"dialogue_id": name, **paragraph, **(labeled if reading.labels else {})}
-        yield JsonRecord(fields, f"{task.place}, paragraph {at}", task.default_id)
-
-
-def _paragraph(value: Fields, key: str, count: int, task: JsonRecord) -> int:
-    given = checked_name(required(value, task.place, key), key, task.place)
-    if not (given.isdecimal() and len(given) < 10 and int(given) < count):
-        raise InputError(
-            f"{task.place}: a label is on paragraph {shown(given)}, and the task has {count}. "
-            "Export the project again."
-        )
-    return int(given)
+def _paragraphs(data: Fields, reading: Reading) -> Any:
+    """Beside a text of the task's own, a list of objects is only an aid to the annotator."""
+    texts = [key for key, value in data.items() if isinstance(value, str)]
+    has_text = "text" in recognized(texts, reading.options.columns)
+    for value in data.values():
+        items = value if isinstance(value, list) else []
+        if items and all(isinstance(e, Mapping) and ("text" in e or not has_text) for e in items):
+            return items
+    return None

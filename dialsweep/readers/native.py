@@ -23,9 +23,6 @@ from dialsweep.readers.spans import parse_predicates, parse_slots
 from dialsweep.readers.values import checked_acts, checked_name, checked_text, shown
 from dialsweep.storage.files import write_file
 
-OWN_LISTS = chat.TURN_LISTS[:2]
-"""Whatever stands under these keys is meant as turns."""
-
 
 def parse_records(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Dialogue]:
     """Raw logs hold conversations in which nothing was said, and one must not stop a file."""
@@ -61,18 +58,20 @@ def parse_record(record: JsonRecord, reading: Reading) -> Dialogue:
     in_log = _is_log(key, [turn for turn, _ in turns], reading)
     spoken = chat.spoken(turns, reading) if in_log else turns
     extra = (item for item in fields.items() if item[0] != id_key and item[0] not in used)
-    return Dialogue(
+    dialogue = Dialogue(
         checked_name(name, "the id", place),
         tuple(_turn(turn, reading, at, in_log) for turn, at in spoken),
         reading.given(place, extra),
     )
+    is_rejected = fields.get("answer") in ("reject", "ignore")  # in Prodigy
+    return dialogue.without_labels(keep_predicates=True) if is_rejected else dialogue
 
 
 def turn_list_key(fields: Fields) -> str | None:
     """The key under which an object lists its turns, if it does."""
     for key in chat.TURN_LISTS:
         value = _as_objects(fields.get(key))
-        if key in OWN_LISTS and value is not None:
+        if key in chat.OWN_LISTS and value is not None:
             return key
         if isinstance(value, list | tuple) and all(isinstance(each, Mapping) for each in value):
             return key
@@ -102,7 +101,7 @@ def _listed_turns(fields: Fields, place: str) -> tuple[str, list[Any], set[str]]
         for answer in ("completion", "chosen"):
             if isinstance(fields.get(answer), list) and len(used) == 1:
                 listed, used = listed + fields[answer], {key, answer}
-    if key not in OWN_LISTS and listed and all(map(_is_pair, listed)):
+    if key not in chat.OWN_LISTS and listed and all(map(_is_pair, listed)):
         listed = [message for pair in listed for message in chat.pair_messages(pair)[0]]
     return key, listed, used
 
@@ -115,10 +114,10 @@ def _is_log(key: str, turns: list[Fields], reading: Reading) -> bool:
     """In a log, unlike in our own format, `system` is usually an instruction."""
     if key == "messages" and any("role" in turn for turn in turns):
         return True
-    speaker = reading.options.columns.name("speaker") if key in OWN_LISTS else "speaker"
+    speaker = reading.options.columns.name("speaker") if key in chat.OWN_LISTS else "speaker"
     if any(speaker in turn or "speaker" in turn for turn in turns):
         return False
-    return any(name in turn for turn in turns for name in chat.ROLE_KEYS)
+    return any(name in turn for turn in turns for name in (*chat.ROLE_KEYS, "parts"))
 
 
 def _turn(fields: Fields, reading: Reading, place: str, in_log: bool) -> Turn:

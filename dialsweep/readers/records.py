@@ -10,7 +10,8 @@ from dialsweep.readers import chat, label_studio
 from dialsweep.readers.columns import TURN_KEYS, named_columns, recognized
 from dialsweep.readers.keys import Fields, JsonRecord, checked_object
 from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.native import OWN_LISTS, parse_record, parse_records, turn_list_key
+from dialsweep.readers.native import parse_record, parse_records, turn_list_key
+from dialsweep.readers.numbered_labels import with_real_labels
 from dialsweep.readers.options import Columns, ReadOptions
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.rows import record_rows
@@ -33,19 +34,14 @@ def parse_dialogue(
     record = JsonRecord(checked_object(fields, "the dialogue", place), place, place)
     reading = Reading(options, labels=labels, keep_given=keep_given)
     if record.fields and _holds_a_turn(record.fields, options.columns):
-        dialogue = _single_turn(record, reading)
+        table = Table(reading)
+        found = [*table.add_file(record_rows([record], reading)), *table.dialogues()]
     else:
-        dialogue = parse_record(record, reading)
+        found = [parse_record(record, reading)]
     reading.check_speakers()
-    if not dialogue.turns:
+    if not (found and found[0].turns):
         raise InputError(f"{place}: the dialogue has no turns. Give it at least one.")
-    return dialogue
-
-
-def _single_turn(record: JsonRecord, reading: Reading) -> Dialogue:
-    table = Table(reading)
-    dialogues = [*table.add_file(record_rows([record], reading)), *table.dialogues()]
-    return dialogues[0] if dialogues else Dialogue(record.place, ())
+    return next(with_real_labels(iter(found), ()))
 
 
 def record_dialogues(
@@ -56,7 +52,8 @@ def record_dialogues(
         return
     records = chain([first], records)
     if label_studio.is_task(first.fields):
-        yield from label_studio.dialogues(list(records), table, reading)
+        rows = label_studio.task_rows(list(records), reading)
+        yield from table.add_file(record_rows(rows, reading, exported=True))
     elif _holds_a_turn(first.fields, reading.options.columns):
         yield from table.add_file(record_rows(_as_our_labels(records), reading))
     else:
@@ -67,12 +64,12 @@ def _holds_a_turn(fields: Fields, columns: Columns) -> bool:
     """Tells a table's row from a whole dialogue, also where either is badly formed."""
     keys = list(fields)
     named = named_columns(keys, columns)
-    if any(isinstance(fields.get(key), list) for key in OWN_LISTS):
+    if any(isinstance(fields.get(key), list) for key in chat.OWN_LISTS):
         return False
     if named.keys() >= set(TURN_KEYS):
         return True
     if (key := turn_list_key(fields)) and (fields[key] or "text" not in named):
-        return key in OWN_LISTS and "text" in named
+        return key in chat.OWN_LISTS and "text" in named
     found = recognized(keys, columns)
     if pair := chat.pair_keys(fields):
         # Labels, ids or names of the user's own make a table of what would be a single exchange.
@@ -80,16 +77,17 @@ def _holds_a_turn(fields: Fields, columns: Columns) -> bool:
         has_text = "text" in named and pair[0] != "instruction"
         return is_mapped or has_text or bool(found - {"text"})
     return "text" in found or not any(
-        key in OWN_LISTS or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
+        key in chat.OWN_LISTS
+        or (isinstance(value, list) and any(isinstance(v, dict) for v in value))
         for key, value in fields.items()
     )
 
 
 def _as_our_labels(records: Iterator[JsonRecord]) -> Iterator[JsonRecord]:
-    """Two tools say "unlabelled" and "no act" the other way round.
+    """Three tools have their own ways to say what a text's labels are.
 
-    doccano exports an empty list for a text that nobody has labelled yet, and NLU++ leaves out
-    `intents` where there are none.
+    doccano exports an empty list for a text that nobody has labelled yet, NLU++ leaves out
+    `intents` where there are none, and Prodigy lists the chosen options under `accept`.
     """
     sample = list(islice(records, SAMPLE_ROWS))
     keys = {key for each in sample for key in each.fields}
@@ -109,6 +107,8 @@ def _as_our_labels(records: Iterator[JsonRecord]) -> Iterator[JsonRecord]:
         fields = record.fields
         if is_nlupp:
             fields = {"intents": [], **fields}
+        elif "accept" in fields and "answer" in fields and "label" not in keys:
+            fields = {"label": fields["accept"], **fields}
         elif classes and has_classes and not (fields.get(classes) or fields.get("entities")):
             fields = {**fields, classes: None}
         yield record._replace(fields=fields)

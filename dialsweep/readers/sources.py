@@ -11,6 +11,7 @@ from dialsweep.core.dialogue import Dialogue
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import conll, corpora, delimited, frames, json_files, rasa, text_files
 from dialsweep.readers.keys import JsonRecord
+from dialsweep.readers.numbered_labels import with_real_labels
 from dialsweep.readers.options import ReadOptions
 from dialsweep.readers.reading import Notes, Reading
 from dialsweep.readers.records import record_dialogues
@@ -59,7 +60,7 @@ def read_dialogues(
     name = source if isinstance(source, str) else frames.frame_name(source)
     is_empty = True
     try:
-        for dialogue in _dialogues(source, reading):
+        for dialogue in with_real_labels(_dialogues(source, reading), reading.known_acts):
             if not reading.unknown_speakers:
                 is_empty = False
                 yield dialogue

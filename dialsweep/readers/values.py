@@ -61,24 +61,34 @@ def distinct(acts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(acts)))
 
 
+class Flags(tuple[str, ...]):
+    """A list of zeros and ones in the place of labels, until `numbered_labels` has settled it."""
+
+
 def checked_acts(value: object, separator: str, place: str) -> tuple[str, ...] | None:
-    """Reads a list of acts, or acts joined by `separator`. Nothing at all is an unlabelled turn.
+    """Reads a list of labels, or labels joined by `separator`. Nothing at all is unlabelled.
 
     The items of a list are split too, but only by a separator that the user chose.
     """
-    if value is None:
-        return None
     if isinstance(value, list | tuple):
-        acts = [checked_label(act, "a label", place) for act in value if act != ""]
+        if len(value) > 1 and all(each in (0, 1) for each in value):
+            return Flags(str(int(each)) for each in value)
+        acts = [label_path(each, place) for each in value]
         if separator != "|":
             acts = [part for act in acts for part in _split(act, separator)]
-    elif isinstance(value, str) and not value.strip():
+    elif value is None or (isinstance(value, str) and not value.strip()):
         return None
     else:
         acts = _split(checked_label(value, "the label", place), separator)
     if not any(acts) and value:
         return None
     return distinct(act for act in acts if act not in ("", NO_ACT))
+
+
+def label_path(item: object, place: str) -> str:
+    """One label. A list is a path through a taxonomy, whose last step alone may be ambiguous."""
+    steps = item if isinstance(item, list) else [item]
+    return " > ".join(checked_label(step, "a label", place) for step in steps if step != "")
 
 
 def _split(joined: str, separator: str) -> list[str]:

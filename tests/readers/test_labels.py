@@ -78,3 +78,81 @@ def test_a_rasa_project_gives_its_training_data_and_not_its_tests(tmp_path):
 def test_examples_under_a_misspelt_key_are_not_passed_over(read):
     with pytest.raises(InputError, match="line 2: this is not Rasa's NLU format"):
         read("d.yml", nlu("a").replace("examples", "example"))
+
+
+def labelled(read, name, *cells, **options):
+    """The labels that each row gets, in a table, in JSON rows or in the turns of a dialogue."""
+    if name == "d.csv":
+        content = "text,label\n" + "".join(f'hi,"{cell}"\n' for cell in cells)
+    elif name == "d.jsonl":
+        content = "\n".join(json.dumps({"text": "hi", "label": cell}) for cell in cells)
+    else:
+        turns = [{"speaker": "user", "text": "hi", "acts": cell} for cell in cells]
+        content = json.dumps({"turns": turns})
+    return acts(read(name, content, **options))
+
+
+@pytest.mark.parametrize("name", ["d.csv", "d.jsonl", "d.json"])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ([[0, 1, 0], [1, 0, 1], [0, 0, 0]], [("1",), ("0", "2"), ()]),
+        ([[0, 1], [1, 0]], [("1",), ("0",)]),
+        ([[0.0, 1.0], [True, True]], [("1",), ("0", "1")]),
+        ([[0, 1], [2]], [("0", "1"), ("2",)]),
+        ([[1], [0]], [("1",), ("0",)]),
+        ([-1, 0, 1, 2], [None, ("0",), ("1",), ("2",)]),
+        (["-1.0", "book", -100], [None, ("book",), None]),
+        ([[3, -1, -1], [-1]], [("3",), None]),
+        ([-1, -1], [None, None]),
+        ([-1, 1], [("-1",), ("1",)]),
+        ([-1, 2, -2], [("-1",), ("2",), ("-2",)]),
+    ],
+)
+def test_numbers_that_are_no_labels(read, name, cells, expected):
+    assert labelled(read, name, *cells) == expected
+
+
+@pytest.mark.parametrize("cell", ["[0 1 0]", "[0. 1. 0.]", "(0, 1, 0)", "0,1,0", "0 1 0", "0|1|0"])
+def test_a_multi_hot_cell_as_tools_print_it(read, cell):
+    assert labelled(read, "d.csv", cell, "", "#N/A") == [("1",), None, None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([0, -1, 1], "line 3: the labels are -1, 0 and 1"),
+        ([[0, 1], [0, 0, 1]], "line 3: the labels are 3 zeros and ones"),
+        (["book", [0, 0, 1]], "line 3: the labels are 3 zeros and ones"),
+    ],
+)
+def test_ambiguous_numbers_are_refused(read, cells, message):
+    with pytest.raises(InputError, match=message):
+        labelled(read, "d.csv", *cells)
+
+
+@pytest.mark.parametrize(("known", "expected"), [("0 1", None), ("0 1 2", None), ("-1 0", ("-1",))])
+def test_the_labels_of_earlier_sets_settle_what_minus_one_is(tmp_path, known, expected):
+    (path := tmp_path / "d.csv").write_text("text,label\na,-1\nb,0\nc,1")
+    assert acts(read_dialogues(str(path), ReadOptions(), known_acts=known.split()))[0] == expected
+
+
+def test_a_path_through_a_taxonomy_is_one_label(read):
+    values = [{"taxonomy": [[kind, "cancel"]]} for kind in ("order", "subscription")]
+    tasks = [{"data": {"text": "a"}, "annotations": [{"result": [{"value": v}]}]} for v in values]
+    expected = [("order > cancel",), ("subscription > cancel",)]
+    assert acts(read("export.json", json.dumps(tasks))) == expected
+    assert labelled(read, "d.jsonl", *([each] for each in values)) == expected
+    cells = (json.dumps([each]).replace('"', '""') for each in values)
+    assert labelled(read, "d.csv", *cells) == expected
+
+
+def test_only_the_dialogues_that_prodigy_accepted_are_labelled(read):
+    fields = {"turns": [{"speaker": "user", "text": "hi", "acts": ["greet"]}]}
+    lines = (json.dumps(fields | {"answer": each}) for each in ("reject", "accept", "ignore"))
+    assert acts(read("d.jsonl", "\n".join(lines))) == [None, ("greet",), None]
+
+
+def test_the_options_chosen_in_prodigy_are_labels(read):
+    fields = {"text": "hi", "options": [{"id": "a"}, {"id": "b"}], "accept": ["b"]}
+    assert acts(read("d.jsonl", json.dumps(fields | {"answer": "accept"}))) == [("b",)]

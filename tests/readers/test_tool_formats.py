@@ -128,9 +128,10 @@ def choice(label, control="intent", **more):
 
 
 def test_label_studio_gives_the_ground_truth_and_never_a_prediction(read, notes):
+    rejected = choice("b", last_action="rejected")
     tasks = [
         {"annotations": [choice("a", ground_truth=True), choice("b")]},
-        {"annotations": [choice("a"), choice("b", was_cancelled=True)]},
+        {"annotations": [choice("a"), choice("b", was_cancelled=True), rejected]},
         {"annotations": [], "predictions": [choice("b")]},
         {"annotations": [{"result": []}]},
         {"annotations": [choice("b"), choice("a")]},
@@ -150,26 +151,77 @@ def test_one_of_label_studios_controls_must_be_chosen(read):
     assert summary(read("d.json", content, columns={"acts": "mood"})) == [("hi", ("angry",), [])]
 
 
-def test_label_studios_paragraphs_are_a_dialogue(read):
-    def region(start, end, label):
-        span = {"start": "0", "end": "0", "startOffset": start, "endOffset": end}
-        return {"value": span | {"text": "to Oslo"[start:end], "paragraphlabels": [label]}}
+SAID = [("Customer", "Fly me to Oslo."), ("Agent", "From where?"), ("Customer", "Rome")]
 
-    said = [{"author": "Customer", "text": "to Oslo"}, {"author": "Agent", "text": "when?"}]
-    result = [region(0, 7, "book"), region(3, 7, "city")]
-    task = {"id": 4, "data": {"dialogue": said}, "annotations": [{"result": result}]}
-    [dialogue] = read("d.json", json.dumps([task]))
-    assert summary([dialogue]) == [*BOOK_OSLO, ("when?", None, [])]
-    assert [turn.speaker for turn in dialogue.turns] == ["user", "system"]
+
+def paragraphs_task(marks, keys=("author", "text"), quoted=True):
+    def region(at, part, label, control="labels"):
+        start = SAID[at][1].index(part)
+        value = {"start": str(at), "end": str(at), "paragraphlabels": [label]}
+        value |= {"startOffset": start, "endOffset": start + len(part)}
+        return {"from_name": control, "value": value | ({"text": part} if quoted else {})}
+
+    said = [dict(zip(keys, each, strict=True)) for each in SAID]
+    return {"data": {"chat": said}, "annotations": [{"result": [region(*m) for m in marks]}]}
+
+
+@pytest.mark.parametrize("quoted", [True, False])
+@pytest.mark.parametrize("keys", [("author", "text"), ("role", "content"), ("name", "line")])
+def test_label_studios_paragraphs_are_a_dialogue(read, keys, quoted):
+    marks = [(0, "Fly me to Oslo", "book"), (0, "Oslo", "city")]
+    marks += [(2, "Rome", "city"), (2, "Rome", "inform")]
+    [dialogue] = read("d.json", json.dumps([paragraphs_task(marks, keys, quoted)]))
+    assert summary([dialogue]) == [
+        ("Fly me to Oslo.", ("book",), [("city", "Oslo")]),
+        ("From where?", None, []),
+        ("Rome", ("inform",), [("city", "Rome")]),
+    ]
+    assert [turn.speaker for turn in dialogue.turns] == ["user", "system", "user"]
+
+
+def test_one_short_selection_does_not_make_an_intent_a_slot(read):
+    parts = ["Fly me to Oslo."] * 5 + ["me to Oslo."]
+    tasks = [paragraphs_task([(0, part, "book")]) for part in parts]
+    assert summary(read("d.json", json.dumps(tasks)))[::3] == [(SAID[0][1], ("book",), [])] * 6
+
+
+def test_each_of_several_controls_marks_intents_or_slots(read):
+    marks = [(0, SAID[0][1], "book", "a"), (0, "Oslo", "to", "b"), (2, "Rome", "from", "b")]
+    content = json.dumps([paragraphs_task(marks)])
+    assert summary(read("d.json", content))[2] == ("Rome", (), [("from", "Rome")])
+    assert summary(read("d.json", content, columns={"acts": "b"}))[2] == ("Rome", ("from",), [])
+
+
+def test_a_selection_that_ends_where_the_next_paragraph_starts_leaves_that_unlabelled(read):
+    task = paragraphs_task([(0, SAID[0][1], "book")])
+    task["annotations"][0]["result"][0]["value"] |= {"end": "1", "endOffset": 0}
+    assert [acts for _, acts, _ in summary(read("d.json", json.dumps([task])))][:2] == [
+        ("book",),
+        None,
+    ]
 
 
 def messages(role, text, *said):
     return [{role: name, text: content} for name, content in said]
 
 
+def answer(*parts):
+    return {"role": "assistant", "content": parts}
+
+
 CHAT = messages("role", "content", ("system", "Be brief."), ("user", "a"), ("assistant", "b"))
 SHAREGPT = [("system", "Be brief."), ("human", "a"), ("function_call", "{}"), ("observation", "1")]
 GEMINI = [("user", [{"text": "a"}]), ("model", [{"functionCall": {}}]), ("model", [{"text": "b"}])]
+GEMINI_ANSWER = {"role": "model", "parts": [{"text": "hm", "thought": True}, {"text": "b"}]}
+KINDS = ["web_search_call", "custom_tool_call", "custom_tool_call_output", "mcp_list_tools"]
+ITEMS = [{"type": kind, "id": "1"} for kind in [*KINDS, "reasoning", "computer_call_output"]]
+REASONING = [
+    answer({"type": "reasoning", "text": "hm"}),
+    answer({"reasoningContent": {"reasoningText": {"text": "hm"}}}),
+    answer({"executableCode": {"code": "1"}}),
+    answer({"type": "text", "text": ""}, {"type": "tool_use"}),
+    {"role": "assistant", "content": "", "reasoning_content": "hm"},
+]
 LOGS = {
     "sharegpt": {"conversations": messages("from", "value", *SHAREGPT, ("gpt", "b"))},
     "sharegpt as messages": {"messages": messages("from", "value", ("human", "a"), ("gpt", "b"))},
@@ -183,6 +235,12 @@ LOGS = {
     "prompt and completion": {"prompt": "a", "completion": "b"},
     "xtuner": {"conversation": [{"system": "Be brief.", "input": "a", "output": "b"}]},
     "bare list": CHAT,
+    "responses": {"input": [CHAT[1], *ITEMS, CHAT[2]]},
+    "responses as a bare list": [CHAT[1], *ITEMS, {"type": "message", "id": "m", **CHAT[2]}],
+    "gemini without a role": {"contents": [{"parts": [{"text": "a"}]}, GEMINI_ANSWER]},
+    "refusal": {"messages": [CHAT[1], {"role": "assistant", "content": None, "refusal": "b"}]},
+    "refusal as a part": {"messages": [CHAT[1], answer({"type": "refusal", "refusal": "b"})]},
+    "reasoning": {"messages": [CHAT[1], *REASONING, CHAT[2]]},
 }
 
 
