@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 _HAN_RANGES = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 _HAN = re.compile(f"[{_HAN_RANGES}]")
-_LETTER = rf"(?:[^\W_{_HAN_RANGES}]|[\u0300-\u036f])"
+# Accents, and the vowel signs of Hebrew, Arabic, and the scripts of India and Thailand.
+_MARKS = "\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0e3a\u0e47-\u0e4e"
+_LETTER = rf"(?:[^\W_{_HAN_RANGES}]|[{_MARKS}])"
 _WORD = re.compile(
     rf"""
       [{_HAN_RANGES}]

@@ -12,10 +12,11 @@ from decimal import Decimal
 from dialsweep.messages.errors import InputError
 from dialsweep.readers.values import NO_ACT, checked_acts, checked_text, json_value, shown
 
+SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SAME_AS = {
     **dict.fromkeys(("–", "—"), NO_ACT),  # what autocorrection makes of a typed hyphen
-    **dict.fromkeys(("#N/A", "#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!"), ""),
+    **dict.fromkeys(("#N/A", *SPREADSHEET_ERRORS), ""),
 }
 _FLAG = r"[01](?:\.0*)?"
 _FLAGS = re.compile(rf"[\[(]\s*{_FLAG}(?:[\s,]+{_FLAG})+\s*[\])]|{_FLAG}(?:[\s,;|]+{_FLAG}){{2,}}")

@@ -138,8 +138,9 @@ def _aligned(text: str, words: Sequence[str]) -> tuple[str, list[Span]] | None:
     return None if text[end:].strip() else (text, spans)
 
 
-def folder_rows(folder: Path, reading: Reading) -> Iterator[FileRow]:
+def folder_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
     """The files of the folder have one line for each utterance."""
+    folder = path if path.is_dir() else path.parent
     paths = {
         key: folder / name
         for key, name in _SEQ_FILES.items()

@@ -23,6 +23,9 @@ from dialsweep.readers.spans import parse_predicates, parse_slots
 from dialsweep.readers.values import checked_acts, checked_name, checked_text, shown
 from dialsweep.storage.files import write_file
 
+REJECTED = ("reject", "ignore")
+"""The values of `answer` with which Prodigy says that the labels are not right."""
+
 
 def parse_records(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Dialogue]:
     """Raw logs hold conversations in which nothing was said, and one must not stop a file."""
@@ -63,7 +66,7 @@ def parse_record(record: JsonRecord, reading: Reading) -> Dialogue:
         tuple(_turn(turn, reading, at, in_log) for turn, at in spoken),
         reading.given(place, extra),
     )
-    is_rejected = fields.get("answer") in ("reject", "ignore")  # in Prodigy
+    is_rejected = fields.get("answer") in REJECTED
     return dialogue.without_labels(keep_predicates=True) if is_rejected else dialogue
 
 

@@ -10,11 +10,11 @@ from dialsweep.readers import chat, label_studio
 from dialsweep.readers.columns import TURN_KEYS, named_columns, recognized
 from dialsweep.readers.keys import Fields, JsonRecord, checked_object
 from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.native import parse_record, parse_records, turn_list_key
+from dialsweep.readers.native import REJECTED, parse_record, parse_records, turn_list_key
 from dialsweep.readers.numbered_labels import with_real_labels
-from dialsweep.readers.options import Columns, ReadOptions
+from dialsweep.readers.options import Columns, ReadOptions, plain_name
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.rows import record_rows
+from dialsweep.readers.rows import FileRow, record_rows
 from dialsweep.readers.table import Table
 
 
@@ -53,11 +53,21 @@ def record_dialogues(
     records = chain([first], records)
     if label_studio.is_task(first.fields):
         rows = label_studio.task_rows(list(records), reading)
-        yield from table.add_file(record_rows(rows, reading, exported=True))
+        yield from table.add_file(record_rows(rows, reading))
     elif _holds_a_turn(first.fields, reading.options.columns):
-        yield from table.add_file(record_rows(_as_our_labels(records), reading))
+        yield from table.add_file(map(if_accepted, record_rows(_as_our_labels(records), reading)))
     else:
         yield from parse_records(records, reading)
+
+
+def if_accepted(row: FileRow) -> FileRow:
+    """Prodigy keeps the labels that were shown on a row that was rejected or ignored."""
+    layout = row.layout
+    for at in layout.unread if layout else ():
+        is_answer = layout and plain_name(layout.header[at]) == "answer" and at < len(row.cells)
+        if is_answer and str(row.cells[at]).strip().lower() in REJECTED:
+            return row._replace(values={**row.values, "acts": None, "slots": None})
+    return row
 
 
 def _holds_a_turn(fields: Fields, columns: Columns) -> bool:

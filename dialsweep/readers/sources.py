@@ -14,8 +14,7 @@ from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.numbered_labels import with_real_labels
 from dialsweep.readers.options import ReadOptions
 from dialsweep.readers.reading import Notes, Reading
-from dialsweep.readers.records import record_dialogues
-from dialsweep.readers.rows import FileRow
+from dialsweep.readers.records import if_accepted, record_dialogues
 from dialsweep.readers.streams import STANDARD_INPUT, format_suffix
 from dialsweep.readers.table import Table
 
@@ -27,6 +26,12 @@ _FORMATS = {
     **dict.fromkeys((".parquet", ".pq", ".arrow", ".feather"), "arrow"),
     **dict.fromkeys((".conll", ".bio", ".iob", ".iob2"), "conll"),
     **dict.fromkeys((".yml", ".yaml"), "rasa"),
+}
+_ROW_READERS = {
+    "delimited": delimited.read_rows,
+    "conll": conll.read_rows,
+    "seq": conll.folder_rows,
+    "plain": text_files.plain_rows,
 }
 _ANY_TEXT = ("", ".txt", ".log", ".train", ".dev", ".test")
 _MOST_UNKNOWN_SPEAKERS = 1000
@@ -89,51 +94,26 @@ def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
 
         yield from record_dialogues(hub.hub_records(source), table, reading)
     else:
-        file, part = _file_and_part(source)
-        paths = [each for path in _paths(file) for each in _project_files(path) or [path]]
+        file, mark, part = source.rpartition("#")  # `data.json#train` names one list
+        if not mark or format_suffix(Path(file)) != ".json" or os.path.exists(source):  # noqa: PTH110
+            file, part = source, ""
+        paths = [each for path in _paths(file) for each in rasa.project_files(path) or [path]]
         kinds = {path: _format(path, reading.options) for path in paths}
-        if in_yaml := [path for path in paths if kinds[path] == "rasa"]:
-            yield from table.add_file(rasa.read_rows(in_yaml, reading))
+        in_yaml = [path for path in paths if kinds[path] == "rasa"]
+        yield from table.add_file(rasa.read_rows(in_yaml, reading))
         for path, kind in kinds.items():
-            if kind == "rasa":
-                continue
-            if (rows := _rows(path, kind, reading)) is not None:
-                yield from table.add_file(rows)
-            else:
+            if kind in _ROW_READERS:
+                yield from table.add_file(map(if_accepted, _ROW_READERS[kind](path, reading)))
+            elif kind == "workbook":
+                from dialsweep.readers import excel
+
+                yield from table.add_file(map(if_accepted, excel.read_rows(path, reading)))
+            elif kind != "rasa":
                 yield from record_dialogues(_records(path, kind, part), table, reading)
     yield from table.dialogues()
 
 
-def _project_files(path: Path) -> list[Path]:
-    return rasa.project_files(path) if path.is_dir() else []
-
-
-def _file_and_part(source: str) -> tuple[str, str | None]:
-    """`data.json#train` names one list in a JSON document."""
-    file, mark, part = source.rpartition("#")
-    is_part = mark and format_suffix(Path(file)) == ".json" and not os.path.exists(source)  # noqa: PTH110
-    return (file, part) if is_part else (source, None)
-
-
-def _rows(path: Path, kind: str, reading: Reading) -> Iterator[FileRow] | None:
-    """The rows of a format that holds single turns, or None for one that holds objects."""
-    match kind:
-        case "delimited":
-            return delimited.read_rows(path, reading)
-        case "conll":
-            return conll.read_rows(path, reading)
-        case "seq":
-            return conll.folder_rows(path if path.is_dir() else path.parent, reading)
-        case "plain":
-            return text_files.plain_rows(path, reading)
-        case "workbook":
-            from dialsweep.readers import excel
-
-            return excel.read_rows(path, reading)
-    return None
-
-
-def _records(path: Path, kind: str, part: str | None) -> Iterator[JsonRecord]:
+def _records(path: Path, kind: str, part: str) -> Iterator[JsonRecord]:
     if kind == "lines":
         return json_files.line_records(path)
     if kind == "document":

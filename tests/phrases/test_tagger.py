@@ -50,6 +50,7 @@ FOREIGN = {
     "German": ["Ich möchte ein Taxi", "Wann fährt der nächste Zug?", "Wo ist mein Paket?", "danke"],
     "French": ["Je voudrais réserver une table", "Annulez mon vol de demain", "oui merci"],
     "Russian": ["Я хочу заказать столик", "Где мой заказ сейчас"],
+    "Hindi": ["मुझे दो लोगों के लिए टेबल चाहिए"],
     "Japanese": ["東京のホテルを予約したいです"],
 }
 

@@ -156,3 +156,21 @@ def test_only_the_dialogues_that_prodigy_accepted_are_labelled(read):
 def test_the_options_chosen_in_prodigy_are_labels(read):
     fields = {"text": "hi", "options": [{"id": "a"}, {"id": "b"}], "accept": ["b"]}
     assert acts(read("d.jsonl", json.dumps(fields | {"answer": "accept"}))) == [("b",)]
+
+
+@pytest.mark.parametrize("name", ["d.jsonl", "d.csv"])
+def test_only_the_rows_that_prodigy_accepted_are_labelled(read, name):
+    answers = ("reject", "accept", "ignore")
+    row = {"text": "to Oslo", "label": "book", "slots": "O B-city"}
+    lines = [json.dumps(row | {"answer": each}) for each in answers]
+    if name == "d.csv":
+        lines = ["text,label,slots,Answer", *(",".join([*row.values(), each]) for each in answers)]
+    dialogues = read(name, "\n".join(lines))
+    assert acts(dialogues) == [None, ("book",), None]
+    assert [len(each.turns[0].slots) for each in dialogues] == [0, 1, 0]
+
+
+def test_an_answer_that_is_the_label_is_not_taken_for_prodigys(read):
+    assert acts(read("d.csv", "text,answer\nno,reject", columns={"acts": "answer"})) == [
+        ("reject",)
+    ]
