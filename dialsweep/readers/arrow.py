@@ -1,4 +1,4 @@
-"""Parquet and Arrow files, with one turn or one dialogue a row."""
+"""Parquet and Arrow files and tables, with one turn or one dialogue a row."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -12,26 +12,25 @@ from dialsweep.messages.errors import InputError
 from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.streams import format_suffix, id_stem, open_bytes
 
-BATCH_ROWS = 2048
+_BATCH_ROWS = 2048
 _FILE_MAGIC = b"ARROW1"
 
 
 def file_records(path: Path) -> Iterator[JsonRecord]:
+    suffix = format_suffix(path)
     with open_bytes(path) as stream:
         try:
-            yield from batch_records(
-                _batches(stream, format_suffix(path)), str(path), id_stem(path)
-            )
+            yield from _records(_batches(stream, suffix), str(path), id_stem(path))
         except (pa.ArrowException, UnicodeDecodeError) as error:
             raise InputError(
-                f"{path} cannot be read as {format_suffix(path)[1:].title()} ({error}). "
+                f"{path} cannot be read as {suffix[1:].title()} ({error}). "
                 "Check that the file is whole, and that its name has the right ending."
             ) from None
 
 
 def _batches(stream: BinaryIO, suffix: str) -> Iterable[Any]:
     if suffix in (".parquet", ".pq"):
-        return pq.ParquetFile(stream).iter_batches(BATCH_ROWS)
+        return pq.ParquetFile(stream).iter_batches(_BATCH_ROWS)
     magic = stream.read(len(_FILE_MAGIC))
     stream.seek(0)
     if magic != _FILE_MAGIC:
@@ -40,16 +39,23 @@ def _batches(stream: BinaryIO, suffix: str) -> Iterable[Any]:
     return map(reader.get_batch, range(reader.num_record_batches))
 
 
-def batch_records(batches: Iterable[Any], name: str, stem: str) -> Iterator[JsonRecord]:
-    number = 0
-    for batch in batches:
-        features = _features(batch.schema)
-        for start in range(0, batch.num_rows, BATCH_ROWS):
-            for fields in batch.slice(start, BATCH_ROWS).to_pylist():
-                number += 1
-                yield JsonRecord(
-                    _named(fields, features), f"{name}, row {number}", f"{stem}:{number}"
-                )
+def table_records(table: Any, name: str, stem: str) -> Iterator[JsonRecord]:
+    """Takes a `datasets.Dataset`, or any table that Arrow can, such as polars'."""
+    if hasattr(table, "with_format"):
+        return _records(table.with_format("arrow").iter(_BATCH_ROWS), name, stem)
+    return _records(pa.table(table).to_batches(), name, stem)
+
+
+def _records(batches: Iterable[Any], name: str, stem: str) -> Iterator[JsonRecord]:
+    rows = (
+        _named(fields, features)
+        for batch in batches
+        for features in [_features(batch.schema)]
+        for start in range(0, batch.num_rows, _BATCH_ROWS)
+        for fields in batch.slice(start, _BATCH_ROWS).to_pylist()
+    )
+    for number, fields in enumerate(rows, 1):
+        yield JsonRecord(fields, f"{name}, row {number}", f"{stem}:{number}")
 
 
 def _features(schema: Any) -> Any:

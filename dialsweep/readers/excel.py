@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, time
 from itertools import islice
@@ -29,7 +29,7 @@ Sheet = dict[int, dict[int, Any]]
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"')
 
 
-def read_rows(path: Path, reading: Reading) -> Iterable[FileRow]:
+def read_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
     with open_bytes(path) as stream:
         sheets = _xlsx_sheets(stream) or _other_sheets(stream, path)
     if filled := {name: sheet for name, sheet in sheets.items() if sheet}:
@@ -65,20 +65,18 @@ def _other_sheets(stream: BinaryIO, path: Path) -> dict[str, Sheet]:
     stream.seek(0)
     try:
         book = CalamineWorkbook.from_filelike(stream)
-        return {
-            each.name: _sheet(each.to_python(skip_empty_area=False), each.merged_cell_ranges or ())
-            for each in map(book.get_sheet_by_name, book.sheet_names)
-        }
+        sheets = [each for each in map(book.get_sheet_by_name, book.sheet_names) if each.start]
     except CalamineError as error:
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). "
             "Save it again as .xlsx without a password, or as CSV UTF-8."
         ) from None
+    return {s.name: _sheet(s.iter_rows(), s.merged_cell_ranges or (), s.start) for s in sheets}
 
 
-def _sheet(rows: Iterable[list[Any]], merged: Iterable[Any]) -> Sheet:
+def _sheet(rows: Iterable[list[Any]], merged: Iterable[Any], start: Any = (0, 0)) -> Sheet:
     sheet = {
-        index: {at: _whole(cell) for at, cell in enumerate(row) if cell not in (None, "")}
+        index: {at: _whole(c) for at, c in enumerate(row, start[1]) if c not in (None, "")}
         for index, row in enumerate(rows)
         if not all(map(is_blank, row))
     }

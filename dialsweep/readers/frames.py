@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,24 +12,11 @@ from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.values import json_value, shown
 from dialsweep.storage.files import cache_folder, write_file
 
-_KINDS = (
-    ("pandas", "DataFrame"),
-    ("datasets", "Dataset"),
-    ("pyarrow", "Table"),
-    ("polars", "DataFrame"),
-)
-
-
-def _library(value: object) -> str | None:
-    """Imports nothing: a library whose table the user holds has been imported already."""
-    for library, name in _KINDS:
-        if library in sys.modules and isinstance(value, getattr(sys.modules[library], name, ())):
-            return library
-    return None
-
 
 def is_frame(value: object) -> bool:
-    return _library(value) is not None
+    """Goes by attributes, so that no library has to be imported to ask."""
+    has_columns = hasattr(type(value), "columns") or hasattr(type(value), "column_names")
+    return has_columns and not isinstance(value, dict)
 
 
 def frame_name(frame: object) -> str:
@@ -38,18 +24,11 @@ def frame_name(frame: object) -> str:
 
 
 def frame_records(frame: Any) -> Iterator[JsonRecord]:
-    from dialsweep.readers.arrow import batch_records
-    from dialsweep.readers.hub import dataset_records
+    from dialsweep.readers.arrow import table_records
 
     name = frame_name(frame)
-    match _library(frame):
-        case "pandas":
-            return _pandas_records(frame, name)
-        case "datasets":
-            return dataset_records(frame, name, name)
-        case library:
-            table = frame if library == "pyarrow" else frame.to_arrow()
-            return batch_records(table.to_batches(), name, name)
+    is_pandas = hasattr(frame, "itertuples")
+    return _pandas_records(frame, name) if is_pandas else table_records(frame, name, name)
 
 
 def _pandas_records(frame: Any, name: str) -> Iterator[JsonRecord]:

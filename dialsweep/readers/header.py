@@ -67,7 +67,7 @@ def _is_turn(cells: Cells, header: Cells) -> bool:
         first = str(cells[0])
         if _filled(header) > 1 or first.startswith("\ufeff"):
             return first.strip('\ufeff"') != header[0]
-    return not all(map(is_blank, cells))
+    return not all(map(is_blank, cells)) and cells != ["```"]  # which ends a pasted table
 
 
 def _check_title(above: Grid, sample: Sequence[Cells], layout: Layout, reading: Reading) -> None:

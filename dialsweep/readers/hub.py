@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.arrow import BATCH_ROWS, batch_records
+from dialsweep.readers.arrow import table_records
 from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.streams import id_stem
 
@@ -27,7 +26,7 @@ def folder_records(path: Path) -> Iterator[JsonRecord]:
             splits = ", ".join(str(path / split) for split in saved)
             raise InputError(f"{path} holds several splits. Name one of them: {splits}.")
         [saved] = saved.values()
-    return dataset_records(saved, str(path), id_stem(path))
+    return table_records(saved, str(path), id_stem(path))
 
 
 def hub_records(source: str) -> Iterator[JsonRecord]:
@@ -47,8 +46,4 @@ def hub_records(source: str) -> Iterator[JsonRecord]:
             f"{source} cannot be loaded: {error}\n"
             "Check the name and the network. A private set needs `hf auth login`."
         ) from None
-    return dataset_records(loaded, source, split)
-
-
-def dataset_records(dataset: Any, name: str, stem: str) -> Iterator[JsonRecord]:
-    return batch_records(dataset.with_format("arrow").iter(BATCH_ROWS), name, stem)
+    return table_records(loaded, source, split)

@@ -14,7 +14,7 @@ from dialsweep.readers.keys import Fields, first_of
 from dialsweep.readers.markup import label_with_role, marked_slots
 from dialsweep.readers.spans import checked_offset
 from dialsweep.readers.tags import Span, tagged_slots, word_spans
-from dialsweep.readers.values import NO_ACT, checked_name, shown
+from dialsweep.readers.values import NO_ACT, checked_label, shown
 
 _TAG = re.compile(r"O|[BI]-.+")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -68,7 +68,7 @@ def cell_slots(
                 f"{place}: {shown(text)} has {len(words)} words and {len(tags)} tags. "
                 "Give each word one tag, with O for a word outside any slot."
             )
-        checked = [tag and checked_name(tag, "a tag", place) for tag in tags]
+        checked = [tag and checked_label(tag, "a tag", place) for tag in tags]
         return tagged_slots(text, words or word_spans(text, len(tags), place), checked, place)
     offsets = _Offsets(text)
     slots = (slot for each in cell for slot in _span_slots(each, offsets, place))

@@ -83,14 +83,13 @@ class Table:
         name = cell_text(row.values["dialogue_id"], "dialogue_id", row.place).strip()
         if not name:
             raise InputError(f"{row.place}: dialogue_id is blank. Fill it in on every row.")
+        if _ROUNDED_ID.fullmatch(name):
+            raise InputError(
+                f"{row.place}: a spreadsheet has rounded the id to {name}, so different dialogues "
+                "may now share one. Export the table again, with the ids formatted as text."
+            )
         if name not in self._dialogues:
             self._dialogues[name] = _Gathered(row.place, self._file)
-            if _ROUNDED_ID.fullmatch(name):
-                problem = (
-                    f"a spreadsheet has rounded the id to {name}, so different dialogues may now "
-                    "share one. Export the table again, with the ids formatted as text."
-                )
-                self._reading.warn(row.place, problem, kind="rounded")
         gathered = self._dialogues[name]
         if gathered.file != self._file and order is None and name != self._last_id:
             raise InputError(
@@ -122,14 +121,21 @@ class Table:
     def _slots(self, row: FileRow, text: str, words: list[Span] | None) -> tuple[Slot, ...]:
         if not self._reading.labels or (cell := row.values.get("slots")) is None:
             return ()
+        # Offsets count the text as it was given, with both halves of each line break.
         given = row.values["text"]
-        if not (isinstance(given, str) and "\r\n" in given and words is None):
-            return cell_slots(cell, text, words, row.place)
+        if words is not None or not isinstance(given, str) or "\r\n" not in given:
+            given = text
+        try:
+            slots = cell_slots(cell, given, words, row.place)
+        except InputError as error:
+            if row.layout is None or self._reading.options.columns.slots:
+                raise
+            fix = hints.add(hints.column("slots", False))
+            raise InputError(f"{error} To read the table without slots, {fix}.") from None
 
-        def moved(offset: int) -> int:  # the text has lost the first half of each line break
+        def moved(offset: int) -> int:
             return offset - given.count("\r\n", 0, max(offset, 0))
 
-        slots = cell_slots(cell, given, None, row.place)
         return tuple(Slot(each.label, moved(each.start), moved(each.end)) for each in slots)
 
     def _acts(self, row: FileRow) -> Acts:
@@ -165,16 +171,15 @@ class Table:
             parts = [part.strip() for part in pieces[::2]]
             if len(parts) > 1 and any(part in places for part in parts):
                 raise InputError(
-                    f"{place}: acts is {shown(act)}, which looks like several acts. Join them "
+                    f"{place}: the label {shown(act)} looks like several labels. Join them "
                     f"with {separator}, as in {separator.join(parts)}, or "
                     f"{hints.add({'data.label_separator': pieces[1]})}. "
-                    f'If it is one act, write ["{act}"].'
+                    f'If it is one label, write ["{act}"].'
                 )
 
 
 def _own_id(row: FileRow) -> str:
-    at = row.layout.own_id if row.layout else None
-    cell = row.cells[at] if at is not None and at < len(row.cells) else None
+    cell = row.layout.cell(row.cells, row.layout.own_id) if row.layout else ""
     return checked_text(cell_as_given(cell, row.place), "id", row.place).strip() or row.default_id
 
 

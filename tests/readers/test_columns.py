@@ -2,8 +2,9 @@ import json
 
 import pytest
 
-from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.core.dialogue import Dialogue, Slot, Turn
 from dialsweep.messages.errors import InputError
+from dialsweep.readers.limits import SAMPLE_ROWS
 from tests.readers.test_tables import saved, workbook
 
 ROWS = "hi,greet\nbye,leave\n"
@@ -45,6 +46,7 @@ def test_single_utterances_keep_their_own_ids(read):
         ("text,topic\nhi,a", {}, "no column 'acts' among 'text', 'topic'"),
         ("text,label,fine\nhi,a,b", {"acts": "fien"}, "no column 'fien'"),
         ("text,label,ticket\nhi,a,b", {"dialogue_id": "tikcet"}, "no column 'tikcet'"),
+        ("text,intent,intent_2\nhi,a,b", {}, "each of 'intent', 'intent_2' could be the labels"),
         ("chat_id,session_id,text,label\n1,2,a,b", {}, "'chat_id', 'session_id' could be"),
     ],
 )
@@ -85,7 +87,6 @@ def test_an_unknown_id_column_is_refused_in_a_table_of_conversations(read, name)
         ("chat_id,von,text,label\n1,Kunde,x,p\n1,Berater,y,q", "columns.speaker': 'von'"),
         ("text,slots,topic\na b,O B-x,p", "only slots are read"),
         ("text,label\nto [Oslo](city),p", "inline_slots': True"),
-        ("chat_id,text,label\n1.23457E+17,x,p", "rounded the id"),
         ("text,label\n#NAME?,p", "took it for a formula"),
     ],
 )
@@ -94,6 +95,37 @@ def test_what_may_be_lost_gets_a_warning_with_its_place(read, notes, content, me
     [warning] = notes.warnings
     assert "d.csv, line" in warning
     assert message in warning
+
+
+@pytest.mark.parametrize("name", ["slots", "entities", "Tags"])
+@pytest.mark.parametrize("start", ["dialogue_id,speaker,text,acts", "chat_id,role,query,intent"])
+def test_slots_are_read_however_the_other_columns_are_named(read, notes, start, name):
+    content = f"{start},{name}\n1,user,to Oslo,book,O B-city"
+    assert turns(read("d.csv", content)) == [
+        (Turn("user", "to Oslo", ("book",), (Slot("city", 3, 7),)),)
+    ]
+    assert not notes.warnings
+
+
+def test_a_column_that_is_named_like_slots_and_holds_none_can_be_left_unread(read):
+    content = "dialogue_id,speaker,text,acts,entities\n1,user,fly to Oslo,book,Oslo"
+    with pytest.raises(InputError, match=r"line 2: .*columns\.slots': False"):
+        read("d.csv", content)
+    assert turns(read("d.csv", content, columns={"slots": False})) == [
+        (Turn("user", "fly to Oslo", ("book",)),)
+    ]
+
+
+def test_keys_of_labels_are_read_where_they_first_appear_after_the_sample(read):
+    late = {"text": "to Oslo", "label": "book", "entities": [[3, 7, "city"]]}
+    rows = [*[{"text": "hi", "intent": "greet"}] * SAMPLE_ROWS, late]
+    last = read("d.jsonl", "\n".join(map(json.dumps, rows)))[-1]
+    assert last.turns == (Turn("user", "to Oslo", ("book",), (Slot("city", 3, 7),)),)
+
+
+def test_a_turn_number_orders_a_table_that_names_its_other_columns(read):
+    content = "dialogue_id,turn_id,speaker,text,acts\n1,2,user,b,x\n1,1,user,a,x"
+    assert [turn.text for turn in read("d.csv", content)[0].turns] == ["a", "b"]
 
 
 def test_metadata_is_not_taken_for_a_dialogue_id(read, notes):

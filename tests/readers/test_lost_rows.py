@@ -1,3 +1,7 @@
+import csv
+import io
+import random
+
 import pytest
 
 from dialsweep.messages.errors import InputError
@@ -54,6 +58,43 @@ def test_rows_that_were_sorted_above_the_header_are_not_a_title(read, header):
 
 def test_a_label_may_have_its_columns_name(read):
     assert len(read("d.csv", "text,label\na,label\ntext,label\nb,other")) == 2
+
+
+@pytest.mark.parametrize("said", ["Question", "question", "text", "message, please"])
+def test_an_utterance_may_say_what_a_header_would(read, notes, said):
+    texts = ["track the lamp", said, "cancel the desk"]
+    from_text = read("d.csv", "\n".join(["question", *texts]), labels=False)
+    book = saved(workbook(new=[[each] for each in ["question", *texts]]))
+    for dialogues in (from_text, read("d.xlsx", book, labels=False)):
+        assert [each.turns[0].text for each in dialogues] == texts
+    assert not notes.warnings
+
+
+def test_only_the_whole_header_is_a_repeated_header(read):
+    assert len(read("d.csv", "text,label,note\nhi,label,note\ntext,label,note")) == 1
+    assert len(read("d.csv", '"text"\nhi\n\ufeff"text"\nbye', labels=False)) == 2
+
+
+@pytest.mark.parametrize("content", ["1,hi\nchat_id,text\n2,bye", "text\nhi\nquestion, label\nbye"])
+def test_unlabelled_rows_are_not_skipped_as_a_title(read, content):
+    with pytest.raises(InputError, match="looks like a turn"):
+        read("d.csv", content, labels=False)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_row_is_lost_whatever_it_says(read, seed):
+    draw = random.Random(seed)
+    words = ["text", "Question", "intent", "a,", "b;", '"', "|", "\n", "from", "007"]
+    texts = ["x " + " ".join(draw.choices(words, k=draw.randint(0, 4))) for _ in range(10)]
+    texts += draw.sample(words[:3], 2)
+    draw.shuffle(texts)
+    content = io.StringIO()
+    title = draw.choice([[], [["Data"], []], [["Export", "May"], []]])
+    rows = [[text, f"label {number}"] for number, text in enumerate(texts)]
+    csv.writer(content, delimiter=draw.choice(",;\t|")).writerows(
+        [*title, ["text", "intent"], *rows]
+    )
+    assert [each.turns[0].text for each in read("d.csv", content.getvalue())] == texts
 
 
 def test_a_sheet_that_is_not_read_is_named(read, notes):

@@ -1,10 +1,15 @@
 import io
+import os
+import subprocess
+import sys
+import zipfile
 
 import openpyxl
 import pytest
 
 from dialsweep.core.dialogue import Dialogue, Turn
 from dialsweep.messages.errors import InputError
+from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.readers.limits import MAX_TURNS
 
 HEADER = "dialogue_id,speaker,text,acts\n"
@@ -29,6 +34,8 @@ MESSY = {
     "speakers": CLEAN.replace("user", " Ｃustomer").replace("system", "AGENT "),
     "printed list": CLEAN.replace("inform|greet", "\"['inform', 'greet']\"").replace("-", "[]"),
     "printed array": CLEAN.replace("inform|greet", "['inform' 'greet']"),
+    "pasted": f"```csv\n{CLEAN}```",
+    "far down": "\n" * 300 + CLEAN,
     "short row": CLEAN.replace("NA,", "NA"),
     "trailing commas": HEADER + BODY.replace("t\n", "t,\n").replace("A,", "A,,").replace("-", "-,"),
 }
@@ -103,6 +110,7 @@ def test_a_very_long_cell_is_read(read):
         (CLEAN + "a,user,hi, you,greet", "line 6: the header has 4 cells, and this row has 5"),
         (CLEAN + "a,user,hi, you,", "line 6: the header has 4 cells"),
         (HEADER + "a,user,hi, you,\n" + BODY, "line 2: the header has 4 cells"),
+        (CLEAN + "1.23457E+17,user,hi,", "line 6: a spreadsheet has rounded the id"),
         (CLEAN + "rest of a text", "line 6: .* this row has 1"),
         (CLEAN + 'a,user,"hi,\na,user,more,\n', "line 6: a quote"),
         (CLEAN + 'a,user,hi,"inform, thank"', r"line 6: .* as in inform\|thank"),
@@ -145,6 +153,46 @@ def test_a_workbook_may_have_notes_margins_typed_cells_and_merged_ids(read):
     book["talk"]["C5"] = "bot"
     with pytest.raises(InputError, match="sheet 'talk', row 5: unknown speaker"):
         read("d.xlsx", saved(book))
+
+
+def test_a_stray_cell_far_away_costs_no_memory(tmp_path):
+    book = workbook(talk=[["text", "intent"], ["hi", "greet"]])
+    book["talk"]["Z1048576"] = " "
+    book.save(tmp_path / "d.xlsx")
+    code = (
+        "import psutil; from dialsweep.readers import ReadOptions, read_dialogues\n"
+        "rows = read_dialogues('d.xlsx', ReadOptions())\n"
+        "print(next(rows).turns[0].text, psutil.Process().memory_info().rss, len(list(rows)))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    text, memory, others = output.split()
+    assert (text, others) == ("hi", "0")
+    assert int(memory) < 300e6  # the rectangle up to that cell takes 870 MB
+
+
+def test_a_workbook_whose_styles_openpyxl_refuses_is_read_the_same(read):
+    header = [None, *HEADER.strip().split(",")]
+    book = workbook(
+        talk=[[], header, [None, 7, "user", "a_x000D_\nb", 1], [None, None, "agent", 2.0]]
+    )
+    book["talk"].merge_cells("B3:B4")
+    odd = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(saved(book))) as source, zipfile.ZipFile(odd, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'"gray125"', b'"grey"'))
+    with pytest.raises(ValueError, match="stylesheet"):
+        openpyxl.load_workbook(odd)
+    expected = [Dialogue("7", (Turn("user", "a\nb", ("1",)), Turn("system", "2")))]
+    assert read("d.xlsx", saved(book)) == read("d.xlsx", odd.getvalue()) == expected
+
+
+def test_a_path_is_never_taken_for_a_url_and_may_be_a_pipe(read):
+    assert read("a::b [1].csv", CLEAN) == EXPECTED
+    source, sink = os.pipe()
+    os.write(sink, b'{"text": "hi"}')
+    os.close(sink)
+    assert texts(read_dialogues(f"/dev/fd/{source}", ReadOptions(), labels=False)) == ["hi"]
+    os.close(source)
 
 
 def test_one_of_several_sheets_must_be_chosen(read):
