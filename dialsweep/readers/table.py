@@ -11,6 +11,7 @@ from dialsweep.core.dialogue import Dialogue, Given, Slot, Speaker, TableRow, Tu
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import hints
 from dialsweep.readers.cells import (
+    SPREADSHEET_ERRORS,
     cell_acts,
     cell_as_given,
     cell_order,
@@ -29,7 +30,6 @@ from dialsweep.readers.values import checked_text, shown
 Acts = tuple[str, ...] | None
 
 _OTHER_JOINS = re.compile(r"([,;\n，、])")
-_SPREADSHEET_ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#ERROR!", "#DIV/0!"}
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -111,7 +111,7 @@ class Table:
     def _turn(self, row: FileRow, speaker: str, side: Speaker) -> Turn:
         reading = self._reading
         text, words = _text(row)
-        if text in _SPREADSHEET_ERRORS:
+        if text in SPREADSHEET_ERRORS:
             problem = f"the text is {text}: a spreadsheet took it for a formula. Restore it."
             reading.warn(row.place, problem, kind="formula")
         text, slots = reading.unmarked(text, self._slots(row, text, words), row.place)

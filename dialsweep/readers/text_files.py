@@ -15,7 +15,6 @@ from dialsweep.readers.options import Columns
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.rows import FileRow
 from dialsweep.readers.streams import id_stem, lines, open_text
-from dialsweep.readers.values import shown
 
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*(\{|$)')
 _SEPARATOR = re.compile(r"\t|[,;|](?! )")
@@ -59,18 +58,16 @@ def plain_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
             f"{path} holds plain lines of text, which have no labels. Give it as data.unlabeled, "
             "or make it a table with a header such as `text,intent`."
         )
+    names = [line.partition(":")[0][:40] for line in _top(path) if ":" in line]
+    if {reading.listed_side(name, in_log=True) for name in names} >= {"user", "system"}:
+        raise InputError(
+            f"{path} is a transcript, whose lines start with the speakers' names, but each plain "
+            "line is one utterance of the user. Make a table with dialogue_id, speaker and text."
+        )
     with open_text(path) as text:
         for number, line in enumerate(lines(text, str(path)), 1):
             place, utterance = f"{path}, line {number}", line.lstrip("\ufeff").strip()
             if "\0" in utterance:
                 raise InputError(f"{place}: this is not text in UTF-8. Save the file as UTF-8.")
-            name, colon, _ = utterance[:40].partition(":")
-            if colon and reading.listed_side(name, in_log=True):
-                problem = (
-                    f"{shown(utterance)} starts with a speaker's name, and every line is read as "
-                    "a separate utterance of the user. For dialogues, make a table with the "
-                    "columns dialogue_id, speaker and text."
-                )
-                reading.warn(place, problem, kind="transcript")
             if utterance:
                 yield FileRow(place, f"{id_stem(path)}:{number}", {"text": utterance})

@@ -143,9 +143,10 @@ def test_plain_lines_are_unlabelled_utterances(read, name):
         read(name, content)
 
 
-def test_a_transcript_is_not_read_as_plain_lines_in_silence(read, notes):
-    read("d.txt", "Customer: hi\nAgent: hello there", labels=False)
-    assert "line 1: 'Customer: hi' starts with a speaker's name" in notes.warnings[0]
+def test_a_transcript_is_not_read_as_plain_lines(read):
+    with pytest.raises(InputError, match=r"d\.txt is a transcript"):
+        read("d.txt", "Customer: hi\nAgent: hello there", labels=False)
+    assert len(read("d.txt", "Agent: I need one\nhello", labels=False)) == 2
 
 
 def test_a_table_of_one_column_needs_no_quotes(read):
