@@ -3,10 +3,15 @@
 It is one logistic regression for each turn label, on the TF-IDF of the words and word pairs of the
 turn and, at half weight, of the turn before, and on the speaker. It reads whole words and not an
 encoder's tokens, so a tokenizer that does not suit the text cannot weaken it.
+
+With thousands of labels, fitting each on every turn would take hours. A label then learns from its
+own turns and a shortlist of the others, and keeps only its largest weights. No word is left out.
 """
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -14,47 +19,77 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from dialsweep.batches.examples import DIALOGUE, Examples, turn_examples
-from dialsweep.batches.sampling import sample_dialogues
-from dialsweep.batches.shards import Corpus, Ints, Shard
-from dialsweep.core.dialogue import Json
+from dialsweep.batches.sampling import generator, sample_dialogues
+from dialsweep.batches.shards import Corpus, Ints
 from dialsweep.core.scoring import Item, Tally
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.prepared import Prepared
+from dialsweep.data.sets import TRAINED_KEYS
 from dialsweep.data.sharding import Shards
+from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.labeler import Answers, Labeler, Place
 from dialsweep.stages.stage import Events, Stage, register_stage
+from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
-from dialsweep.training.loop import PROGRESS_SECONDS, Progress
+from dialsweep.tasks.task import Labels
+from dialsweep.training.loop import Progress
 from dialsweep.training.tensors import load_tensors, save_tensors
-from dialsweep.training.thresholds import best_threshold, decide
+from dialsweep.training.thresholds import Floats, best_threshold, decide
+
+if TYPE_CHECKING:
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
 C = 30
 EARLIER_TURN_WEIGHT = 0.5
 TARGET_WEIGHT = 5
 """A turn of `data.target` counts as this many turns of the training set."""
-_MOST_WEIGHTS = 2e7  # past this, the rarest words and pairs are left out
+MOST_NEGATIVES = 1_000_000
+"""The labels' shortlists have equal shares of so many turns. This bounds the time."""
+_NEGATIVES_A_TURN = 10  # a shortlist has so many more for each turn that has the label
+MOST_WEIGHTS = 2_000_000
+"""Each label keeps an equal share of these, without its smallest. This bounds the size."""
 _CERTAIN = 20.0  # the logit of a label that every training turn has
+_CENTRE_TURNS = 20  # nearness to a label is measured against so many of its turns
+_CHUNK = 1024  # examples that are scored at once
 _FILE = "linear.safetensors"
 
 
-def _terms(shard: Shard, turn: int) -> Ints:
-    """A turn's words and word pairs. A pair has its first word's hash in its upper half."""
-    words = shard.tokens[shard.token_offsets[turn] : shard.token_offsets[turn + 1]].astype(np.int64)
-    return np.concatenate([words, words[:-1] << 32 | words[1:]])
+def _tf_idf(terms: list[int] | None = None) -> "TfidfVectorizer":
+    """Reads a turn as an array of its words' hashes. A pair has the first in its upper half."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    def words_and_pairs(words: Ints) -> list[int]:
+        return words.tolist() + (words[:-1] << 32 | words[1:]).tolist()
+
+    return TfidfVectorizer(analyzer=words_and_pairs, vocabulary=terms)
 
 
-def _documents(corpus: Corpus, examples: Examples, *, earlier: bool = False) -> list[Ints]:
-    return [
-        _terms(corpus.shards[shard], turn - earlier)
-        if turn - earlier >= first
-        else np.empty(0, int)
-        for shard, turn, first in examples[:, :3].tolist()
-    ]
+def _words(corpus: Corpus, examples: Examples, back: int = 0) -> Iterator[Ints]:
+    """Those of each example's turn, or of the turn that stands `back` turns before it."""
+    for index, turn, first in examples[:, :3].tolist():
+        shard, at = corpus.shards[index], turn - back
+        start, stop = shard.token_offsets[at : at + 2] if at >= first else (0, 0)
+        yield shard.tokens[start:stop].astype(np.int64)
+
+
+def _features(tf_idf: "TfidfVectorizer", corpus: Corpus, examples: Examples) -> sparse.csr_array:
+    speakers = [[corpus.shards[s].speakers[turn]] for s, turn in examples[:, :2].tolist()]
+    own, earlier = (tf_idf.transform(_words(corpus, examples, back)) for back in (0, 1))
+    blocks = [own, EARLIER_TURN_WEIGHT * earlier, sparse.csr_array(np.array(speakers, float))]
+    return sparse.hstack(blocks, format="csr")
 
 
 def _acts(corpus: Corpus, examples: Examples) -> list[list[str]]:
     return [corpus.shards[shard].acts[turn].as_py() for shard, turn in examples[:, :2].tolist()]
+
+
+def _rows_by_label(labels: Sequence[str], acts: list[list[str]]) -> list[list[int]]:
+    rows: dict[str, list[int]] = {label: [] for label in labels}
+    for row, own in enumerate(acts):
+        for act in rows.keys() & own:
+            rows[act].append(row)
+    return list(rows.values())
 
 
 def _places(examples: Examples) -> list[Place]:
@@ -63,145 +98,161 @@ def _places(examples: Examples) -> list[Place]:
 
 @dataclass(frozen=True)
 class LinearModel(Labeler):
+    """The fitted baseline, which `fit_linear` makes. It reads the shards of `split_words`."""
+
     labels: list[str]
     speakers: list[int]
     single: bool
-    terms: Ints
-    """Sorted, so that a term's column is found by a binary search."""
-    idf: NDArray[np.float32]
-    weights: NDArray[np.float32]
-    """[features and then the bias, labels]"""
+    tf_idf: "TfidfVectorizer"
+    weights: sparse.csr_array
+    """[features, labels]"""
+    biases: NDArray[np.float32]
     threshold: float = 0.5
-
-    def _tf_idf(self, documents: list[Ints]) -> sparse.csr_array:
-        terms = np.concatenate(documents)
-        rows = np.repeat(np.arange(len(documents)), [len(each) for each in documents])
-        known = np.isin(terms, self.terms)
-        columns, shape = self.terms.searchsorted(terms[known]), (len(documents), len(self.terms))
-        matrix = sparse.csr_array((self.idf[columns], (rows[known], columns)), shape)
-        lengths = np.sqrt(matrix.power(2).sum(axis=1)).clip(min=1e-9)
-        return sparse.diags_array(1 / lengths) @ matrix
-
-    def features(self, corpus: Corpus, examples: Examples) -> sparse.csr_array:
-        speakers = [[corpus.shards[s].speakers[turn]] for s, turn in examples[:, :2].tolist()]
-        blocks = [
-            self._tf_idf(_documents(corpus, examples)),
-            self._tf_idf(_documents(corpus, examples, earlier=True)) * EARLIER_TURN_WEIGHT,
-            sparse.csr_array(np.array(speakers, np.float32)),
-        ]
-        return sparse.hstack(blocks, format="csr")
 
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples:
         return turn_examples(corpus, self.speakers, labeled=labeled)
 
     def answers(self, corpus: Corpus, examples: Examples) -> Answers:
-        logits = self.features(corpus, examples) @ self.weights[:-1] + self.weights[-1]
-        probabilities = special.expit(logits).astype(np.float32)
+        features = _features(self.tf_idf, corpus, examples).astype(np.float32)
+        probabilities = special.expit((features @ self.weights).toarray() + self.biases)
         if self.single:
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return Answers(_places(examples), probabilities, None)
 
     def gold(self, corpus: Corpus, examples: Examples) -> Answers:
-        rows = [[label in acts for label in self.labels] for acts in _acts(corpus, examples)]
-        return Answers(_places(examples), np.array(rows, np.float32), None)
+        wanted = np.zeros((len(examples), len(self.labels)), np.float32)
+        for column, rows in enumerate(_rows_by_label(self.labels, _acts(corpus, examples))):
+            wanted[rows, column] = 1
+        return Answers(_places(examples), wanted, None)
 
     def tally(self, corpus: Corpus) -> Tally:
         examples = self.examples(corpus, labeled=True)
-        said = decide(self.answers(corpus, examples).probabilities, self.threshold, self.single)
+        chunks = (examples[at : at + _CHUNK] for at in range(0, len(examples), _CHUNK))
+        answers = (self.answers(corpus, chunk).probabilities for chunk in chunks)
+        said = (row for each in answers for row in decide(each, self.threshold, self.single))
         right = ([Item("act", act) for act in acts] for acts in _acts(corpus, examples))
         ours = ([Item("act", self.labels[at]) for at in np.flatnonzero(row)] for row in said)
         return Tally.count(zip(examples[:, DIALOGUE].tolist(), right, ours, strict=True))
 
+    def save(self, file: Location) -> None:
+        indices, indptr = sparse.safely_cast_index_arrays(self.weights)
+        arrays = {"data": self.weights.data, "indices": indices, "indptr": indptr}
+        terms = self.tf_idf.get_feature_names_out().astype(np.int64)
+        arrays |= {"terms": terms, "idf": self.tf_idf.idf_, "biases": self.biases}
+        fields = {key: getattr(self, key) for key in ("labels", "speakers", "single", "threshold")}
+        tensors = {key: torch.from_numpy(each) for key, each in arrays.items()}
+        save_tensors(file, tensors, {"model": fields, "shape": self.weights.shape})
 
-def _vocabulary(documents: list[Ints], labels: int) -> tuple[Ints, NDArray[np.float32]]:
-    """The terms, and their smoothed inverse document frequencies."""
-    terms, counts = np.unique(np.concatenate(list(map(np.unique, documents))), return_counts=True)
-    kept = np.sort(np.argsort(-counts, kind="stable")[: int(_MOST_WEIGHTS / (2 * labels))])
-    return terms[kept], (np.log((1 + len(documents)) / (1 + counts[kept])) + 1).astype(np.float32)
+    @classmethod
+    def load(cls, file: Location) -> "LinearModel":
+        tensors, description = load_tensors(file)
+        arrays = {key: each.numpy() for key, each in tensors.items()}
+        tf_idf = _tf_idf(arrays["terms"].tolist())
+        tf_idf.idf_ = arrays["idf"]
+        parts = arrays["data"], arrays["indices"], arrays["indptr"]
+        weights = sparse.csr_array(parts, tuple(description["shape"]))
+        return cls(**description["model"], tf_idf=tf_idf, weights=weights, biases=arrays["biases"])
 
 
-def _fit(
-    features: sparse.csr_array, wanted: NDArray[np.float32], counts: Ints
-) -> NDArray[np.float32]:
-    """One label's weights, and then its bias."""
+def _shortlist(nearness: Floats, own: list[int], others: int) -> Floats:
+    """How many times each turn counts for a label, which its `own` turns have.
+
+    Half of the `others` are the nearest turns. The rest are drawn at random and stand for all that
+    are left out; without that weight, the label would be said far too readily.
+    """
+    half, counts = others // 2, np.zeros(len(nearness))
+    drawn = generator(own[0], "negatives").choice(len(nearness), half, replace=False)
+    counts[drawn] = len(nearness) / half
+    nearness[own] = np.inf
+    counts[np.argpartition(-nearness, len(own) + half)[: len(own) + half]] = 1
+    return counts
+
+
+def _fit_label(
+    features: sparse.csr_array, wanted: NDArray[np.bool_], weights: Floats, most: int
+) -> tuple[sparse.csr_array, float]:
+    """One label's `most` largest weights as a row, and its bias."""
     from sklearn.linear_model import LogisticRegression
 
-    if wanted.min() == wanted.max():
-        return np.array([0] * features.shape[1] + [_CERTAIN if wanted[0] else -_CERTAIN], "f4")
+    if wanted.all() or not wanted.any():
+        return sparse.csr_array((1, features.shape[1])), _CERTAIN if wanted.any() else -_CERTAIN
+    # The solver's time grows with the number of columns, and a shortlist uses few of them.
+    used, columns = np.unique(features.indices, return_inverse=True)
+    narrow = sparse.csr_array((features.data, columns.astype("i4"), features.indptr.astype("i4")))
     fitted = LogisticRegression(C=C, solver="liblinear", random_state=0).fit(
-        features, wanted, counts
+        narrow, wanted, weights
     )
-    return np.append(fitted.coef_, fitted.intercept_).astype(np.float32)
+    kept = np.argsort(-np.abs(fitted.coef_[0]))[:most]
+    row = fitted.coef_[0, kept], used[kept], [0, len(kept)]
+    return sparse.csr_array(row, (1, features.shape[1])), fitted.intercept_[0]
+
+
+def fit_linear(
+    corpora: Sequence[Corpus],
+    chosen: Sequence[Examples],
+    weights: Floats,
+    labels: Labels,
+    *,
+    single: bool,
+) -> LinearModel:
+    """Fits the baseline on the `chosen` examples of each corpus, which has whole words as tokens.
+
+    `weights` has a number for each of those examples. The model's columns are `labels.acts`, of
+    which one that no example has is never said. Its threshold is left at one half.
+    """
+    parts = [part for part in zip(corpora, chosen, strict=True) if len(part[1])]
+    tf_idf = _tf_idf().fit(words for part in parts for words in _words(*part))
+    features = sparse.csr_array(sparse.vstack([_features(tf_idf, *part) for part in parts]))
+    by_term, names, fitted = features.T.tocsr(), list(labels.acts), []
+    for own in _rows_by_label(names, [acts for part in parts for acts in _acts(*part)]):
+        counts, others = weights, MOST_NEGATIVES // len(names) + _NEGATIVES_A_TURN * len(own)
+        if own and len(weights) > len(own) + others:
+            terms = features[own[:: len(own) // _CENTRE_TURNS + 1]]
+            counts = weights * _shortlist(terms.data @ by_term[terms.indices], own, others)
+        rows, most = np.flatnonzero(counts), MOST_WEIGHTS // len(names)
+        fitted.append(_fit_label(features[rows], np.isin(rows, own), counts[rows], most))
+    matrix = sparse.vstack([row for row, _ in fitted], dtype=np.float32).T.tocsr()
+    biases = np.array([bias for _, bias in fitted], np.float32)
+    return LinearModel(names, labels.speakers, single, tf_idf, matrix, biases)
 
 
 class Linear(Stage):
+    """Fits the baseline beside the first trials, and chooses its threshold on dev."""
+
     name = "linear"
+    version = 2
 
     def at_start(self, context: StageContext) -> list[Job]:
         config = context.config
         prepared = context.prepare(config)
         if not prepared.labels(config.task).acts:
             return []
-        sets = {
-            "train": prepared.sets.train,
-            "target": prepared.sets.target,
-            "dev": prepared.sets.dev,
-        }
-        shards = {
-            key: self.tokenize(prepared, dialogue_set)
-            for key, dialogue_set in sets.items()
-            if dialogue_set
-        }
+        sets = prepared.sets.named
+        shards = {k: self.tokenize(prepared, sets[k]) for k in (*TRAINED_KEYS, "dev") if k in sets}
         limit, keys = config.data.max_train_dialogues, {k: each.key for k, each in shards.items()}
         name = self.job_name(
             keys, config.model.labels, config.metric, limit and [limit, config.seed]
         )
-        settings = {"name": self.name}
-        return [
-            Job(
-                self.name,
-                name,
-                "linear baseline",
-                config,
-                prepared,
-                shards,
-                {},
-                settings,
-                "baseline",
-            )
-        ]
+        title, settings = "linear baseline", {"name": self.name}
+        return [Job(self.name, name, title, config, prepared, shards, {}, settings, "baseline")]
 
     def run(self, work: Work) -> Events:
         started, recipe = time.monotonic(), work.recipe
-        corpora = [work.corpus(key) for key in ("train", "target") if work.has(key)]
+        yield Progress(0, 1, 0.0)
+        corpora = [work.corpus(key) for key in TRAINED_KEYS if work.has(key)]
         labels = TASKS[recipe.task].labels(*corpora)
         chosen = [turn_examples(corpus, labels.speakers, labeled=True) for corpus in corpora]
         chosen[0] = sample_dialogues(chosen[0], recipe.data.max_train_dialogues, recipe.seed)
-        sets = list(zip(corpora, chosen, strict=True))
-        documents = [document for pair in sets for document in _documents(*pair)]
-        terms, idf = _vocabulary(documents, len(labels.acts))
-        weights = np.zeros((2 * len(terms) + 2, len(labels.acts)), np.float32)
-        single = recipe.model.labels == "single"
-        model = LinearModel(list(labels.acts), labels.speakers, single, terms, idf, weights)
-
-        features = sparse.vstack([model.features(*pair) for pair in sets], format="csr")
-        features.indices, features.indptr = sparse.safely_cast_index_arrays(features)
-        wanted = np.concatenate([model.gold(*pair).probabilities for pair in sets])
-        counts = np.repeat([1, TARGET_WEIGHT][: len(sets)], [len(each) for each in chosen])
-        reported = started
-        for column in range(len(model.labels)):
-            weights[:, column] = _fit(features, wanted[:, column], counts)
-            if (now := time.monotonic()) > reported + PROGRESS_SECONDS:
-                yield Progress(column + 1, len(model.labels), (reported := now) - started)
-
+        weights = np.repeat([1.0, TARGET_WEIGHT][: len(chosen)], [len(each) for each in chosen])
+        model = fit_linear(corpora, chosen, weights, labels, single=recipe.model.labels == "single")
         dev = work.corpus("dev")
-        examples = model.examples(dev, labeled=True)
-        said, right = (each(dev, examples).probabilities for each in (model.answers, model.gold))
-        model = replace(model, threshold=best_threshold(said, right, single, recipe.metric)[0])
-        fields = vars(model)
-        arrays = {key: torch.from_numpy(fields[key]) for key in ("terms", "idf", "weights")}
-        description: Json = {key: value for key, value in fields.items() if key not in arrays}
-        save_tensors(work.folder / _FILE, arrays, {"model": description})
+        if not model.single:
+            examples = model.examples(dev, labeled=True)
+            said, right = (
+                each(dev, examples).probabilities for each in (model.answers, model.gold)
+            )
+            model = replace(model, threshold=best_threshold(said, right, False, recipe.metric)[0])
+        model.save(work.folder / _FILE)
         output = {"scores": model.tally(dev).scores(), "seconds": time.monotonic() - started}
         yield Finished(output, (_FILE,))
 
@@ -209,13 +260,18 @@ class Linear(Stage):
         return prepared.split_words(dialogue_set)
 
     def labeler(self, stored: Stored) -> LinearModel:
-        tensors, description = load_tensors(stored.file(_FILE))
-        arrays: Json = {key: each.numpy() for key, each in tensors.items()}
-        return LinearModel(**description["model"], **arrays)
+        return LinearModel.load(stored.file(_FILE))
+
+    def seconds(self, load: Workload) -> float:
+        """The rates are those of one core, for reading a word, for each label and for solving."""
+        words = load.train.tokens + (load.sets["target"].tokens if "target" in load.sets else 0)
+        passes = min(load.labels, _NEGATIVES_A_TURN + MOST_NEGATIVES / load.train.examples)
+        return 1 + 1e-5 * words + 4e-3 * load.labels + 5e-7 * words * passes
 
     def stored_bytes(self, job: Job) -> float:
         terms = 2 * sum(each.counts["tokens"] for key, each in job.shards.items() if key != "dev")
-        return 4 * min(_MOST_WEIGHTS, 2 * terms * len(job.prepared.labels(job.config.task).acts))
+        labels = len(job.prepared.labels(job.config.task).acts)
+        return 24 * terms + 8 * min(MOST_WEIGHTS, 2 * terms * labels)
 
 
 register_stage(Linear())
