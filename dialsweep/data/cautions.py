@@ -4,12 +4,13 @@ They quote the user's text, so they go to the terminal and never into a record o
 """
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, combinations, islice
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 
 from dialsweep.core.dialogue import SPEAKERS, Dialogue, Turn
-from dialsweep.data.dialogue_set import DialogueSet, plain_text, text_key
+from dialsweep.data.dialogue_set import DialogueSet, acts_of, plain_text
 from dialsweep.data.label_slips import joined_warnings, lookalikes, some
+from dialsweep.data.nouns import Nouns
 from dialsweep.data.places import (
     label_places,
     misaligned_spans,
@@ -19,17 +20,14 @@ from dialsweep.data.places import (
     with_places,
 )
 from dialsweep.data.prepared import Prepared
-from dialsweep.data.profile import Profile, cut_spans, miss_lines, profiles, trained_labels
+from dialsweep.data.profile import Profile, cut_arguments, miss_lines, profiles
 from dialsweep.data.sets import TRAINED_KEYS, Sets
 from dialsweep.data.tokenizing import ShardEncoder
 from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks import TASKS
-from dialsweep.tasks.acts import act_counts
 
 UNREADABLE_SHARE = 0.2
 SMALL_DEV = 200  # examples; at 200, one standard error of an F1 near 85 is 2.5 points
-_COMPARED_CONTEXT = 2  # turns
-_TELLING_LENGTH = 20  # characters; a shorter text, such as "yes please", recurs by chance
 
 
 def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
@@ -44,10 +42,9 @@ def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
         )
         yield from (f"data.{key}: {line}" for line in lines)
     yield from _label_slips(known, recipe, prepared)
-    yield from _repeated_dialogues(sets)
-    yield from _repeated_target_turns(sets)
+    yield from _left_out(sets)
     if not sets.unlabeled and recipe.train.losses.reads_unlabeled:
-        yield "there is no data.unlabeled, so DAL and MLM read the training dialogues."
+        yield "there is no data.unlabeled, so DAL and MLM read data.train."
     if not prepared.base.is_fast:
         yield f"{recipe.model.encoder} has no fast path. It trains on the plain, padded one."
 
@@ -60,7 +57,8 @@ def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared)
     # A table from `suggest` may well come back half filled.
     if key != "target" and (bare := dialogue_set.counts["unlabeled_dialogues"]):
         yield with_places(
-            f"{bare:,} of {found.dialogues:,} dialogues have no labels, and count as unlabelled.",
+            f"{bare:,} of {found.dialogues:,} {sets.nouns.dialogue}s have no labels, and count as "
+            "unlabelled.",
             (quoted(each, 0) for each in dialogue_set if not any(t.is_labeled for t in each.turns)),
         )
     if "slots" in found.misses and (orphans := dialogue_set.counts["orphan_slots"]):
@@ -76,7 +74,7 @@ def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared)
             islice(turns_where(dialogue_set, lambda turn: turn.is_labeled), 1),
         )
     if key not in TRAINED_KEYS and TASKS[recipe.task].has_turn_labels:
-        trained = [SPEAKERS[each] for each in trained_labels(recipe, prepared).speakers]
+        trained = [SPEAKERS[each] for each in prepared.labels(recipe.task).speakers]
         for side in (each for each in SPEAKERS if each not in trained):
             if count := dialogue_set.counts[f"labeled_{side}_turns"]:
                 yield with_places(
@@ -92,8 +90,8 @@ def _missed_spans(key: str, found: Profile, recipe: Recipe, prepared: Prepared) 
     for kind, reasons in found.misses.items():
         for line in miss_lines({kind: reasons}):
             spans = misaligned_spans(prepared.shards[key].open(), kind)
-            if kind == TASKS[recipe.task].annotations[-1]:
-                spans = chain(spans, cut_spans(recipe, prepared, key))
+            if kind == "arguments":
+                spans = chain(spans, cut_arguments(recipe, prepared, key))
             yield with_places(line, span_places(prepared.sets.named[key], spans))
 
 
@@ -106,7 +104,7 @@ def _poor_scores(
         times = sum(found.labels[label] for label in unseen)
         yield with_places(
             f"training never saw {some(unseen)}. That makes {times:,} sure misses. "
-            "To learn a new label, put other examples of it in data.target (`init --few`).",
+            "To learn a new label, put other examples of it in data.train or data.target.",
             label_places(dialogue_set, unseen),
         )
     if found.unknown_share > UNREADABLE_SHARE:
@@ -134,87 +132,54 @@ def _unreadable_turns(dialogue_set: DialogueSet, prepared: Prepared) -> Iterator
 
 
 def _label_slips(known: Counter[str], recipe: Recipe, prepared: Prepared) -> Iterator[str]:
-    labeled = {key: each for key, each in prepared.sets.named.items() if key != "unlabeled"}
+    sets = prepared.sets
+    labeled = [each for key, each in sets.named.items() if key != "unlabeled"]
     if pairs := lookalikes(known):
         names = some([f"{common} / {rare}" for common, rare in pairs])
-        key = "data.train and data.target" if prepared.sets.target else "data.train"
         yield with_places(
-            f"{key}: some labels are nearly the same: {names}. Merge any that are.",
-            label_places(chain(*labeled.values()), [rare for _, rare in pairs]),
+            f"data: some labels are nearly the same: {names}. Merge any that are.",
+            label_places(chain(*labeled), [rare for _, rare in pairs]),
         )
-    if not TASKS[recipe.task].has_turn_labels:
-        return
-    counts = act_counts(*(prepared.shards[key].open() for key in labeled))
-    separator, is_single = prepared.sets.label_separator, recipe.model.labels == "single"
-    for line in joined_warnings(counts, labeled.values(), separator, is_single=is_single):
-        yield f"data: {line}"
+    if TASKS[recipe.task].has_turn_labels:
+        acts, is_single = acts_of(labeled), recipe.model.labels == "single"
+        for line in joined_warnings(acts, labeled, sets.label_separator, is_single=is_single):
+            yield f"data: {line}"
+        yield from _conflicts(labeled, sets.nouns)
 
 
-def _dialogues_are(ids: list[str]) -> str:
-    return "1 dialogue is" if len(ids) == 1 else f"{len(ids):,} dialogues are"
+def _left_out(sets: Sets) -> Iterator[str]:
+    for key, places in sets.left_out.items():
+        count = f"{len(places):,} {sets.nouns.turn}{' is' if len(places) == 1 else 's are'}"
+        why = "also in dev or test, and left out of training"
+        if key not in (*TRAINED_KEYS, "unlabeled"):
+            why = f"also in training{' or dev' * (key != 'dev')}, and left out of the scores"
+        yield with_places(f"data.{key}: {count} {why}.", places)
 
 
-def _shared_dialogues(ours: DialogueSet, theirs: DialogueSet) -> Iterator[str]:
-    return (quoted(each, 0) for each in theirs if text_key(each) in ours.ids)
+def _examples(dialogues: Iterable[Dialogue]) -> Iterator[tuple[int, Dialogue, int]]:
+    """Each turn with acts, after a hash of its words and of all the turns before it."""
+    for dialogue in dialogues:
+        said = 0
+        for at, turn in enumerate(dialogue.turns):
+            said = hash((said, turn.speaker, plain_text(turn.text)))
+            if turn.acts is not None:
+                yield said, dialogue, at
 
 
-def _repeated_dialogues(sets: Sets) -> Iterator[str]:
-    labeled = [each for each in sets.named.items() if each[0] not in ("unlabeled", "target")]
-    for (first, ours), (second, theirs) in combinations(labeled, 2):
-        if ids := [name for text, name in theirs.ids.items() if text in ours.ids]:
-            yield with_places(
-                f"data.{second}: {_dialogues_are(ids)} also in data.{first}, which flatters "
-                f"the scores: {some(ids)}.",
-                _shared_dialogues(ours, theirs),
-            )
-    if ids := [each.id for each in sets.left_out]:
+def _conflicts(labeled: Collection[DialogueSet], nouns: Nouns) -> Iterator[str]:
+    """The same words after other turns may rightly mean something else, so those do not count."""
+    first: dict[int, object] = {}
+    places: dict[int, dict[object, str]] = {}
+    for said, dialogue, at in _examples(chain(*labeled)):
+        if first.setdefault(said, acts := dialogue.turns[at].acts) != acts:
+            places[said] = {}
+    for said, dialogue, at in _examples(chain(*labeled) if places else ()):
+        if said in places:
+            acts = dialogue.turns[at].acts or ()
+            places[said].setdefault(acts, f"{list(acts)} at {quoted(dialogue, at)}")
+    if places:
         yield with_places(
-            f"data.unlabeled: {_dialogues_are(ids)} also in dev or test, and left out: "
-            f"{some(ids)}.",
-            (each.place() for each in sets.left_out),
+            f"data: {len(places):,} {'text stands' if len(places) == 1 else 'texts stand'} under "
+            f"different {nouns.label}s, and no model can get both right. Correct one of each pair.",
+            (", but ".join(islice(each.values(), 2)) for each in places.values()),
         )
-
-
-def _turn_keys(dialogue: Dialogue, at: int, *, is_part: bool) -> Iterator[tuple[object, ...]]:
-    """Two turns are the same if they share one of these keys.
-
-    The same words alone prove little, so the turns before them or the dialogue's id must agree
-    too. A dialogue that `is_part` of a longer one may start later, and lack some of that context.
-    A dialogue of one turn has no context to compare, so its words are enough.
-    """
-    turns = dialogue.turns[max(at - _COMPARED_CONTEXT, 0) : at + 1]
-    said = tuple((turn.speaker, plain_text(turn.text)) for turn in turns)
-    yield dialogue.id, said
-    if len(said[-1][1]) >= _TELLING_LENGTH:
-        yield dialogue.id, said[-1]
-    if is_part or len(dialogue.turns) == 1:
-        yield said
-    else:  # many dialogues open with the same greeting
-        endings = (said[start:] for start in range(len(said)))
-        yield from (each for each in endings if sum(len(t) for _, t in each) >= _TELLING_LENGTH)
-
-
-def _repeated_target_turns(sets: Sets) -> Iterator[str]:
-    """The target set often holds parts of dialogues, so it is compared turn by turn."""
-    ours = {
-        key: (dialogue, at)
-        for dialogue in sets.target or ()
-        for at, turn in enumerate(dialogue.turns)
-        if turn.is_labeled
-        for key in _turn_keys(dialogue, at, is_part=True)
-    }
-    for name, dialogue_set in sets.named.items():
-        if not ours or name in (*TRAINED_KEYS, "unlabeled"):
-            continue
-        shared: dict[str, str] = {}
-        for dialogue in dialogue_set:
-            for at in (at for at, turn in enumerate(dialogue.turns) if turn.is_labeled):
-                for key in ours.keys() & _turn_keys(dialogue, at, is_part=False):
-                    shared.setdefault(quoted(*ours[key]), dialogue.place(at))
-        if shared:
-            count = "1 turn is" if len(shared) == 1 else f"{len(shared):,} turns are"
-            yield with_places(
-                f"data.target: {count} also in data.{name}, which flatters the scores. "
-                "Remove them from one of the sets.",
-                (f"{own}, and {theirs}" for own, theirs in shared.items()),
-            )

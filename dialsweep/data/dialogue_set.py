@@ -18,6 +18,7 @@ from shutil import rmtree
 import pyarrow as pa
 
 from dialsweep.core.dialogue import Dialogue, Given
+from dialsweep.data.label_names import Label, labels_of
 
 BATCH = 500  # dialogues
 _PREFIX, _OWNER = "dialsweep-dialogues-", "owner"
@@ -82,6 +83,7 @@ class DialogueSet:
         self.labeled: set[bytes] = set()
         """The `text_key` of each dialogue that has a label."""
         self.counts: Counter[str] = Counter()
+        self.labels: Counter[Label] = Counter()
         self.not_single: str | None = None
         """Describes the first labelled turn that does not have exactly one act."""
         self.several_acts: str | None = None
@@ -103,6 +105,7 @@ class DialogueSet:
         labeled = [turn.is_labeled for turn in turns]
         if any(labeled):
             self.labeled.add(key)
+        self.labels.update(label for turn in turns for label in labels_of(turn))
         self.counts.update(
             dialogues=1,
             turns=len(turns),
@@ -141,3 +144,8 @@ class DialogueSet:
         with pa.OSFile(str(self.file)) as file:
             for batch in pa.ipc.open_stream(file):
                 yield from map(_with_places, batch["dialogue"].to_pylist())
+
+
+def acts_of(sets: Iterable[DialogueSet]) -> dict[str, None]:
+    """The labels of whole turns in those sets, in the order in which they first occur."""
+    return dict.fromkeys(name for each in sets for kind, name in each.labels if kind == "act")

@@ -1,44 +1,31 @@
 """Finds labels that are probably not what the user meant: misspelt, or several joined in one."""
 
-import difflib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, combinations
+from difflib import get_close_matches
+from itertools import chain
 
 from dialsweep.core.dialogue import Dialogue
 from dialsweep.data.places import label_places, with_places
 from dialsweep.readers import hints
 from dialsweep.readers.options import plain_name
 
-_MOST_COMPARED = 500  # labels; comparing them takes quadratic time
-_SEPARATOR = re.compile(r"<[^<>]+>| and |_and_|__+|[^\w\s]+|\s")
-_JOINS = {"+", "#", "|", "||", ",", ";", "&", "&&", "，", "、", "；"}
+_MOST_COMPARED = 300  # labels; comparing them takes quadratic time
+_SEPARATOR = re.compile(r"<[^<>]+>|[+#|,;&，、；]+")
 """These seldom stand inside a label, unlike a hyphen, a slash or a space."""
 
 
 def lookalikes(labels: dict[str, int]) -> list[tuple[str, str]]:
-    """Pairs that differ only in case, form or punctuation, or where a rare one looks like a slip.
-
-    The more common label of each pair comes first.
-    """
-    plain = {label: plain_name(label).replace(".", "") for label in labels}
-
-    def alike(first: str, second: str) -> bool:
-        a, b = plain[first], plain[second]
-        rare, common = sorted((labels[first], labels[second]))
-        if a == b or a + "s" == b or b + "s" == a:
-            return True
-        may_be_slip = a.isascii() and abs(len(a) - len(b)) <= 1 and 5 * rare <= common
-        if not may_be_slip or re.sub(r"\d", "", a) == re.sub(r"\d", "", b) or first.isupper():
-            return False
-        shared = sum(
-            block.size for block in difflib.SequenceMatcher(None, a, b).get_matching_blocks()
-        )
-        return shared >= max(len(a), len(b), 5) - 1
-
-    common = sorted(labels, key=lambda label: -labels[label])[:_MOST_COMPARED]
-    return [(a, b) for a, b in combinations(common, 2) if alike(a, b)]
+    """Pairs of a label and a rarer one that is punctuated otherwise, or looks like a slip."""
+    pairs, earlier = [], dict[str, str]()
+    for label in sorted(labels, key=lambda label: -labels[label])[:_MOST_COMPARED]:
+        name = plain_name(label)
+        common = [each for each, other in earlier.items() if labels[other] >= 5 * labels[label]]
+        close = get_close_matches(name, common, 1, 0.82) if name.isalpha() else []
+        pairs += [(earlier[each], label) for each in ([name] if name in earlier else close)]
+        earlier.setdefault(name, label)
+    return pairs
 
 
 def some(names: list[str]) -> str:
@@ -75,8 +62,7 @@ def joined_acts(acts: Collection[str]) -> dict[str, list[str]]:
     for act in acts:
         for separator in dict.fromkeys(_SEPARATOR.findall(act)):
             parts = [part.strip() for part in act.split(separator)]
-            enough = any if separator in _JOINS or separator.startswith("<") else all
-            if all(parts) and enough(part in acts for part in parts):
+            if all(parts) and any(part in acts for part in parts):
                 joined[separator].append(act)
                 break
     return joined

@@ -159,8 +159,9 @@ def _check_labels(recipe: Recipe, prepared: Prepared) -> None:
         may_be_out_of_scope = recipe.model.reject and key not in ("train", "target")
         odd = dialogue_set.several_acts if may_be_out_of_scope else dialogue_set.not_single
         if recipe.model.labels == "single" and odd:
+            label, turn, _ = sets.nouns
             raise InputError(
-                f"data.{key}: {odd}, and `model.labels: single` needs exactly one act "
-                "on each labelled turn. Correct it, or use `multi`. With `model.reject: true`, a "
-                "dev or test turn with no act is an example of what is out of scope."
+                f"data.{key}: {odd}, and `model.labels: single` needs exactly one {label} on each "
+                f"labelled {turn}. Correct it, or use `multi`. With `model.reject: true`, a dev or "
+                f"test {turn} with no {label} is an example of what is out of scope."
             )

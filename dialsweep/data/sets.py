@@ -1,8 +1,9 @@
 """The `data` block of a config, and the sets of dialogues that it names."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -10,8 +11,12 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from dialsweep.core.dialogue import Dialogue
-from dialsweep.data.dialogue_set import DialogueSet, text_key
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.data.copies import Originals, Wordings, wording, wordings
+from dialsweep.data.dialogue_set import DialogueSet, acts_of, text_key
+from dialsweep.data.label_names import Label, Spellings, folded, labels_of
+from dialsweep.data.nouns import nouns_for
+from dialsweep.data.places import quoted
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import counting
 from dialsweep.readers import Notes, ReadOptions, UnknownSpeakers, read_dialogues
@@ -43,6 +48,13 @@ class DataSettings(SampleSettings, ReadOptions):
     dev: Sources | None = None
     test: Annotated[dict[str, Sources], BeforeValidator(_named)] = Field(default_factory=dict)
 
+    @property
+    def sources(self) -> dict[str, list[str]]:
+        """The sources of each set that is given, by its key under `data`."""
+        given = {key: getattr(self, key) for key in SET_KEYS if key != "test"}
+        tests = {key_of_test(name): sources for name, sources in self.test.items()}
+        return {key: sources for key, sources in (given | tests).items() if sources}
+
 
 def key_of_test(name: str) -> str:
     return "test" if name == "test" else f"test.{name}"
@@ -51,8 +63,10 @@ def key_of_test(name: str) -> str:
 class Sets:
     """Reads every set of a config, once.
 
-    The `Preparer` makes one for all the trials that share their data. It guarantees that no dev or
-    test dialogue reaches the unlabelled set or pretraining.
+    The `Preparer` makes one for all the trials that share their data. It guarantees that a label
+    has one spelling in all the sets, and that no turn is both learnt from and scored. Of a turn
+    that stands in two sets, a labelled copy is trained on and not scored, and an unlabelled copy is
+    left out. So every label that the user gave for training is learnt, whatever the test set holds.
     """
 
     def __init__(self, data: DataSettings) -> None:
@@ -60,36 +74,53 @@ class Sets:
         self.label_separator = data.label_separator
         self.warnings: list[str] = []
         """What the readers had to say about the files."""
-        self.train = DialogueSet(self._read("train", data.train))
-        self.target = DialogueSet(self._read("target", data.target)) if data.target else None
-        if self.target and not self.target.labeled:
+        self.left_out: defaultdict[str, list[str]] = defaultdict(list)
+        """By a set's key, the place of each turn that was left out because another set has it."""
+        read: dict[str, DialogueSet] = {}
+        for key in (each for each in data.sources if each != "unlabeled"):
+            read[key] = DialogueSet(self._read(key, acts_of(read.values())))
+        read = _with_one_spelling(read)
+        counts = sum((each.counts for each in read.values()), Counter[str]())
+        self.nouns = nouns_for(counts["dialogues"], counts["turns"])
+        if data.target and not read["target"].labeled:
             raise InputError(
-                f"data.target: {', '.join(data.target or ())} has no labels yet. Fill in the acts "
-                "of some turns, with - for a turn that has no act. A `guess` is never read."
+                f"data.target: {', '.join(data.target)} has no labels yet. Fill in the "
+                f"{self.nouns.label}s of some rows. A `guess` is never read."
             )
-        if data.dev:
-            self.dev = DialogueSet(self._read("dev", data.dev))
-        else:
-            self.train, self.dev = _hold_out(self.train)
+        if not data.dev:
+            read["train"], read["dev"] = self._hold_out(read["train"])
+        trained = {key: read[key] for key in TRAINED_KEYS if key in read}
+        self.dev = self._unseen("dev", read["dev"], trained)
         self.tests = {
-            name: DialogueSet(self._read(key_of_test(name), sources))
-            for name, sources in data.test.items()
+            name: self._unseen(key, read[key], trained | {"dev": self.dev})
+            for name, key in zip(data.test, map(key_of_test, data.test), strict=True)
         }
-        self._reserved = set(self.dev.ids).union(*(each.ids for each in self.tests.values()))
-        self.left_out: list[Dialogue] = []
-        """The unlabelled dialogues that are also in dev or test, without their turns."""
-        raw = self._read_unlabeled(data.unlabeled) if data.unlabeled else None
+        scored = Originals(chain(self.dev, *self.tests.values()))
+        for key, dialogue_set in trained.items():
+            if dialogue_set.counts["unlabeled_dialogues"]:
+                trained[key] = DialogueSet(self._unscored(key, dialogue_set, scored))
+        self.train, self.target = trained["train"], trained.get("target")
+        raw = None
+        if data.unlabeled:
+            raw = DialogueSet(self._unscored("unlabeled", self._read("unlabeled"), scored))
+            if not raw.counts["dialogues"]:
+                raise InputError(
+                    "data.unlabeled: all of it is in the dev or test set, which training must not "
+                    "read. Give other text, or remove the key."
+                )
         self.unlabeled_with_predicates = raw
-        """The dialogues of `unlabeled` with their predicates' spans, for a teacher to label."""
+        """The dialogues of `unlabeled` with their predicates' spans, for trained runs to label."""
         has_predicates = raw and raw.counts["predicates"]
         self.unlabeled = (
             DialogueSet(map(Dialogue.without_labels, raw)) if raw and has_predicates else raw
         )
 
-    def _read(self, key: str, sources: list[str], *, labels: bool = True) -> Iterator[Dialogue]:
-        notes = Notes()
+    def _read(self, key: str, known_acts: Collection[str] = ()) -> Iterator[Dialogue]:
+        notes, sources = Notes(), self._data.sources[key]
+        labels = key != "unlabeled"
         dialogues = (
-            read_dialogues(each, self._data, labels=labels, notes=notes) for each in sources
+            read_dialogues(each, self._data, labels=labels, notes=notes, known_acts=known_acts)
+            for each in sources
         )
         try:
             yield from counting(chain.from_iterable(dialogues), f"Reading data.{key}")
@@ -98,38 +129,79 @@ class Sets:
         except InputError as error:
             raise InputError(f"data.{key}: {error}") from None
         if notes.suggested and key not in (*TRAINED_KEYS, "unlabeled"):
-            notes.warnings.append(
-                f"{', '.join(sources)} was written by `suggest`, which picks the hardest turns, so "
-                "a score on it says little about the others. Give it as data.target."
+            raise InputError(
+                f"data.{key}: {', '.join(sources)} was written by `suggest`, which picks the "
+                "hardest turns, so a score on it would mislead. Give it as data.target."
             )
         self.warnings += [f"data.{key}: {warning}" for warning in notes.warnings]
 
-    def _read_unlabeled(self, sources: list[str]) -> DialogueSet:
-        def allowed() -> Iterator[Dialogue]:
-            for dialogue in self._read("unlabeled", sources, labels=False):
-                if text_key(dialogue) in self._reserved:
-                    self.left_out.append(Dialogue(dialogue.id, (), dialogue.given))
-                else:
-                    yield dialogue
-
-        dialogue_set = DialogueSet(allowed())
-        if not dialogue_set.ids:
+    def _hold_out(self, train: DialogueSet) -> tuple[DialogueSet, DialogueSet]:
+        """Takes dialogues in the order of their hashes, but never the last one with some label."""
+        labels = defaultdict[bytes, set[Label]](set)
+        for dialogue in train:
+            labels[text_key(dialogue)].update(*map(labels_of, dialogue.turns))
+        remaining, held = Counter(chain.from_iterable(labels.values())), set[bytes]()
+        wanted = min(max(1, round(HELD_OUT_SHARE * len(train.labeled))), len(train.labeled) - 1)
+        for key in sorted(train.labeled):
+            if len(held) < wanted and all(remaining[label] > 1 for label in labels[key]):
+                held.add(key)
+                remaining.subtract(labels[key])
+        if not held:
             raise InputError(
-                "data.unlabeled: all its dialogues are in the dev or test set, which training "
-                "must not read. Give other dialogues, or remove the key."
+                f"data.train has {len(train.labeled)} labelled {self.nouns.dialogue}s, too few to "
+                f"hold some out and still learn every {self.nouns.label}. Label more, or give "
+                "data.dev."
             )
-        return dialogue_set
+        return train.hold_out(held)
+
+    def _unseen(self, key: str, scored: DialogueSet, seen: dict[str, DialogueSet]) -> DialogueSet:
+        """`scored`, with no label on a turn that a labelled dialogue of the `seen` sets has too."""
+        originals, copied = Originals(scored), defaultdict[Wordings, set[str]](set)
+        for dialogue in (each for each in chain(*seen.values()) if _has_labels(each)):
+            if (whole := wordings(dialogue)) in originals:  # then even a stock phrase was learnt
+                copied[whole] |= whole
+            for original, shared in originals.copied_in(dialogue):
+                copied[original] |= shared
+
+        def kept() -> Iterator[Dialogue]:
+            for dialogue in scored:
+                shared, turns = copied.get(wordings(dialogue), ()), list(dialogue.turns)
+                for at, turn in enumerate(turns):
+                    if turn.is_labeled and wording(turn) in shared:
+                        self.left_out[key].append(quoted(dialogue, at))
+                        turns[at] = Turn(turn.speaker, turn.text, given=turn.given)
+                if _has_labels(rest := replace(dialogue, turns=tuple(turns))) or not shared:
+                    yield rest
+
+        unseen = DialogueSet(kept()) if copied else scored
+        if scored.labeled and not unseen.labeled:
+            raise InputError(
+                f"data.{key}: all its labelled {self.nouns.turn}s are also in "
+                f"{' or '.join(f'data.{each}' for each in seen)}, so none can give a fair score. "
+                "Give sets that do not overlap."
+            )
+        return unseen
+
+    def _unscored(
+        self, key: str, dialogues: Iterable[Dialogue], scored: Originals
+    ) -> Iterator[Dialogue]:
+        """`dialogues`, without the turns that the unlabelled ones share with a scored dialogue."""
+        for dialogue in dialogues:
+            copies = () if _has_labels(dialogue) else scored.copied_in(dialogue)
+            if not (shared := {text for _, texts in copies for text in texts}):
+                yield dialogue
+                continue
+            gone = {at for at, turn in enumerate(dialogue.turns) if wording(turn) in shared}
+            self.left_out[key] += [quoted(dialogue, at) for at in sorted(gone)]
+            if rest := tuple(turn for at, turn in enumerate(dialogue.turns) if at not in gone):
+                yield replace(dialogue, turns=rest)
 
     @property
     def named(self) -> dict[str, DialogueSet]:
         """The sets by their keys under `data`."""
         sets = {"train": self.train, "target": self.target, "unlabeled": self.unlabeled}
         tests = {key_of_test(name): dialogue_set for name, dialogue_set in self.tests.items()}
-        return (
-            {key: dialogue_set for key, dialogue_set in sets.items() if dialogue_set}
-            | {"dev": self.dev}
-            | tests
-        )
+        return {key: each for key, each in sets.items() if each} | {"dev": self.dev} | tests
 
     @cached_property
     def text(self) -> DialogueSet:
@@ -139,21 +211,36 @@ class Sets:
         does not outdate a stored pretraining.
         """
         labeled = chain(self.train, () if self.unlabeled else self.target or ())
-        allowed = (each for each in labeled if text_key(each) not in self._reserved)
-        text = DialogueSet(chain(map(Dialogue.without_labels, allowed), self.unlabeled or ()))
-        if not text.ids:
-            raise InputError(
-                "data.train: all its dialogues are in the dev or test set, so pretraining has no "
-                "text. Give data.unlabeled, or sets that do not overlap."
-            )
-        return text
+        return DialogueSet(chain(map(Dialogue.without_labels, labeled), self.unlabeled or ()))
+
+
+def _has_labels(dialogue: Dialogue) -> bool:
+    return any(turn.is_labeled for turn in dialogue.turns)
+
+
+def _with_one_spelling(sets: dict[str, DialogueSet]) -> dict[str, DialogueSet]:
+    """Joins the labels that differ only in case, under the spelling that training has most often.
+
+    Dev and then the test sets spell only the labels that training lacks, so they change no model.
+    """
+    trained = sum((sets[key].labels for key in TRAINED_KEYS if key in sets), Counter[Label]())
+    chosen: dict[Label, Label] = {}
+    for counts in (trained, *(each.labels for each in sets.values())):
+        for _, label in sorted((-count, label) for label, count in counts.items()):
+            chosen.setdefault(folded(label), label)
+    known = set(chosen.values())
+    acts, spans = ([name for kind, name in known if kind == each] for each in ("act", "span"))
+    respell = Spellings(acts, spans).respell
+    return {
+        key: each if known.issuperset(each.labels) else DialogueSet(map(respell, each))
+        for key, each in sets.items()
+    }
 
 
 def _in_all_sets(first: UnknownSpeakers, data: DataSettings) -> UnknownSpeakers:
     """Adds the unknown speakers of every other source, so that one edit of the config is enough."""
     places = dict(first.places)
-    listed_sets = (data.train, data.target, data.unlabeled, data.dev, *data.test.values())
-    for source in chain.from_iterable(each or () for each in listed_sets):
+    for source in chain.from_iterable(data.sources.values()):
         with suppress(InputError, OSError):
             if source == "-" or Path(source).is_fifo():
                 continue  # it can be read only once
@@ -162,12 +249,3 @@ def _in_all_sets(first: UnknownSpeakers, data: DataSettings) -> UnknownSpeakers:
             except UnknownSpeakers as error:
                 places |= {name: at for name, at in error.places.items() if name not in places}
     return UnknownSpeakers(places, data.speakers)
-
-
-def _hold_out(train: DialogueSet) -> tuple[DialogueSet, DialogueSet]:
-    if len(train.labeled) < 2:
-        raise InputError(
-            f"data.train has {len(train.labeled)} labelled dialogues, too few to hold some out. "
-            "Label more, or give data.dev."
-        )
-    return train.split(HELD_OUT_SHARE)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.core.scoring import Tally
+from dialsweep.data.label_names import Spellings
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import say, warn
 from dialsweep.models import rejection
@@ -46,7 +47,8 @@ class Predictor:
 
     def read(self, data: Dialogues, *, labels: bool = True) -> Iterator[Dialogue]:
         """The dialogues in `data`. Without `labels` they keep the user's other fields instead."""
-        return self._read(data, labels, Notes())
+        dialogues, known = self._read(data, labels, Notes()), self._model.labels
+        return map(Spellings(known.acts, known.spans).respell, dialogues) if labels else dialogues
 
     def _read_source(self, source: Any, labels: bool, notes: Notes) -> Iterator[Dialogue]:
         try:
@@ -56,6 +58,7 @@ class Predictor:
                 labels=labels,
                 keep_given=not labels,
                 notes=notes,
+                known_acts=self._model.labels.acts,
                 needs_context=self._model.framing.context_turns != 0,
             )
         except InputError as error:

@@ -42,24 +42,22 @@ def test_dialogues_without_annotations_are_unlabelled_and_counted(config, tmp_pa
     assert "data.train: 3 of 15 dialogues have no labels" in capsys.readouterr().err
 
 
-def test_check_and_run_name_dialogues_that_are_in_two_sets(space, workers, out, capsys):
+def test_check_and_run_say_how_many_turns_are_left_out(space, workers, out, capsys):
     first, second, *_ = read_lines(space["data"]["train"])
-    rewrite(space["data"]["dev"], lambda dialogues: dialogues.append(first | {"id": "copy-1"}))
-    rewrite(space["data"]["test"], lambda dialogues: dialogues.append(second | {"id": "copy-2"}))
-    rewrite(space["data"]["unlabeled"], lambda dialogues: dialogues.append(first | {"id": "raw"}))
-    warnings = "\n".join(dialsweep.check(space)["warnings"])
+    scored = read_lines(space["data"]["test"])[0]
+    rewrite(space["data"]["dev"], lambda dialogues: dialogues.append(first))
+    rewrite(space["data"]["test"], lambda dialogues: dialogues.append(second))
+    rewrite(space["data"]["unlabeled"], lambda dialogues: dialogues.append(scored))
+    dev, test, raw = (len(each["turns"]) for each in (first, second, scored))
+    result = dialsweep.check(space)
+    assert [each["left_out_turns"] for each in result["sets"].values()] == [0, raw, dev, test]
+    assert [each["dialogues"] for each in result["sets"].values()] == [12] * 4
     capsys.readouterr()
     dialsweep.run(space, out, trials=1)
-    for text in (warnings, capsys.readouterr().err):
-        assert (
-            "data.dev: 1 dialogue is also in data.train, which flatters the scores: 'copy-1'"
-            in text
-        )
-        assert (
-            "data.test: 1 dialogue is also in data.train, which flatters the scores: 'copy-2'"
-            in text
-        )
-        assert "data.unlabeled: 1 dialogue is also in dev or test, and left out: 'raw'" in text
+    for text in ("\n".join(result["warnings"]), capsys.readouterr().err):
+        assert f"data.dev: {dev} turns are also in training, and left out of the scores" in text
+        assert f"data.test: {test} turns are also in training or dev, and left out" in text
+        assert f"data.unlabeled: {raw} turns are also in dev or test, and left out" in text
 
 
 def test_it_warns_of_new_labels_slips_foreign_text_and_a_small_dev_set(config):

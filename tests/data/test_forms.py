@@ -11,7 +11,7 @@ from tests.support import prepared, read_lines, write_lines
 def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monkeypatch):
     def shards(source, cache):
         monkeypatch.setenv("DIALSWEEP_CACHE", str(cache))
-        made = prepared(config, {"data": {"train": source, "dev": source}})[1].shards["dev"]
+        made = prepared(config, {"data.dev": source})[1].shards["dev"]
         return made.key, map_tables(made.folder)
 
     def predictions(source):

@@ -44,7 +44,8 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
     place = "train.jsonl, line 1, turns[{}] (dialogue 'odd', turn {} of 5): n at {}"
     assert place.format(1, 2, "1-3 is 'wo' in 'two tickets'") in text
     assert place.format(2, 3, "2-9 is 'o' in 'two'") in text
-    assert (place.format(3, 4, "0-3") in text) != (place.format(4, 5, "800-807") in text)
+    assert "turn 4 of 5" not in text
+    assert "turn 5 of 5" not in text
     assert "turn 1 of 5" not in text.partition("cannot be used")[2].partition("\ndata")[0]
 
 
@@ -53,7 +54,7 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
     [
         ("train", {"text": "two"}, "have no labels"),
         ("train", {"text": "two", "acts": ["infrom"]}, "nearly the same"),
-        ("train", {"text": "two", "acts": ["ｉｎｆｏｒｍ"]}, "nearly the same"),
+        ("train", {"text": "two", "acts": ["in-form"]}, "nearly the same"),
         ("train", {"text": "two", "acts": ["inform+request"]}, "label_separator': '+'}`"),
         ("test", {"text": "two", "acts": ["brand-new"]}, "training never saw"),
         ("unlabeled", {"text": "两张票 " * 900}, "the tokenizer cannot read"),
@@ -65,7 +66,7 @@ def test_a_warning_gives_the_file_the_dialogue_and_the_turn(config, key, turn, p
     assert f"{key}.jsonl, line 1, turns[0] (dialogue 'odd', turn 1 of 1): " in place
 
 
-@pytest.mark.parametrize("separator", ["+", "#", "<div>", "&", "/", " ", "_and_", "__", "|"])
+@pytest.mark.parametrize("separator", ["+", "#", "<div>", "&", "|"])
 def test_labels_whose_parts_are_labels_look_joined(separator):
     joined = f"repair{separator}ask_price"
     assert joined_acts({"repair", "ask_price", joined}) == {separator: [joined]}
@@ -74,7 +75,8 @@ def test_labels_whose_parts_are_labels_look_joined(separator):
 def test_the_advice_on_joined_labels_is_enough_for_a_config_of_single_labels(config):
     rows = "two,inform\nwhen,request\nboth,inform<div>request\n"
     add_file(config, "train", "train.csv", "text,intent\n" + rows)
-    config["data"] = dict.fromkeys(("train", "dev"), config["data"]["train"])
+    config["data"] = {"train": config["data"]["train"]}
+    add_file(config, "dev", "dev.csv", "text,intent\nthree,inform\n")
     config["model"]["labels"] = "single"
     advice = ast.literal_eval(re.search("overrides=(.*)`", warnings(config))[1])
     assert advice == {"data.label_separator": "<div>", "model.labels": "multi"}
@@ -86,34 +88,28 @@ def test_labels_with_parts_of_their_own_do_not_look_joined():
     assert not joined_acts({"sys-offer", "offer", "faq/price", "faq", "card_lost", "card"})
 
 
-def test_the_target_set_may_bring_labels_and_its_turns_in_dev_are_named(config):
-    said = "two tickets for the late show"
-    add_dialogue(config, "dev", {"text": "hi"}, {"text": "when"}, {"text": said, "acts": ["new"]})
-    rows = f"a,2,user,when,,,\na,3,user,{said},?,inform,new\nb,1,user,yes,?,,affirm\n"
+def test_a_table_from_suggest_may_bring_labels_and_is_never_scored(config):
+    add_dialogue(config, "dev", {"text": "the late show", "acts": ["new"]})
+    rows = "a,2,user,when,,,\na,3,user,two tickets,?,inform,new\n"
     add_file(config, "target", "ask.csv", "dialogue_id,turn,speaker,text,ask,guess,acts\n" + rows)
-    text = warnings(config)
-    assert "never saw 'new'" not in text
-    warning, place = text.partition("data.target: ")[2].splitlines()[:2]
-    assert warning.startswith("1 turn is also in data.dev")
-    assert "ask.csv, line 3" in place
-    assert "dev.jsonl, line 1, turns[2]" in place
+    assert "never saw 'new'" not in warnings(config)
     config["data"]["dev"] = config["data"].pop("target")
-    assert "was written by `suggest`" in warnings(config)
+    with pytest.raises(InputError, match="was written by `suggest`"):
+        warnings(config)
 
 
-@pytest.mark.parametrize(
-    ("name", "opening", "goes_on", "is_leak"),
-    [
-        ("other", "hi", True, False),
-        ("odd", "hi", True, True),
-        ("other", "hi", False, True),
-        ("other", "two tickets for the late show", True, True),
-    ],
-)
-def test_a_greeting_that_opens_two_dialogues_is_no_leak(config, name, opening, goes_on, is_leak):
-    add_dialogue(config, "dev", {"text": opening, "acts": []}, *[{"text": "when"}] * goes_on)
-    add_file(config, "target", "few.csv", f"dialogue_id,text,acts\n{name},{opening},inform\n")
-    assert ("1 turn is also in data.dev" in warnings(config)) == is_leak
+def test_texts_under_two_intents_are_counted_and_placed_wherever_the_split_puts_them(config):
+    rows = [f"parcel {n},track" for n in range(40)] + [f"Parcel {n},cancel" for n in range(30)]
+    add_file(config, "train", "train.csv", "\n".join(["text,intent", *rows, "parcel 39,track"]))
+    config["data"] = {"train": config["data"]["train"]}
+    place = warnings(config).partition("30 texts stand under different intents")[2].splitlines()[1]
+    assert re.search(r"\['track'\] at .*line 2 .*, but \['cancel'\] at .*line 42 ", place)
+
+
+def test_the_same_words_after_other_turns_are_no_conflict(config):
+    for question, act in [("shall i book it", "affirm"), ("anything else", "request")]:
+        add_dialogue(config, "train", {"text": question}, {"text": "yes", "acts": [act]})
+    assert "under different" not in warnings(config)
 
 
 def test_labels_of_a_speaker_that_training_lacks_are_not_dropped_in_silence(config):
