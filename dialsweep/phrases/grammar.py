@@ -74,10 +74,6 @@ def _inside(grammar: Grammar, sentences: Sentences) -> tuple[Floats, _Chart, dic
     return chart.by_start[:, 0, -1] @ grammar.root, chart, pairs
 
 
-def log_likelihoods(grammar: Grammar, sentences: Sentences) -> Floats:
-    return np.log(_inside(grammar, sentences)[0])
-
-
 def expected_counts(grammar: Grammar, sentences: Sentences) -> Grammar:
     """How often each rule is used, averaged over the parses by the outside algorithm."""
     size = len(grammar.root)

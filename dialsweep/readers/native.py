@@ -104,13 +104,9 @@ def _listed_turns(fields: Fields, place: str) -> tuple[str, list[Any], set[str]]
         for answer in ("completion", "chosen"):
             if isinstance(fields.get(answer), list) and len(used) == 1:
                 listed, used = listed + fields[answer], {key, answer}
-    if key not in chat.OWN_LISTS and listed and all(map(_is_pair, listed)):
+    if key not in chat.OWN_LISTS and listed and all(map(chat.pair_keys, listed)):
         listed = [message for pair in listed for message in chat.pair_messages(pair)[0]]
     return key, listed, used
-
-
-def _is_pair(item: object) -> bool:
-    return isinstance(item, Mapping) and chat.pair_keys(item) is not None
 
 
 def _is_log(key: str, turns: list[Fields], reading: Reading) -> bool:

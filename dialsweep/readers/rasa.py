@@ -102,7 +102,12 @@ def _compose(content: str, path: Path) -> yaml.Node | None:
         return yaml.compose(content, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: not valid YAML ({error.problem}).") from None
+        near = shown(
+            "\n".join(content.split("\n")[max(line - 2, 0) : line])
+        )  # which shows odd spaces
+        raise InputError(
+            f"{path}, line {line}: not valid YAML near {near} ({error.problem})."
+        ) from None
     except yaml.reader.ReaderError as error:
         line = content.encode().count(b"\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: not valid YAML ({error.reason}).") from None

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,7 @@ from dialsweep.core.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import printable
 from dialsweep.readers import hints
-from dialsweep.readers.broken_markup import MarkupWatch
+from dialsweep.readers.broken_markup import looks_broken, markup_warning
 from dialsweep.readers.markup import marked_slots
 from dialsweep.readers.options import ReadOptions, Speakers, plain_name
 from dialsweep.readers.values import checked_name, json_value, shown
@@ -81,7 +81,8 @@ class Reading:
         self._logs_warnings = notes is None
         self._sides = options.speakers.sides()
         self._warned: set[str] = set()
-        self._markup = MarkupWatch()
+        self._marked: set[str] = set()
+        self._suspects: dict[str, str] = {}
 
     def warn(self, place: str, problem: str, *, kind: str = "") -> None:
         """Reports only the first warning of each `kind`."""
@@ -110,12 +111,14 @@ class Reading:
     def marked_slots(self, marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
         """The plain text and its slots. Broken markup is noted for `check_markup`."""
         text, slots = marked_slots(marked, place)
-        if self.labels:
-            self._markup.add(marked, slots, place)
+        for label in (slot.label.casefold() for slot in slots):
+            self._marked |= {label, label.partition(".")[0]}
+        if self.labels and looks_broken(marked):
+            self._suspects[place] = marked
         return text, slots
 
     def check_markup(self, source: str) -> None:
-        if problem := self._markup.warning():
+        if problem := markup_warning(self._suspects, self._marked):
             self.warn(source, problem)
 
     def unmarked(
@@ -123,7 +126,7 @@ class Reading:
     ) -> tuple[str, tuple[Slot, ...]]:
         """Takes `[value](slot)` out of a text, if `data.inline_slots` asks for that."""
         if not self.options.inline_slots:
-            is_unread = self.labels and not slots and not self._markup.suspects(place)
+            is_unread = self.labels and not slots and place not in self._suspects
             if is_unread and _LOOKS_MARKED.search(text):
                 problem = (
                     f"{shown(text)} looks as if it marks a slot, and is read as plain text. "
@@ -148,8 +151,5 @@ class Reading:
             return Given(place)
         kept = {str(key): json_value(value, place) for key, value in extra}
         if speaker is not None and (name := str(speaker).strip()) not in SPEAKERS:
-            own: Mapping[str, str] = {
-                "given_speaker" if "speaker_name" in kept else "speaker_name": name
-            }
-            kept = {**own, **kept}
+            kept = {"given_speaker" if "speaker_name" in kept else "speaker_name": name, **kept}
         return Given(place, kept, row)

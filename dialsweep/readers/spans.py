@@ -4,13 +4,7 @@ from collections.abc import Iterator
 
 from dialsweep.core.dialogue import Argument, Predicate, Slot
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.keys import (
-    Fields,
-    annotation,
-    checked_list,
-    checked_object,
-    required,
-)
+from dialsweep.readers.keys import Fields, annotation, checked_list, checked_object, required
 from dialsweep.readers.limits import MAX_OFFSET
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.values import checked_label, shown

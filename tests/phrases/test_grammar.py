@@ -5,15 +5,19 @@ import pytest
 
 from dialsweep.phrases.grammar import (
     Grammar,
+    _inside,
     em_step,
     expected_counts,
-    log_likelihoods,
     random_grammar,
 )
 from dialsweep.phrases.viterbi import best_parses
 
 WORDS = 4
 SIZES = [(1, 3), (2, 3), (3, 3), (4, 2), (5, 2)]
+
+
+def log_likelihoods(grammar, sentences):
+    return np.log(_inside(grammar, sentences)[0])
 
 
 def subtrees(sentence, size, parent, start, end):

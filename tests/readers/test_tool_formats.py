@@ -284,6 +284,7 @@ INTENT = "nlu:\n- intent: a\n  examples: "
         ("d.yml", "a: &a [1]\nnlu: *a", "line 2: .a is an alias"),
         ("d.yml", "nlu: " + "[" * 60 + "]" * 60, "line 1: nested deeper than the limit"),
         ("d.yml", "nlu: " + "[" * 100_000, "line 1: .*nest"),
+        ("d.yml", "version:\xa03\nnlu:", r"line 2: not valid YAML near 'version:\\xa03"),
         ("d.yml", "nlu:\n\t- a", "line 2: not valid YAML"),
         ("d.yml", lambda: "#" * (MAX_YAML_CHARACTERS + 1), "more than 16,000,000 characters"),
         ("d.csv", "text,slots\na," + "[" * 100_000, "line 2: .* is not a slot"),

@@ -1,8 +1,8 @@
 """The public corpora, named like `gsim:sim-M/train`."""
 
 import csv
-import zipfile
 from collections.abc import Callable, Iterator
+from zipfile import BadZipFile
 
 from dialsweep.core.dialogue import Dialogue, Given
 from dialsweep.messages.errors import InputError
@@ -31,15 +31,7 @@ READERS: dict[str, Callable[[str], Iterator[Dialogue]]] = {
     "sgd": sgd.read,
 }
 
-_DAMAGE = (
-    OSError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    csv.Error,
-    zipfile.BadZipFile,
-)
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, csv.Error, BadZipFile)
 
 
 def is_name(source: str) -> bool:
