@@ -72,6 +72,8 @@ class Sets:
     def __init__(self, data: DataSettings) -> None:
         self._data = data
         self.label_separator = data.label_separator
+        self.found: list[str] = []
+        """How the readers understood each file."""
         self.warnings: list[str] = []
         """What the readers had to say about the files."""
         self.left_out: defaultdict[str, list[str]] = defaultdict(list)
@@ -133,6 +135,7 @@ class Sets:
                 f"data.{key}: {', '.join(sources)} was written by `suggest`, which picks the "
                 "hardest turns, so a score on it would mislead. Give it as data.target."
             )
+        self.found += notes.found
         self.warnings += [f"data.{key}: {warning}" for warning in notes.warnings]
 
     def _hold_out(self, train: DialogueSet) -> tuple[DialogueSet, DialogueSet]:
