@@ -5,20 +5,11 @@ folder. `overrides` maps dotted keys to values, as `--set` does. Heavy imports w
 """
 
 from dialsweep.api.models import export, load
-from dialsweep.api.opening import (
-    Overrides,
-    PathLike,
-    default_folder,
-    open_folder,
-    open_space,
-    open_sweep,
-)
+from dialsweep.api.opening import default_folder, open_folder, open_space, open_sweep
 from dialsweep.api.suggesting import suggest
 from dialsweep.api.sweeps import check, pretrain, run, status, stop, train, write_report
 
 __all__ = [
-    "Overrides",
-    "PathLike",
     "check",
     "default_folder",
     "export",

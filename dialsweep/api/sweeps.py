@@ -1,6 +1,7 @@
 """The functions that train, and those that read a sweep."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from dialsweep.api.opening import (
     Overrides,
@@ -15,6 +16,10 @@ from dialsweep.cluster import LINK
 from dialsweep.config.shipped import QUICKSTART
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import say
+
+if TYPE_CHECKING:
+    from dialsweep.record.model import Record
 
 
 def run(
@@ -27,13 +32,30 @@ def run(
     cluster: PathLike | None = None,
     start_from: PathLike | None = None,
 ) -> Json:
-    """Starts, resumes or extends a sweep, and returns its `status`.
+    """Starts, resumes or extends a sweep, says the verdict, and returns its `status`.
 
     `start_from` is another sweep's folder, as `--from` gives it. With no `space` it takes the one
     stored in `out`, or else the one stored in `start_from`, or else the quick start.
     """
-    from dialsweep.config.stored import stored_space
     from dialsweep.record.status import status as status_of
+    from dialsweep.report.words import verdict_lines
+
+    record = run_to_end(space, out, trials, hours, overrides, cluster, start_from)
+    say("\n".join(verdict_lines(record)))
+    return status_of(record)
+
+
+def run_to_end(
+    space: PathLike | Json | None,
+    out: PathLike | None,
+    trials: int | None,
+    hours: float | None,
+    overrides: Overrides,
+    cluster: PathLike | None,
+    start_from: PathLike | None,
+) -> "Record":
+    """The work of `run`, which the function and the command each close in their own way."""
+    from dialsweep.config.stored import stored_space
     from dialsweep.report.page import write_page
 
     if hours is not None and not hours > 0:
@@ -66,7 +88,7 @@ def run(
             opened, folder, hours, start_from=open_folder(start_from) if start_from else None
         )
     write_page(record, commands_for(folder, absolute=True))
-    return status_of(record)
+    return record
 
 
 def stop(folder: PathLike) -> None:

@@ -80,6 +80,12 @@ class SweepFolder:
     def run_folder(self, record: Record, run: Run | Result) -> Location:
         return self.home(record) / "runs" / run.name
 
+    def copy_files(self, record: Record, entry: Run | Result, destination: Location) -> None:
+        """Copies the files that the record names. If one is gone, the job is later done again."""
+        for name in filter(None, (entry.weights, *entry.files)):
+            if (file := self.run_folder(record, entry) / name).size():
+                (destination / name).write(file.read())
+
     def find(self) -> Record | None:
         return read_record(self.local, self._warn)
 
@@ -105,6 +111,8 @@ class SweepFolder:
     def keep(self, record: Record) -> None:
         """Stores a record that was published elsewhere."""
         if (content := _framed(record.model_dump_json().encode())) != self._published:
+            if (own := self.find()) and own.restarts != record.restarts:
+                (self.local / "runs").delete()  # old copies, with the names of the new models
             (self.local / SNAPSHOT).write(content)
             self._published = content
 

@@ -84,5 +84,11 @@ def _to_2(old: Json) -> Json:
     }
 
 
+def _to_3(old: Json) -> Json:
+    return old | {"format": 3, "started_from": "" if old.get("inherited") else None}
+
+
 def migrate(fields: Json) -> Json:
-    return _to_2(fields) if fields["format"] == 1 else fields
+    for step in (_to_2, _to_3)[fields["format"] - 1 :]:
+        fields = step(fields)
+    return fields

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
 
-FORMAT = 2
+FORMAT = 3
 
 State = Literal["running", "complete", "pruned", "failed"]
 Phase = Literal["search", "selection", "verdict"]
@@ -196,6 +196,8 @@ class Record(Frozen):
     id: str = ""
     name: str = ""
     revision: int = 0
+    restarts: int = 0
+    """How often a change to the code has made the sweep do finished work again."""
     state: Literal["running", "finished", "interrupted", "failed"] = "running"
 
     space: Json = Field(default_factory=dict)
@@ -206,9 +208,13 @@ class Record(Frozen):
     """Where that folder was, for paths that no longer lead anywhere after a move."""
     storage: str | None = None
     contents: Mapping[str, str] = Field(default_factory=dict)
-    """Fingerprints of the data sets and encoders."""
+    """Fingerprints of the encoders, and of the data sets as they were read."""
+    reading: int = 1
+    """The version of the code that read the sets."""
+    files: str | None = None
+    """A fingerprint of the data files' bytes. A record of format 2 has none."""
     versions: Mapping[str, int | str] = Field(default_factory=dict)
-    """The version of each stage and loss when the sweep last ran."""
+    """The versions of tokenizing, the stages and the losses that made every result here."""
 
     task: str = ""
     metric: str = "f1"
@@ -226,6 +232,8 @@ class Record(Frozen):
     finalists: int = 0
     search_closed: str | None = None
     """Why no more trials are drawn, where that is before `asked` is reached."""
+    started_from: str | None = None
+    """The id of the sweep that `--from` named. It is empty where format 2 did not say which."""
     inherited: tuple[Json, ...] = ()
     """The params of another sweep's best trials, which this one tries first."""
 

@@ -11,10 +11,10 @@ from dialsweep.messages.progress import warn
 from dialsweep.record.folder import SweepFolder, read_record
 from dialsweep.record.model import LossWords, Record
 from dialsweep.settings.recipe import SampleSettings
-from dialsweep.settings.registry import LossSettings
-from dialsweep.stages.stage import stages
 from dialsweep.storage.location import Location
+from dialsweep.sweep.data_files import READING, files_fingerprint, only_reading_changed
 from dialsweep.sweep.dimensions import recorded_dimensions
+from dialsweep.sweep.outdated import code_versions, losses_of, without_outdated
 from dialsweep.sweep.setup import Setup
 
 _MAY_CHANGE = {"threads", "sweep", "distill", "plugins"}
@@ -23,7 +23,7 @@ _MAY_CHANGE = {"threads", "sweep", "distill", "plugins"}
 def _identity(space: Space) -> Json:
     """What a resumed sweep must keep. Data and encoders are compared by content instead."""
     fixed = space.default.model_dump(mode="json", exclude=_MAY_CHANGE)
-    del fixed["model"]["encoder"]
+    del fixed["model"]["encoder"], fixed["model"]["reject"]  # rejecting is set up at the export
     fixed["data"] = {key: fixed["data"][key] for key in SampleSettings.model_fields}
     fixed["sweep"] = space.sweep.model_dump(include={"search", "stopping", "storage"})
     identity = dict(trees.leaves(fixed))
@@ -57,16 +57,6 @@ def differences(before: Json, after: Json) -> list[str]:
     ]
 
 
-def _losses(space: Space) -> dict[str, LossSettings]:
-    """Each loss that the space can switch on, by its dotted key."""
-    losses: dict[str, LossSettings] = {}
-    for config in space.variants():
-        losses |= {f"train.losses.{k}": v for k, v in config.train.losses.enabled().items()}
-        objectives = config.pretrain.objectives.enabled() if config.pretrain.enabled else {}
-        losses |= {f"pretrain.objectives.{name}": each for name, each in objectives.items()}
-    return losses
-
-
 def _new_record(setup: Setup, folder: SweepFolder) -> Record:
     space, config = setup.space, setup.space.default
     dev, storage = config.data.dev or (), stored_home(setup.settings.storage, folder)
@@ -74,7 +64,6 @@ def _new_record(setup: Setup, folder: SweepFolder) -> Record:
         id=uuid.uuid4().hex[:8],
         name=folder.path.name,
         storage=storage.uri if storage else None,
-        contents=_contents(setup),
         task=config.task,
         metric=config.metric,
         choose_by=config.choose_by,
@@ -91,50 +80,54 @@ def stored_home(storage: str | None, folder: SweepFolder) -> Location | None:
     return Location(storage) / "sweeps" / folder.path.name if storage else None
 
 
-def _known(storage: str | None, folder: SweepFolder) -> Record | None:
-    home = stored_home(storage, folder)
+def known_record(space: Space, folder: SweepFolder) -> Record | None:
+    """The folder's record, or else the storage's, for a sweep whose folder was lost."""
+    home = stored_home(space.sweep.storage, folder)
     return folder.find() or (read_record(home, warn) if home else None)
 
 
-def with_assumed(space: Space, folder: SweepFolder) -> Space:
-    """A key whose default has changed keeps the value that the folder's sweep began with."""
-    record = _known(space.sweep.storage, folder)
+def with_assumed(space: Space, record: Record | None) -> Space:
+    """A key whose default has changed keeps the value that the sweep began with."""
     assumed = record.assumed if record else {}
     missing = {key: value for key, value in assumed.items() if trees.get(space.tree, key) is None}
     return Space(trees.with_values(space.tree, missing), space.origin) if missing else space
 
 
+def _resumed(record: Record, setup: Setup, folder: SweepFolder, contents: Json) -> Record:
+    """Refuses a change by the user. After a change by dialsweep, what it touches runs again."""
+    stored, reread = stored_space(record.space, folder.path, record.last_folder), {}
+    if only_reading_changed(record, stored, setup.space, folder):
+        changed = contents.items() - record.contents.items()
+        reread = {key: now for key, now in sorted(changed) if not key.endswith("model.encoder")}
+    before = _identity(stored) | dict(record.contents) | reread
+    if changes := differences(before, _identity(setup.space) | contents):
+        raise InputError(
+            f"{folder.shown} holds a different sweep, whose scores could not be compared:\n"
+            + "\n".join(changes[:12])
+            + "\nUndo the change to resume it. Or give --out a new folder, where "
+            f"--from {folder.shown} keeps what this one found."
+        )
+    return without_outdated(record, setup, folder, reread)
+
+
 def open_record(setup: Setup, folder: SweepFolder) -> Record:
     """Raises `InputError` if the folder holds a sweep whose scores could not be compared."""
     folder.catch_up()
-    record = _known(setup.settings.storage, folder) or _new_record(setup, folder)
-    losses = _losses(setup.space)
-    versions = {name: each.version for name, each in (stages() | losses).items()}
-    if record.space:
-        stored = stored_space(record.space, folder.path, record.last_folder)
-        before = _identity(stored) | dict(record.contents)
-        if changes := differences(before, _identity(setup.space) | _contents(setup)):
-            raise InputError(
-                f"{folder.shown} holds a different sweep, whose scores could not be compared:\n"
-                + "\n".join(changes[:12])
-                + "\nUndo the change to resume it. Or give --out a new folder, where "
-                f"--from {folder.shown} keeps what this one found."
-            )
-        if changed := [k for k, was in record.versions.items() if versions.get(k, was) != was]:
-            warn(
-                f"The training code has changed since this sweep last ran ({', '.join(changed)}). "
-                "Old and new scores may not be comparable."
-            )
+    known, contents = known_record(setup.space, folder), _contents(setup)
+    record = _resumed(known, setup, folder, contents) if known else _new_record(setup, folder)
     return record.model_copy(
         update={
             "space": trees.relative_paths(setup.space.tree, folder.path),
             "last_folder": str(folder.path),
             "asked": max(setup.trials, len(record.trials)),
             "finalists": setup.finalists,
-            "versions": versions,
+            "contents": contents,
+            "reading": READING,
+            "files": files_fingerprint(setup.space, folder),
+            "versions": code_versions(setup),
             "losses": {
                 key: LossWords(title=each.title, explanation=each.explanation)
-                for key, each in losses.items()
+                for key, each in losses_of(*setup.space.variants()).items()
             },
         }
     )

@@ -22,7 +22,7 @@ from dialsweep.sweep.execution.contract import Executor
 from dialsweep.sweep.execution.ray.nodes import await_workers, check_storage
 from dialsweep.sweep.execution.ray.session import ray_session
 from dialsweep.sweep.execution.ray.tokenizing import OnWorkers
-from dialsweep.sweep.inherit import inherit
+from dialsweep.sweep.inherit import check_source, inherit
 from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.monitor.wandb.tracking import tracking
@@ -32,7 +32,7 @@ from dialsweep.sweep.resources.disk import DiskPlan
 from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray, launcher_config
 from dialsweep.sweep.resources.sharing import share_out
 from dialsweep.sweep.resources.store import Store
-from dialsweep.sweep.resume import open_record, with_assumed
+from dialsweep.sweep.resume import known_record, open_record, with_assumed
 from dialsweep.sweep.scheduler.job_queue import SweepQueue
 from dialsweep.sweep.scheduler.plan import with_needs
 from dialsweep.sweep.scheduler.scheduler import Scheduler
@@ -149,16 +149,19 @@ def run_sweep(
     for hint in cluster_hints(folder):
         say(hint)
     space = with_cluster_storage(space, launcher_config() if cluster_address() else {}, folder)
-    setup, display = _set_up(with_assumed(space, folder), deadline), display or Display()
-    disk, earlier = DiskPlan.of(setup), start_from and (start_from, start_from.read())
+    known = known_record(space, folder)
+    if start_from:
+        check_source(known, folder, start_from)
+    setup, display = _set_up(with_assumed(space, known), deadline), display or Display()
+    disk = DiskPlan.of(setup)
     disk.most_slots()
     with folder.lock(), _interruptible(), _noting_resume():
         record = open_record(setup, folder)
         brief(setup)
         if record.trials:
             say(f"Resuming {folder.shown}, at {trial_counts(record)}.")
-        elif earlier:
-            record = inherit(record, setup, folder, *earlier)
+        elif start_from:
+            record = inherit(record, setup, folder, start_from)
         queue, ledger = SweepQueue(setup, record, deadline), _ledger(record, folder)
         ledger.opened()
         store = _open_store(setup, folder, ledger, display)

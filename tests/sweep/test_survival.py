@@ -10,6 +10,7 @@ import pytest
 import dialsweep
 from dialsweep.messages.errors import DialsweepError, Stalled
 from dialsweep.record.folder import SweepFolder
+from dialsweep.record.model import FORMAT
 from dialsweep.storage import files
 from dialsweep.training import finetuning
 from tests.support import read_lines, write_lines
@@ -108,17 +109,12 @@ def test_more_trials_extend_the_sweep(space, workers, out, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_changed_space_or_data_is_refused_and_changed_code_warns(
-    space, workers, out, capsys, monkeypatch
-):
+def test_a_changed_space_or_data_is_refused(space, workers, out):
     dialsweep.run(space, out, trials=1)
     with pytest.raises(dialsweep.InputError, match=r"train.epochs: was 4, is now 5"):
         dialsweep.run(space, out, overrides={"train.epochs": 5})
     with pytest.raises(dialsweep.InputError, match=r"train.lr: was .*0.03.*is now .*0.02"):
         dialsweep.run(space, out, overrides={"train.lr": {"loguniform": [1e-3, 2e-2]}})
-    monkeypatch.setattr("dialsweep.stages.finetune.Finetune.version", 99)
-    dialsweep.run(space, out, trials=1)
-    assert "training code has changed" in capsys.readouterr().err
     write_lines(space["data"]["dev"], read_lines(space["data"]["dev"])[1:])
     with pytest.raises(dialsweep.InputError, match=r"data.dev: was 12 dialogues .* is now 11"):
         dialsweep.run(space, out)
@@ -249,8 +245,8 @@ def test_a_folder_of_other_files_or_a_newer_format_is_refused(space, workers, ou
     with pytest.raises(DialsweepError, match="holds other files"):
         dialsweep.run(space, tmp_path)
     dialsweep.run(space, out, trials=1)
-    assert json.loads((out / "record.json").read_text())["record"]["format"] == 2
+    assert json.loads((out / "record.json").read_text())["record"]["format"] == FORMAT
     folder = SweepFolder(out)
-    folder.publish(folder.read().model_copy(update={"format": 3}))
-    with pytest.raises(dialsweep.InputError, match=r"format 3.*Upgrade"):
+    folder.publish(folder.read().model_copy(update={"format": 99}))
+    with pytest.raises(dialsweep.InputError, match=r"format 99.*Upgrade"):
         dialsweep.status(out)
