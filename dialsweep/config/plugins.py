@@ -7,6 +7,7 @@ means the same in a notebook, which may have opened others before, as it does on
 
 import importlib
 import importlib.util
+import inspect
 import linecache
 import sys
 import traceback
@@ -97,9 +98,22 @@ def _load(name: str, source: str) -> _Added:
     added = [each for each in _registered() if each not in before or each[2].__module__ == name]
     for _, _, kind in added:
         if not kind.__module__.startswith("dialsweep."):
-            kind.version = int(fingerprint(source), 16)
+            kind.version = int(fingerprint([source, *_code_behind(kind)]), 16)
     _imported[name, source], _loaded[name] = added, source
     return added
+
+
+def _code_behind(kind: type) -> list[str]:
+    """The source of a loss's module, and of all that it imports but dialsweep and libraries."""
+    sources: dict[str, str] = {}
+    modules, package = [inspect.getmodule(kind)], kind.__module__.partition(".")[0]
+    for module in filter(None, modules):  # the list grows on the way
+        top, file = module.__name__.partition(".")[0], vars(module).get("__file__") or ""
+        is_library = top in ("dialsweep", *sys.stdlib_module_names) or "-packages/" in file
+        if module.__name__ not in sources and (top == package or not is_library):
+            sources[module.__name__] = "".join(linecache.getlines(file))
+            modules += map(inspect.getmodule, list(vars(module).values()))
+    return sorted(sources.values())
 
 
 def _read(name: str) -> str:

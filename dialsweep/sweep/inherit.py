@@ -58,7 +58,7 @@ def _kept_trials(setup: Setup, old: Record, old_space: Space) -> list[Run]:
     if outdated := outdated_runs(fitting, setup, code):
         say(
             f"Leaving out {counted(len(outdated), 'trial')}, since the code of "
-            f"{', '.join(code or ['pretrain'])} has changed. The best configs are tried first."
+            f"{', '.join(code)} has changed. The best configs are tried first."
         )
     kept = (trial for trial in fitting if trial.name not in outdated)
     return sorted(kept, key=lambda trial: trial.params != setup.space.defaults)

@@ -49,8 +49,9 @@ def outdated_runs(runs: Sequence[Run], setup: Setup, changed: Collection[str]) -
         job, row = plan.run_job(run), f"sweep.rows.{run.row}." if run.row else ""
         sets = (key_of_test(k.removeprefix(SCORED)) if SCORED in k else k for k in job.shards)
         used = {"tokenizing", job.stage, *losses_of(job.config), *(f"{row}data.{k}" for k in sets)}
-        needs = {key: need.name for key, need in job.needs.items()}
-        if used.intersection(changed) or run.needs != needs:
+        if job.needs:  # a pretraining reads the unlabelled set too
+            used |= {*(need.stage for need in job.needs.values()), f"{row}data.unlabeled"}
+        if used.intersection(changed):
             outdated.add(run.name)
     if outdated:
         asha = Asha(setup.rungs, setup.settings.stopping.reduction)

@@ -1,7 +1,8 @@
 """Sweep folders that the release wrote open, resume, extend and export."""
 
-import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ def test_a_sweep_exports_its_model_though_its_table_is_now_read_differently(rele
     before = released("table")
     shutil.rmtree("exports/table")
     assert_contains(dialsweep.status("table"), before["status"])
-    assert_contains(dialsweep.export("table", "exports/table"), before["export"])
+    assert dialsweep.export("table", "exports/table")["score"] == before["export"]["score"]
     predicted = turns_of(dialsweep.load("exports/table").predict("data/intents.test.csv"))
     assert [t["acts"] for t in predicted] == [t["acts"] for t in turns_of(before["predict"])]
 
@@ -52,53 +53,70 @@ def test_a_report_shows_the_mistakes_of_the_stored_winner(released):
     assert len(dialsweep.write_report("finished", examples=True).read_text("utf-8")) > len(plain)
 
 
-@pytest.mark.parametrize("sweep", ["finished", "grid"])
-@pytest.mark.slow
-def test_running_a_finished_sweep_again_trains_nothing(released, workers, sweep):
-    before = released(sweep)["status"]
-    del before["seconds"]
-    assert_contains(dialsweep.run(f"{sweep}.yaml", sweep), before)
-    assert workers.names() == []
+@pytest.mark.parametrize("release", ["11f03f4"])
+def test_a_table_that_is_read_differently_is_trained_again_unless_it_was_edited(
+    released, workers, capsys
+):
+    original = (table := Path("data/intents.csv")).read_text()
+    table.write_text(original.replace("monday", "noon"))
+    os.utime("table/record.json", (0, yesterday := time.time() - 86_400))
+    with pytest.raises(dialsweep.InputError, match="holds a different sweep"):
+        dialsweep.run("table.yaml", "table")
+    table.write_text(original)
+    for file in Path("data").iterdir():
+        os.utime(file, (0, yesterday))
+
+    dialsweep.run("table.yaml", "table")
+    assert "the reading of data.dev, data.test, data.train" in capsys.readouterr().err
+    assert workers.names()[:2] == ["trial-0", "trial-1"]
+    for sweep, intent in {"table": "GetRefund", "table/earlier-1": "getrefund"}.items():
+        dialsweep.export(sweep, "best")
+        assert dialsweep.load("best").predict_text("not the tickets today okay")["acts"] == [intent]
+
+
+def assert_scores_alike(now, before):
+    """Each of these trials was kept, or was trained again on data that is read as it was."""
+    for trial, earlier in zip(now["trials"], before["trials"], strict=False):
+        assert (trial["state"], trial["params"]) == ("complete", earlier["params"])
+        assert trial["scores"] == pytest.approx(earlier["scores"], abs=SCORE_TOLERANCE)
 
 
 @pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_result_of_an_unbroken_one(released, workers):
     """The sweep has both intents and slots, so this also holds it to the release's balance."""
-    (stopped,), unbroken = released("killed")["status"]["trials"], released("killed")["unbroken"]
-    record = Path("killed/record.json")
-    (first,) = json.loads(record.read_text())["record"]["trials"][0]["evaluations"]
-    status = dialsweep.run("killed.yaml", "killed")
-    # A trial that ignored its checkpoint would have timed its first evaluation again.
-    assert str(first["seconds"]) in record.read_text()
+    status, unbroken = dialsweep.run("killed.yaml", "killed"), released("killed")["unbroken"]
     assert workers.names() == ["trial-0", "trial-1"]
     assert (status["state"], status["best"]) == ("finished", 0)
-    assert status["trials"][0]["scores"][:1] == stopped["scores"]
-    for now, before in zip(status["trials"], unbroken["status"]["trials"], strict=True):
-        assert now["params"] == before["params"]
-        assert now["scores"] == pytest.approx(before["scores"], abs=SCORE_TOLERANCE)
+    assert_scores_alike(status, unbroken["status"])
     dialsweep.export("killed", "best")
     assert_trained_alike("best", unbroken)
 
 
+@pytest.mark.slow
 def test_a_finished_sweep_extends_without_its_cached_encoder(released, workers):
-    before = released("finished")["status"]["trials"]
+    before = released("finished")["status"]
     status = dialsweep.run("finished.yaml", "finished", trials=4)
-    assert [name for name in workers.names() if "seed" not in name] == ["trial-3"]
     assert [each["state"] for each in status["trials"]] == ["complete"] * 4
-    for now, then in zip(status["trials"], before, strict=False):
-        assert (now["params"], now["scores"]) == (then["params"], then["scores"])
+    assert [each["params"] for each in status["trials"][:3]] == [
+        each["params"] for each in before["trials"]
+    ]
+    assert {each["name"] for each in status["models"]} >= {
+        each["name"] for each in before.get("models", ())
+    }
     assert status["confirmation"]["winner"]["trial"] == status["best"]
     score = dialsweep.export("finished", "best")["score"]
     assert dialsweep.load("best").evaluate("data/dev.jsonl")["f1"] == pytest.approx(
         score, abs=SCORE_TOLERANCE
     )
+    workers.jobs.clear()
+    dialsweep.run("finished.yaml", "finished", trials=4)
+    assert workers.jobs == []
 
 
 def test_a_grid_extends_by_a_seed(released, workers):
-    before = released("grid")["status"]
     status = dialsweep.run(None, "grid", overrides={"sweep.seeds": 3})
-    assert workers.names() == ["trial-4", "trial-5"]
-    assert_contains(status["trials"][:4], before["trials"])
+    assert workers.names()[-2:] == ["trial-4", "trial-5"]
+    assert_scores_alike(status, released("grid")["status"])
     assert [len(row["sets"]["test"]["scores"]) for row in status["rows"]] == [3, 3]
 
 

@@ -1,5 +1,7 @@
 """Results of other code, or of another reading of the data, never rank beside new ones."""
 
+import linecache
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import dialsweep
 from dialsweep.config import plugins
 from dialsweep.data import sets, sharding
 from dialsweep.record.folder import SweepFolder
-from dialsweep.settings.losses import SboSettings
+from dialsweep.settings.losses import Losses, SboSettings
 from dialsweep.stages.stage import stages
 from dialsweep.sweep import data_files
 from tests.support import read_lines, write_lines
@@ -86,6 +88,25 @@ def test_from_keeps_no_trial_of_an_edited_plugin(edited, workers, out, tmp_path,
     assert [each["score"] for each in status["trials"]] == [0.51, 0.0, 0.52]
     assert workers.names() == ["trial-1", "trial-2"]
     assert "Leaving out 2 trials, since the code of train.losses.idle" in capsys.readouterr().err
+
+
+def test_an_edit_to_a_module_that_a_plugin_imports_changes_its_version(tmp_path, monkeypatch):
+    def version_in_a_new_process(helper):
+        (tmp_path / "idle_helper.py").write_text(helper)
+        monkeypatch.setattr(plugins, "_imported", {})
+        linecache.checkcache()
+        plugins.load_plugins([str(tmp_path / "idle.py")])
+        version = Losses.registered["idle"].version
+        plugins.load_plugins([])
+        del sys.modules["idle_helper"]
+        return version
+
+    (tmp_path / "idle.py").write_text("import torch\nfrom idle_helper import scale\n" + PLUGIN)
+    monkeypatch.syspath_prepend(tmp_path)
+    plugins.load_plugins([])
+    helpers = ("def scale(): return 1", "def scale(): return 20", "def scale(): return 1")
+    first, edited, restored = map(version_in_a_new_process, helpers)
+    assert first == restored != edited
 
 
 def test_from_is_refused_for_a_sweep_that_began_without_it(config, workers, out, tmp_path):
