@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
+from dialsweep.data.nouns import Nouns
 
 FORMAT = 3
 
@@ -228,6 +229,8 @@ class Record(Frozen):
     dev: str = ""
     """The dev set, in words."""
     held_out: bool = False
+    nouns: Nouns = Nouns()
+    """The user's words for a label, a turn and a dialogue."""
     asked: int = 0
     finalists: int = 0
     search_closed: str | None = None

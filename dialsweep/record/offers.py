@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from dialsweep.core.criterion import Criterion
 from dialsweep.record.model import Record, Result, Run
-
-WINNER = "winner"
+from dialsweep.settings.distill import WINNER
 
 
 @dataclass(frozen=True)

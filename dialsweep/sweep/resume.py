@@ -121,6 +121,7 @@ def open_record(setup: Setup, folder: SweepFolder) -> Record:
             "last_folder": str(folder.path),
             "asked": max(setup.trials, len(record.trials)),
             "finalists": setup.finalists,
+            "nouns": setup.prepare(setup.first_config).sets.nouns,
             "contents": contents,
             "reading": READING,
             "files": files_fingerprint(setup.space, folder),
