@@ -2,24 +2,19 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from dialsweep.cluster.link import Link, Unreachable
 from dialsweep.cluster.protocol import Message, Request
+from dialsweep.config.space import Space
+from dialsweep.config.yaml_file import read_yaml
 from dialsweep.messages.errors import DialsweepError, InputError, Interrupted
 from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import INPUTS, SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.sweep.monitor.terminal import Activity, Display
-
-if TYPE_CHECKING:
-    from dialsweep.config.space import Space
-
-
-def _wandb_environment() -> dict[str, str]:
-    from dialsweep.sweep.monitor.wandb.login import wandb_environment
-
-    return wandb_environment()
+from dialsweep.sweep.monitor.wandb.tracking import wandb_environment
+from dialsweep.sweep.resources.clusters import STORAGE_KEY, with_cluster_storage
 
 
 def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
@@ -49,10 +44,7 @@ def _follow(link: Link, request: Request, folder: SweepFolder) -> Message:
     return message
 
 
-def _with_storage(space: "Space", folder: SweepFolder, cluster_file: Path) -> "Space":
-    from dialsweep.config.yaml_file import read_yaml
-    from dialsweep.sweep.resources.clusters import STORAGE_KEY, with_cluster_storage
-
+def _with_storage(space: Space, folder: SweepFolder, cluster_file: Path) -> Space:
     cluster, _ = read_yaml(cluster_file)
     space = with_cluster_storage(space, cluster, folder)
     may_add_workers = cluster.get("available_node_types") and cluster.get("max_workers") != 0
@@ -65,14 +57,8 @@ def _with_storage(space: "Space", folder: SweepFolder, cluster_file: Path) -> "S
     return space
 
 
-def _check_storage(link: Link, storage: str) -> None:
-    *_, answer = link.ask(Request(action="peek", folder=link.address.folder, storage=storage))
-    if answer.error:
-        raise InputError(answer.error)
-
-
 def run_on_cluster(
-    space: "Space", folder: SweepFolder, cluster_file: Path, hours: float | None
+    space: Space, folder: SweepFolder, cluster_file: Path, hours: float | None
 ) -> Record:
     """Starts, resumes or joins the sweep on the head, and follows it to its end."""
     from dialsweep.cluster.inputs import pack_inputs
@@ -81,7 +67,10 @@ def run_on_cluster(
     with folder.lock():
         link = Link.to_cluster(cluster_file, folder.path)
         if space.sweep.storage:
-            _check_storage(link, space.sweep.storage)
+            peek = Request(action="peek", folder=link.address.folder, storage=space.sweep.storage)
+            *_, answer = link.ask(peek)
+            if answer.error:
+                raise InputError(answer.error)
         tree, known = pack_inputs(space, folder.path), folder.find()
         request = Request(
             action="run",
@@ -89,7 +78,7 @@ def run_on_cluster(
             space=tree,
             hours=hours,
             sweep_id=known.id if known else None,
-            environment=_wandb_environment() if space.sweep.wandb.enabled else {},
+            environment=wandb_environment() if space.sweep.wandb.enabled else {},
         )
         link.save()
         try:

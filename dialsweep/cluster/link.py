@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from dialsweep.cluster import LINK
 from dialsweep.cluster.protocol import MARK, Message, Request
+from dialsweep.config.yaml_file import read_yaml
 from dialsweep.messages.errors import DialsweepError, InputError
 from dialsweep.storage.files import check_format, write_file
 
@@ -38,8 +39,6 @@ class Address(BaseModel):
 
 
 def _look_up(cluster_file: Path, folder: str) -> Address:
-    from dialsweep.config.yaml_file import read_yaml
-
     given, _ = read_yaml(cluster_file)
     if "provider" not in given:
         raise InputError(f"--cluster: {cluster_file} has no `provider`. Give the file of `ray up`.")
@@ -57,7 +56,7 @@ def _look_up(cluster_file: Path, folder: str) -> Address:
     except Exception as error:  # Ray passes on each provider's own errors
         raise InputError(
             f"{cluster_file}: no running head was found ({error}). Run `ray up {cluster_file}` "
-            "first. AWS needs `pip install 'dialsweep[cluster]'`."
+            "first. AWS needs boto3."
         ) from None
     key = auth.get("ssh_private_key")
     return Address(

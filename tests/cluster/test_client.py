@@ -1,6 +1,5 @@
 """`run --cluster`, with an `ssh` that runs the head's side here, in a home of its own."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -19,6 +18,7 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.sweep.resources.clusters import with_cluster_storage
 from tests.cluster.test_files import AWS
 from tests.support import COMMAND, prepared, write_space
+from tests.sweep.wandb_server import WandbServer
 
 KEY = "5ec2e7" * 6 + "abcd"
 SSH = """#!/bin/bash
@@ -30,10 +30,17 @@ cd {home} && exec env -u WANDB_API_KEY -u WANDB_MODE SHLVL=2 HOME={home} bash -c
 """
 
 
+@pytest.fixture
+def server():
+    with WandbServer() as server:
+        yield server
+        server.shutdown()
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("rsync"), reason="rsync is not installed")
 def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
-    space, out, tmp_path, monkeypatch
+    space, out, server, tmp_path, monkeypatch
 ):
     home, ssh = tmp_path / "head", tmp_path / "bin/ssh"
     for folder in (home, ssh.parent):
@@ -43,7 +50,8 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     ssh.chmod(0o755)
     monkeypatch.setenv("PATH", f"{ssh.parent}:{os.environ['PATH']}")
     monkeypatch.setenv("WANDB_API_KEY", KEY)
-    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+    monkeypatch.setenv("WANDB_BASE_URL", server.url)
+    monkeypatch.delenv("WANDB_MODE")
     provider = {"type": "local", "head_ip": "127.0.0.1", "worker_ips": []}
     provider["dialsweep_storage"] = str(storage := tmp_path / "storage")
     file = {"cluster_name": "test", "provider": provider, "auth": {"ssh_user": "me"}}
@@ -60,7 +68,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     with subprocess.Popen(
         [*COMMAND, "run", *arguments], stderr=subprocess.PIPE, text=True
     ) as client:
-        assert any("wandb is offline" in line for line in client.stderr)
+        assert any("Running" in line for line in client.stderr)
         client.kill()
     pid = int(next(home.rglob("*.pid")).read_text())
     assert psutil.Process(pid).environ()["WANDB_API_KEY"] == KEY
@@ -77,7 +85,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     best = dialsweep.export(out, tmp_path / "best")
     assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
     assert dialsweep.train(best["config"], tmp_path / "again")["score"] == best["score"]
-    assert len(list(out.glob("wandb/offline-run-*"))) == 3
+    assert len(server.runs) == 3
 
 
 def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):
@@ -111,20 +119,8 @@ def test_the_shipped_cluster_file_names_the_bucket_of_this_account(config, out):
     assert storage({"sweep.storage": "s3://mine"}) == "s3://mine"
 
 
-def test_a_plain_run_beside_a_cluster_says_how_to_use_it(
-    config, workers, out, tmp_path, monkeypatch, capsys
-):
-    def hints():
-        dialsweep.run(config, out, trials=1)
-        return [line for line in capsys.readouterr().err.splitlines() if "this machine" in line]
-
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("dialsweep.sweep.resources.clusters.gettempdir", lambda: str(tmp_path))
-    write_space(tmp_path / "cluster.yaml", AWS)
-    workers.follow(lambda job: [0.5] * 4)
-    assert hints() == []
-    (tmp_path / "ray-config-0").write_text(json.dumps({"config": AWS}))  # as `ray up` leaves it
-    (tmp_path / "ray").mkdir()
-    (tmp_path / "ray/ray_current_cluster").touch()  # as `ray start` does
-    launched, started = hints()
-    assert "add --cluster cluster.yaml" in launched and "RAY_ADDRESS=auto" in started
+def test_a_folder_that_ray_deletes_after_its_job_is_refused(config, tmp_path):
+    out = tmp_path / "runtime_resources/working_dir_files/_ray_pkg_0/sweeps/space"
+    with pytest.raises(dialsweep.InputError, match=r"Ray deletes .* Give --out"):
+        dialsweep.run(config, out)
+    assert not out.exists()

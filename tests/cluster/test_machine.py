@@ -7,7 +7,9 @@ import pytest
 
 import dialsweep
 from dialsweep.cli import main
+from dialsweep.sweep.execution.ray import nodes
 from dialsweep.sweep.resources import machine
+from dialsweep.sweep.resources.capacity import Node
 
 GIB = 1 << 30
 CGROUPS = {
@@ -40,7 +42,6 @@ def large_host(tmp_path, monkeypatch):
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(machine, "CGROUPS", tmp_path)
     monkeypatch.setattr(machine, "OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(machine, "SHARED_MEMORY", tmp_path / "none")
 
 
 @pytest.mark.parametrize("name", CGROUPS)
@@ -49,7 +50,6 @@ def test_a_cgroups_limits_count_and_its_cached_files_do_not(name, tmp_path):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(content + "\n")
     assert (machine.usable_cores(), machine.usable_memory()) == (3, 2 * GIB)
-    assert machine.object_store_bytes() == GIB // 4
 
 
 @pytest.mark.parametrize(
@@ -66,19 +66,11 @@ def test_slurms_memory_counts(given, gib, monkeypatch):
     assert machine.usable_memory() == gib * GIB
 
 
-@pytest.mark.parametrize(("system", "shared"), [("darwin", 0), ("linux", 64 << 20), ("linux", GIB)])
-def test_ray_takes_the_object_store_on_a_mac_and_with_dockers_shared_memory(
-    system, shared, tmp_path, monkeypatch
-):
-    from ray._private import services
-
-    monkeypatch.setattr(machine, "SHARED_MEMORY", tmp_path if shared else tmp_path / "none")
-    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=shared))
-    monkeypatch.setattr("ray._private.utils.get_shared_memory_bytes", lambda: shared)
-    monkeypatch.setattr("ray._common.utils.get_system_memory", lambda: 512 * GIB)
-    monkeypatch.setattr(sys, "platform", system)
-    place, *_ = services.determine_plasma_store_config(machine.object_store_bytes(), str(tmp_path))
-    assert place == ("/dev/shm" if shared == GIB else str(tmp_path))
+def test_a_ray_of_one_node_has_no_more_memory_than_slurm_gave(monkeypatch):
+    node = {"Alive": True, "Resources": {"CPU": 2.0, "memory": 500.0 * GIB}}
+    monkeypatch.setattr(nodes, "_alive", lambda: [node])
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "4096")
+    assert nodes.possible_nodes() == [Node(2, 0, 4 * GIB)]
 
 
 def test_on_windows_the_first_call_says_what_to_use(monkeypatch, capsys):

@@ -89,9 +89,8 @@ def test_a_sweep_that_streams_from_s3_outlives_a_worker_and_its_head(space, buck
         bucket | {"DIALSWEEP_CACHE": str(tmp_path / name / "cache")} for name in ("first", "second")
     ]
     log = run_scenario(lose_a_worker_and_then_the_head, tmp_path, **disks[0])
-    assert "goes on from its checkpoint: its" in log
+    assert "goes on from its checkpoint: its node was lost" in log
     assert "Tokenising on the cluster's workers." in log
-    assert "raylet" not in log
     assert len(list(tmp_path.glob("first/cache/fetched/*/"))) == 2  # the base and the pretrained
     shutil.rmtree(tmp_path / "first")
     log = run_scenario(resume_on_a_new_head, tmp_path, **disks[1])

@@ -22,15 +22,19 @@ from tests.support import COMMAND, cli, read_lines, small_config, write_lines, w
 
 pytestmark = pytest.mark.slow
 PLANTED = "zanzibarquux"
-# Every Python of the sweep notes each address that it looks up or connects to.
+# Every Python of the sweep notes each address that it looks up or connects to, and goes no further
+# unless it is on this machine.
 SPY = """
-import os, sys
+import os, socket, sys
+LOCAL = "127.", "::1", "::ffff:127.", "localhost", "None", socket.gethostname()
 def note(event, arguments):
     if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo"):
         address = arguments if event == "socket.getaddrinfo" else arguments[1]
         if isinstance(address, tuple) and (event != "socket.connect" or arguments[0].type == 1):
             with open(os.environ["ADDRESSES"], "a") as file:
                 print(address[0], file=file)
+            if not str(address[0]).startswith(LOCAL):
+                raise OSError("not on this machine")
 sys.addaudithook(note)
 """
 
@@ -91,6 +95,7 @@ def sweep(encoder, tmp_path_factory):
     spied = {
         "PYTHONPATH": os.pathsep.join([str(folder), *sys.path]),
         "ADDRESSES": str(folder / "addresses"),
+        "HOME": str(tmp_path_factory.mktemp("home")),  # no file of the user's keeps Ray quiet
     }
     spied["TMPDIR"] = str(tmp_path_factory.mktemp("scratch"))
     seen = {"folder": folder, "out": out, "space": arguments[0], "scratch": Path(spied["TMPDIR"])}
@@ -160,7 +165,7 @@ def test_nothing_listens_or_connects_beyond_loopback(sweep):
 
 def test_a_pipe_gets_plain_lines_and_no_noise(sweep):
     jobs = r"trial \d|pretraining |linear |scoring |Its best"
-    known = rf"({jobs}|Warning: data|The space|wandb |This sweep uses|Running|Resuming|Interrupted)"
+    known = rf"({jobs}|Warning: data|The space|wandb |Running|Resuming|Interrupted)"
     assert [line for line in sweep["log"].splitlines() if not re.match(known, line)] == []
     assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep ")
 

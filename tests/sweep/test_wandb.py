@@ -12,6 +12,7 @@ import pytest
 import dialsweep
 from dialsweep.record.folder import SweepFolder
 from dialsweep.report.words import verdict_lines
+from dialsweep.sweep.monitor.wandb.tracking import wandb_environment
 from tests.support import read_lines
 from tests.sweep.wandb_server import WandbServer
 
@@ -72,6 +73,7 @@ def test_after_a_login_and_a_failed_call_the_server_has_every_run_the_view_and_t
         sent = server.runs[f"{record.id}-trial-{trial['id']}"]
         assert [step["criterion"] for step in sent["history"]] == trial["scores"]
         assert (sent["summary"]["score"], sent["ended"]) == (trial["score"], True)
+        assert sent["summary"]["params/train.lr"] == trial["params"]["train.lr"]
 
     closing = server.runs[f"{record.id}-leaderboard"]["summary"]
     assert closing["baselines/linear/dev"] == status["baselines"]["linear"]["dev"]
@@ -80,7 +82,7 @@ def test_after_a_login_and_a_failed_call_the_server_has_every_run_the_view_and_t
     verdict = json.loads(server.uploads[closing["verdict"]["path"]])["data"]
     assert [line for (line,) in verdict[: len(verdict_lines(record))]] == verdict_lines(record)
     (view,) = server.views
-    for text in ("verdict", "models", "loss/mtl", "config:train.lr.value", record.criterion.name):
+    for text in ("verdict", "models", "loss/mtl", "summary:params/train.lr", record.criterion.name):
         assert text in view
     assert f"sweep-{record.id}" in view and "loss/dal" not in view
     text = read_lines(space["data"]["dev"])[0]["turns"][0]["text"]
@@ -98,6 +100,14 @@ def test_without_a_login_or_after_wandb_offline_nothing_is_sent(
     assert "wandb is offline. To upload its runs" in capsys.readouterr().err
     assert server.bodies == []
     assert offline_runs(out) == {"trial-0", "trial-1", "leaderboard"}
+
+
+def test_a_head_gets_the_stored_login_and_after_wandb_offline_no_key(server):
+    assert wandb_environment() == {}
+    wandb("login", KEY)
+    assert wandb_environment() == {"WANDB_BASE_URL": server.url, "WANDB_API_KEY": KEY}
+    wandb("offline")
+    assert wandb_environment() == {"WANDB_MODE": "offline"}
 
 
 def test_what_the_server_still_refuses_at_the_end_is_written_offline(

@@ -2,20 +2,17 @@
 
 import math
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
-import yaml
 
+from dialsweep.config.yaml_file import read_yaml
 from dialsweep.core.dialogue import Json
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
-SHARED_MEMORY = Path("/dev/shm")
-_LEAST_STORE, _MOST_STORE = 80 << 20, 1 << 30
 
 
 def _control_groups(controller: str) -> Iterator[Path]:
@@ -64,16 +61,6 @@ def usable_memory() -> int:
     return max(0, int(min(limits)))
 
 
-def object_store_bytes() -> int:
-    """The size of a private Ray's object store, which holds small sets and nothing else.
-
-    Ray refuses a store that is larger than a container's limit, over 2 GiB on a Mac, or over 10 GB
-    and larger than /dev/shm. Where /dev/shm has no room even for the least, Ray uses a file.
-    """
-    shared = shutil.disk_usage(SHARED_MEMORY).free if SHARED_MEMORY.is_dir() else math.inf
-    return int(max(_LEAST_STORE, min(_MOST_STORE, usable_memory() / 8, 0.9 * shared)))
-
-
 def usable_gpus() -> int | None:
     """None leaves the count to Ray, which follows CUDA_VISIBLE_DEVICES."""
     if "SLURM_JOB_ID" in os.environ and "CUDA_VISIBLE_DEVICES" not in os.environ:
@@ -84,7 +71,7 @@ def usable_gpus() -> int | None:
 def launcher_config() -> Json:
     """The cluster file, as `ray up` leaves it on the head. Empty on any other machine."""
     file = Path.home() / "ray_bootstrap_config.yaml"
-    config = yaml.safe_load(file.read_text()) if file.is_file() else {}
+    config = read_yaml(file)[0] if file.is_file() else {}
     return config if "cluster_name" in config else {}
 
 

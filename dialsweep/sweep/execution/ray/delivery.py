@@ -15,7 +15,7 @@ from dialsweep.data.sharding import Shards
 from dialsweep.storage.location import Location
 
 MOST_STORED_BYTES = 32 << 20
-"""For all of a sweep's sets together. The smallest store that Ray starts with has 75 MiB."""
+"""For all of a sweep's sets together. It must stay well below a private Ray's store."""
 
 
 class Delivery:

@@ -27,6 +27,8 @@ class _IdleWorkers:
 
     Tune itself keeps only one, and would end the others whenever a phase of the sweep waits for its
     last job. So a trial whose job has ended stays running until another job can take its worker.
+    That takes the controller's `stop_trial`, which is not public. It spares each worker some six
+    seconds of imports in every phase.
     """
 
     def __init__(self) -> None:
@@ -103,16 +105,25 @@ class _Results(FIFOScheduler):
 
 
 class _Callback(tune.Callback):
+    """Keeps the scheduler's clock going, and tells it of each worker that has died."""
+
     def __init__(self, scheduler: Scheduler, names: dict[str, str]) -> None:
         self._scheduler, self._names = scheduler, names
+        self._nodes: dict[str, str] = {}
 
-    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+    def on_step_end(self, **info: Any) -> None:
         self._scheduler.tick()
 
-    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        cause = str(trial.get_pickled_error() or trial.get_error() or "").lower()
+    def on_trial_result(self, *, trial: Any, result: Json, **info: Any) -> None:
+        self._nodes[trial.trial_id] = result["node"]
+
+    def on_trial_error(self, *, trial: Any, **info: Any) -> None:
+        # A live node reports its worker's death. A worker that is only out of reach has lost its
+        # node, though Ray may not have given that node up yet.
+        is_silent = isinstance(trial.get_pickled_error(), ray.exceptions.ActorUnavailableError)
+        dead = {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
         failure = Failure("worker", "its worker died, most likely out of memory")
-        if "node" in cause and "memory" not in cause:
+        if is_silent or self._nodes.get(trial.trial_id) in dead:
             failure = Failure("node", "its node was lost")
         if name := self._names.pop(trial.trial_id, None):
             self._scheduler.on_failure(name, failure)

@@ -9,7 +9,7 @@ from dialsweep.messages.errors import Stalled
 from dialsweep.messages.progress import say, warn
 from dialsweep.storage.location import Location
 from dialsweep.sweep.resources.capacity import Node
-from dialsweep.sweep.resources.machine import fixed_workers, worker_types
+from dialsweep.sweep.resources.machine import fixed_workers, usable_memory, worker_types
 
 _WORKERS_SECONDS = 900
 _PROBE_SECONDS = 60
@@ -42,6 +42,8 @@ def possible_nodes() -> list[Node]:
     kinds, up = worker_types(), [node["Resources"] for node in _alive()]
     if kinds:  # the workers that are up are among those that the autoscaler may have
         up = [each for each in up if "node:__internal_head__" in each]
+    elif len(up) == 1:  # it is this machine, and Ray knows nothing of a SLURM job's limit
+        up = [up[0] | {"memory": min(up[0]["memory"], usable_memory())}]
     every = up + [kind for kind in kinds for _ in range(int(kind["nodes"]))]
     return [
         Node(int(each.get("CPU", 0)), int(each.get("GPU", 0)), each.get("memory", math.inf))

@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from unittest.mock import DEFAULT, patch
 
 from dialsweep.messages.errors import DialsweepError, InputError, Stalled
 from dialsweep.storage.files import cache_folder
@@ -18,11 +17,12 @@ from dialsweep.sweep.execution.ray import watchdog
 from dialsweep.sweep.resources.machine import (
     cluster_address,
     has_callers_ray,
-    object_store_bytes,
     usable_cores,
     usable_gpus,
-    usable_memory,
 )
+
+OBJECT_STORE_BYTES = 80 << 20
+"""A private Ray's store holds only the small sets, so it is about the smallest that Ray allows."""
 
 _TUNE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -67,7 +67,7 @@ def _silence() -> Iterator[None]:
 
     Ray's loggers set their own levels as they go, so they get a filter instead.
     """
-    import ray.tune  # which makes the loggers
+    import ray.tune  # noqa: F401 (it makes the loggers)
 
     if os.environ.get("DIALSWEEP_DEBUG"):
         yield
@@ -77,50 +77,26 @@ def _silence() -> Iterator[None]:
     filtered = [*loggers, *(handler for each in loggers for handler in each.handlers)]
     for each in filtered:
         each.addFilter(_is_wanted)
-    # A lost node is announced on standard output, and only this private switch stops that.
-    ray._private.worker._worker_logs_enabled = False
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"ray(\.|$)")
             yield
     finally:
-        ray._private.worker._worker_logs_enabled = True
         for each in filtered:
             each.removeFilter(_is_wanted)
 
 
-@contextmanager
-def _without_spare_processes() -> Iterator[None]:
-    """Leaves out Ray's autoscaler, log monitor and API server, and its agent's reporting.
-
-    A private Ray has no use for them, and they take half of its CPU time. `ray.init` has no
-    argument for this, so it relies on the pin of Ray's minor version.
-    """
-    from ray._private import node, utils
-
-    skipped = ["start_monitor", "start_api_server"]
-    skipped += [] if os.environ.get("DIALSWEEP_DEBUG") else ["start_log_monitor"]
-    with (
-        patch.multiple(node.Node, **dict.fromkeys(skipped, DEFAULT)),
-        patch.object(utils, "get_dashboard_dependency_error", return_value=ImportError()),
-    ):
-        yield
-
-
-def _start_ray(scratch: Path) -> None:
+def _start_ray() -> None:
     import ray
 
-    store = object_store_bytes()
     try:
         ray.init(
             "local",
             num_cpus=usable_cores(),
             num_gpus=usable_gpus(),
-            object_store_memory=store,
+            object_store_memory=OBJECT_STORE_BYTES,
             include_dashboard=False,
             log_to_driver=bool(os.environ.get("DIALSWEEP_DEBUG")),
-            _memory=max(usable_memory() - store, 1),
-            _temp_dir=str(scratch),
         )
     except Exception as error:  # Ray raises a bare Exception when its start times out
         if os.environ.get("DIALSWEEP_DEBUG"):
@@ -135,6 +111,7 @@ def _start_ray(scratch: Path) -> None:
 
 @contextmanager
 def _private_ray() -> Iterator[None]:
+    """A Ray that listens on loopback alone, reaches nothing else, and ends with this process."""
     import ray
 
     if ray.util.get_node_ip_address() != "127.0.0.1":
@@ -152,6 +129,7 @@ def _private_ray() -> Iterator[None]:
         watchdog.MARKER: owner,
         "SPT_NOENV": "1",  # or Ray's process titles overwrite the marker
         "HOME": str(scratch),
+        "RAY_TMPDIR": str(scratch),
         "DIALSWEEP_CACHE": str(cache_folder()),
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
         "HF_HUB_OFFLINE": "1",
@@ -160,8 +138,8 @@ def _private_ray() -> Iterator[None]:
         (scratch / ".aws").symlink_to(credentials)
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         try:
-            with _environment(inherited), _without_spare_processes():
-                _start_ray(scratch)
+            with _environment(inherited):
+                _start_ray()
             yield
         finally:
             ray.shutdown()

@@ -4,6 +4,7 @@ import gc
 import importlib
 from typing import Any
 
+import ray
 import torch
 from ray import tune
 
@@ -53,4 +54,4 @@ class Worker(tune.Trainable):
         if event.failure:  # other jobs on this GPU should get the memory back at once
             gc.collect()
             torch.cuda.empty_cache()
-        return {"event": event.model_dump_json()}
+        return {"event": event.model_dump_json(), "node": ray.get_runtime_context().get_node_id()}

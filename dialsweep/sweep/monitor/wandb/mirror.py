@@ -29,6 +29,7 @@ _POLL_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 300
 _VIEW_ATTEMPTS = 3
 _LAST_CHANCE_SECONDS = 90  # after a kill of the driver, nobody else would end this process
+# Only the settings that begin with x_ keep the machine's paths, names and packages from wandb.
 _NOTHING_BUT_NUMBERS = {
     "console": "off",
     "disable_code": True,
@@ -53,7 +54,8 @@ def _result(trial: Run) -> Json:
     tests = {
         f"{name}/{key}": value for name, each in trial.tests.items() for key, value in each.items()
     }
-    return {"state": trial.state, "score": trial.score, "seconds": trial.seconds, **tests}
+    params = {f"params/{key}": value for key, value in trial.params.items()}  # for the view
+    return {"state": trial.state, "score": trial.score, "seconds": trial.seconds} | tests | params
 
 
 class Mirror:
@@ -186,11 +188,7 @@ def main(path: str, project: str, entity: str, earlier_failures: str = "0") -> N
     folder, failures = SweepFolder(Path(path)), int(earlier_failures)
     home = folder.path / "wandb"
     # All of wandb's files stay in the sweep's folder, so that it can be synced after a move.
-    os.environ |= {
-        "WANDB_DATA_DIR": str(home),
-        "WANDB_CACHE_DIR": str(home / "cache"),
-        "WANDB_ERROR_REPORTING": "false",
-    }
+    os.environ |= {"WANDB_DATA_DIR": str(home), "WANDB_CACHE_DIR": str(home / "cache")}
     mode = os.environ["WANDB_MODE"] = wandb_mode()
     if mode == "disabled":
         return

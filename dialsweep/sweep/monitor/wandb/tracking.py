@@ -1,5 +1,6 @@
 """Keeps wandb up to date from a process of its own, so that wandb can never hold up a sweep."""
 
+import json
 import os
 import shlex
 import signal
@@ -17,15 +18,28 @@ _WAIT_AFTER_FINISH = 60
 _WAIT_AFTER_STOP = 3
 
 
-def sync_hint(folder: str) -> str:
-    return (
-        f"To upload its runs: wandb login && wandb sync {shlex.quote(folder)}/wandb/offline-run-*"
+def _start(module: str, *arguments: str) -> subprocess.Popen[str]:
+    path = os.pathsep.join(filter(None, sys.path))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
+        env=os.environ | {"PYTHONPATH": path, "WANDB_ERROR_REPORTING": "false"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=None if os.environ.get("DIALSWEEP_DEBUG") else subprocess.DEVNULL,
+        text=True,
+        start_new_session=True,
     )
 
 
+def wandb_environment() -> dict[str, str]:
+    """The variables that give a cluster's head the user's login. Offline, if wandb cannot say."""
+    return json.loads(_start("login").communicate()[0] or '{"WANDB_MODE": "offline"}')
+
+
 def _relay(lines: Iterator[str], folder: str) -> None:
+    sync = f"wandb login && wandb sync {shlex.quote(folder)}/wandb/offline-run-*"
     for line in lines:
-        say(line.rstrip().replace("{sync}", sync_hint(folder)))
+        say(line.rstrip().replace("{sync}", f"To upload its runs: {sync}"))
 
 
 @contextmanager
@@ -34,16 +48,7 @@ def tracking(folder: SweepFolder, settings: Wandb) -> Iterator[None]:
     if not settings.enabled:
         yield
         return
-    arguments = [str(folder.path), settings.project, settings.entity or ""]
-    mirror = subprocess.Popen(
-        [sys.executable, "-P", "-m", "dialsweep.sweep.monitor.wandb.mirror", *arguments],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=None if os.environ.get("DIALSWEEP_DEBUG") else subprocess.DEVNULL,
-        text=True,
-        start_new_session=True,
-    )
+    mirror = _start("mirror", str(folder.path), settings.project, settings.entity or "")
     assert mirror.stdin and mirror.stdout
     relay = threading.Thread(target=_relay, args=(mirror.stdout, folder.shown), daemon=True)
     relay.start()

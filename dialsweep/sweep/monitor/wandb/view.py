@@ -11,22 +11,15 @@ def sweep_view(record: Record, entity: str, project: str, group: str) -> Any:
     from wandb_workspaces import workspaces
     from wandb_workspaces.reports import v2 as panels
 
-    class FlatColumn(panels.ParallelCoordinatesPlotColumn):
-        def _to_model(self) -> Any:
-            """The client would take the dots of a flat key for nesting."""
-            accessor = f"config:{self.metric.name}.value"
-            return super()._to_model().model_copy(update={"accessor": accessor})
-
-    score = panels.SummaryMetric("score")
+    # A column cannot name a config key that has dots in it, so these read each run's summary.
+    axes = {f"params/{key}": each.kind == "loguniform" for key, each in record.dimensions.items()}
     columns = [
-        FlatColumn(metric=panels.Config(key), log=each.kind == "loguniform")
-        for key, each in record.dimensions.items()
+        panels.ParallelCoordinatesPlotColumn(metric=panels.SummaryMetric(name), log=is_log)
+        for name, is_log in (axes | {"score": False}).items()
     ]
     search = [
         panels.LinePlot(title=record.criterion.name, x="Step", y=["criterion"]),
-        panels.ParallelCoordinatesPlot(
-            columns=[*columns, panels.ParallelCoordinatesPlotColumn(metric=score)]
-        ),
+        panels.ParallelCoordinatesPlot(columns=columns),
         panels.ParameterImportancePlot(with_respect_to="score"),
     ]
     losses = [panels.LinePlot(title="All losses", x="Step", metric_regex="^loss/")]
