@@ -106,9 +106,9 @@ def ask_head(
     known = folder.find()
     if answer.record is None or (known and known.id != answer.record.id):
         return None
+    folder.keep(answer.record)  # which deletes the models of trials that were run again
     if models or answer.record.state != "running":
         _bring_home(link, folder, answer.record)
-    folder.keep(answer.record)
     return answer.record
 
 

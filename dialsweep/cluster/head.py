@@ -75,13 +75,11 @@ class _Feed(Display):
 
 def _sweep(request: Request, folder: SweepFolder, display: Display) -> None:
     from dialsweep.config.stored import stored_space
-    from dialsweep.record.folder import read_record
-    from dialsweep.sweep.resume import stored_home
+    from dialsweep.sweep.resume import known_record
     from dialsweep.sweep.run import run_sweep
 
     space = stored_space(request.space or {}, folder.path, str(folder.path), import_plugins=True)
-    home = stored_home(space.sweep.storage, folder)
-    known = folder.find() or (home and read_record(home, warn))
+    known = known_record(space, folder)
     if request.sweep_id and request.sweep_id != (known and known.id):
         raise InputError(
             "Your folder holds a sweep that neither this head nor sweep.storage has, so it cannot "
@@ -108,7 +106,7 @@ def _start(request: Request, files: _Files, claim: IO[str]) -> None:
         sweep = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
-            stdout=log,
+            stdout=subprocess.DEVNULL,  # it gets only Ray's own account of each lost node
             stderr=log,
             env=os.environ | request.environment,
             pass_fds=[claim.fileno()],

@@ -18,7 +18,7 @@ from dialsweep.report.words import trial_counts
 from dialsweep.search.sampler import write_journal
 from dialsweep.search.verdicts import verdicts
 from dialsweep.storage.location import Location
-from dialsweep.sweep.execution.contract import Executor
+from dialsweep.sweep.execution.executor import Executor
 from dialsweep.sweep.execution.ray.nodes import await_workers, check_storage
 from dialsweep.sweep.execution.ray.session import ray_session
 from dialsweep.sweep.execution.ray.tokenizing import OnWorkers
@@ -27,7 +27,7 @@ from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.monitor.wandb.tracking import tracking
 from dialsweep.sweep.preflight.checks import brief
-from dialsweep.sweep.resources.clusters import cluster_hints, with_cluster_storage
+from dialsweep.sweep.resources.clusters import check_folder_lasts, with_cluster_storage
 from dialsweep.sweep.resources.disk import DiskPlan
 from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray, launcher_config
 from dialsweep.sweep.resources.sharing import share_out
@@ -146,8 +146,7 @@ def run_sweep(
 ) -> Record:
     """Runs the sweep in `folder` to its end, or raises `Interrupted` at a state that can resume."""
     deadline = None if hours is None else time.monotonic() + 3600 * hours
-    for hint in cluster_hints(folder):
-        say(hint)
+    check_folder_lasts(folder)
     space = with_cluster_storage(space, launcher_config() if cluster_address() else {}, folder)
     known = known_record(space, folder)
     if start_from:

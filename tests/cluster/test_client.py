@@ -89,9 +89,10 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
 
 
 def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):
+    data = config["data"]
     config["sweep"] |= {
         "search": "grid",
-        "rows": {"a": {}, "b": {"data": {"dev": config["data"]["test"]}}},
+        "rows": {"a": {}, "b": {"data": {"dev": data["test"], "test": data["dev"]}}},
     }
     space = open_space(config)
     tree = pack_inputs(space, out)

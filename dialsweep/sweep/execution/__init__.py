@@ -1,1 +1,1 @@
-"""Where jobs run: the contract, a plain loop, and Ray Tune."""
+"""Where jobs run: in a plain loop, or on Ray Tune."""

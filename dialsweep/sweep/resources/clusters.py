@@ -38,8 +38,3 @@ def check_folder_lasts(folder: SweepFolder) -> None:
     """Ray deletes a job's working folder. Only the path shows that it is one, before Ray starts."""
     if "working_dir_files" in folder.path.parts:
         raise InputError(f"Ray deletes {folder.shown} after this job. Give --out one that lasts.")
-
-
-def cluster_hints(folder: SweepFolder) -> list[str]:
-    check_folder_lasts(folder)
-    return []

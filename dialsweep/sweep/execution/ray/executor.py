@@ -13,7 +13,7 @@ from ray.tune.search import Searcher
 from dialsweep.core.dialogue import Json
 from dialsweep.sweep.execution.contract import Event, Failure
 from dialsweep.sweep.execution.ray.delivery import Delivery
-from dialsweep.sweep.execution.ray.nodes import possible_nodes
+from dialsweep.sweep.execution.ray.nodes import is_lost, possible_nodes
 from dialsweep.sweep.execution.ray.worker import Worker
 from dialsweep.sweep.resources.capacity import Node
 from dialsweep.sweep.resources.machine import cluster_address
@@ -118,12 +118,8 @@ class _Callback(tune.Callback):
         self._nodes[trial.trial_id] = result["node"]
 
     def on_trial_error(self, *, trial: Any, **info: Any) -> None:
-        # A live node reports its worker's death. A worker that is only out of reach has lost its
-        # node, though Ray may not have given that node up yet.
-        is_silent = isinstance(trial.get_pickled_error(), ray.exceptions.ActorUnavailableError)
-        dead = {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
         failure = Failure("worker", "its worker died, most likely out of memory")
-        if is_silent or self._nodes.get(trial.trial_id) in dead:
+        if (node := self._nodes.get(trial.trial_id)) and is_lost(node):
             failure = Failure("node", "its node was lost")
         if name := self._names.pop(trial.trial_id, None):
             self._scheduler.on_failure(name, failure)

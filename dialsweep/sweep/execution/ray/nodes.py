@@ -3,6 +3,7 @@
 import math
 import socket
 import time
+from collections.abc import Callable
 from typing import Any
 
 from dialsweep.messages.errors import Stalled
@@ -13,12 +14,33 @@ from dialsweep.sweep.resources.machine import fixed_workers, usable_memory, work
 
 _WORKERS_SECONDS = 900
 _PROBE_SECONDS = 60
+_ANSWER_SECONDS = 10
 
 
 def _alive() -> list[Any]:
     import ray
 
     return [node for node in ray.nodes() if node["Alive"]]
+
+
+def _ask(node: str, function: Callable[[], object], *, or_another: bool) -> Any:
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    place = NodeAffinitySchedulingStrategy(node, soft=or_another)
+    return ray.remote(num_cpus=0, scheduling_strategy=place)(function).remote()
+
+
+def is_lost(node: str) -> bool:
+    """Asks the node itself, since Ray reports a lost worker well before it gives up its node."""
+    import ray
+
+    if node != ray.get_runtime_context().get_node_id():
+        try:
+            ray.get(_ask(node, lambda: None, or_another=False), timeout=_ANSWER_SECONDS)
+        except ray.exceptions.RayError:
+            return True
+    return False
 
 
 def await_workers() -> None:
@@ -54,7 +76,6 @@ def possible_nodes() -> list[Node]:
 def check_storage(witness: Location) -> None:
     """On every node that is up. One that comes later is checked by its first job."""
     import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     def fault() -> str | None:
         try:
@@ -64,8 +85,7 @@ def check_storage(witness: Location) -> None:
 
     if len(nodes := _alive()) == 1:
         return
-    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes)
-    probes = [ray.remote(num_cpus=0, scheduling_strategy=at)(fault).remote() for at in places]
+    probes = [_ask(node["NodeID"], fault, or_another=True) for node in nodes]
     answered, _ = ray.wait(probes, num_returns=len(probes), timeout=_PROBE_SECONDS)
     if faults := [each for each in ray.get(answered) if each]:
         raise Stalled(

@@ -81,13 +81,15 @@ class Mirror:
         write_file(self._done_file, json.dumps({"format": 1, "runs": self._done}).encode())
 
     def _start(self, record: Record, name: str, job_type: str, config: Json) -> Any:
-        run_id = f"{record.id}-{name}"
+        # Trials that are run again need new ids, or wandb would drop their steps as repeats.
+        sweep = f"{record.id}-{record.restarts}" if record.restarts else record.id
+        run_id = f"{sweep}-{name}"
         for earlier in self._folder.glob(f"wandb/offline-run-*-{run_id}"):
             shutil.rmtree(earlier)  # cut short by a kill, or outdated
         run = wandb.init(
             id=run_id,
             name=name,
-            group=f"{record.name}-{record.id}",
+            group=f"{record.name}-{sweep}",
             job_type=job_type,
             config=config,
             project=self._project,
