@@ -14,7 +14,6 @@ from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 _preparer = Preparer()
 

@@ -1,7 +1,7 @@
 """The ONNX folder against dialsweep itself: the same labels, and how much less it costs.
 
 python -m benchmarks.serving parity [NAME ...]
-python -m benchmarks.serving speed --against CHECKOUT
+python -m benchmarks.serving speed
 
 `predict.py` runs in a new environment that holds only its three packages.
 """
@@ -93,14 +93,10 @@ def parity(name: str, folder: Path) -> None:
             print("  {form}: F1 {dev_f1:.2%}, {ms:.2f} ms, {mb:.1f} MB".format(**form))
 
 
-def speed(checkout: Path, folder: Path) -> None:
-    """The checkout trains BERT-tiny on BANKING77, and this version exports that model."""
+def speed(folder: Path) -> None:
+    """BERT-tiny on BANKING77's utterances: with torch, in ONNX, and in int8."""
     files, out = write_files("banking77-30", folder / "data" / "banking77-30"), folder / "banking77"
-    options = {
-        "cwd": checkout,
-        "text": True,
-        "env": os.environ | {"PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"},
-    }
+    options = {"text": True, "env": os.environ | {"OMP_NUM_THREADS": "1"}}
     if not (out / "model").is_dir():
         config = {
             "task": "acts",
@@ -108,10 +104,9 @@ def speed(checkout: Path, folder: Path) -> None:
             "model": {"encoder": TINY, "labels": "single", "pooling": "turn_mean"},
             "train": {"lr": 1e-3, "batch_size": 32, "evaluations": 1},
         }
-        code = f"import dialsweep; dialsweep.train({config!r}, {str(out)!r})"
-        subprocess.run([sys.executable, "-c", code], check=True, **options)
+        dialsweep.train(config, out)
     load = f"import dialsweep; model = dialsweep.load({str(out)!r})"
-    sides = {"checkout": (sys.executable, load, ["-m", "dialsweep", "predict", str(out), "-"])}
+    sides = {"torch": (sys.executable, load, ["-m", "dialsweep", "predict", str(out), "-"])}
     for form in ("fp32", "int8"):
         onnx = dialsweep.export(out, out / form, onnx=True, int8=form == "int8")["onnx"]
         load = f"sys.path.insert(0, {onnx!r}); import predict; model = predict.Model()"
@@ -148,11 +143,10 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["parity", "speed"])
     parser.add_argument("names", nargs="*", default=NAMES)
-    parser.add_argument("--against", type=Path, default=Path(), help="a checkout of dialsweep")
     parser.add_argument("--folder", type=Path, default=FOLDER, help="where the models are kept")
     flags = parser.parse_args(arguments)
     if flags.what == "speed":
-        speed(flags.against.absolute(), flags.folder.absolute())
+        speed(flags.folder.absolute())
     else:
         for name in flags.names:
             parity(name, flags.folder.absolute())

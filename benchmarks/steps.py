@@ -1,7 +1,7 @@
-"""The speed of a training step: python -m benchmarks.steps [--real] [--release FOLDER] [ROW...]
+"""The speed of a training step: python -m benchmarks.steps [--real] [ROW...]
 
-It is compared with the stock loop, with a bare matrix product, and with an earlier checkout. The
-contenders take turns, so that a change in the machine's load reaches all of them alike.
+It is compared with the stock loop and with a bare matrix product. The contenders take turns, so
+that a change in the machine's load reaches all of them alike.
 
 Without --real it takes synthetic dialogues and random weights, and so needs only training's own
 packages and no download.
@@ -19,7 +19,6 @@ import numpy as np
 import torch
 
 from benchmarks import synthetic
-from benchmarks.release import Release
 from benchmarks.stock import Sequences, Stock
 from dialsweep.batches.batch import Framing
 from dialsweep.batches.examples import window_examples
@@ -55,13 +54,11 @@ class Row:
     short: bool = False
     """Whether it reads single utterances (NLU++), and not a turn and the one before it (GSim)."""
     keys: dict = field(default_factory=dict)
-    new_keys: dict = field(default_factory=dict)
-    """These replace `keys`, for all but the earlier checkout."""
 
 
 _ALL_LOSSES = {"mtl": True, "dal": {"start_after": 0}, "mlm": True}
-_PRETRAINING = {"pretrain": {"batch_size": 32}}
-_CORPUS = {"mlm": {"softmax": "corpus"}}
+_PRETRAINING = {"batch_size": 32}
+_CORPUS = {"objectives": {"mlm": {"softmax": "corpus"}}}
 ROWS = {
     "tiny": Row("tiny", 100),
     "minilm": Row("minilm", 30),
@@ -69,13 +66,8 @@ ROWS = {
     "base": Row("base", 5),
     "base-short": Row("base", 5, short=True),
     "all-losses": Row("tiny", 20, keys={"train": {"losses": _ALL_LOSSES}}),
-    "pretraining": Row("tiny", 10, keys=_PRETRAINING),
-    "pretraining-corpus": Row(
-        "tiny",
-        20,
-        keys=_PRETRAINING,
-        new_keys={"pretrain": {"batch_size": 32, "objectives": _CORPUS}},
-    ),
+    "pretraining": Row("tiny", 10, keys={"pretrain": _PRETRAINING}),
+    "pretraining-corpus": Row("tiny", 20, keys={"pretrain": _PRETRAINING | _CORPUS}),
 }
 
 
@@ -190,14 +182,13 @@ def measure(
     precision: str = "auto",
     batches: int | None = None,
     stock: Sequence[str] = STOCK,
-    release: Release | None = None,
 ) -> Timing:
     model = {"context_turns": int(not row.short), "pooling": "turn_mean", "precision": precision}
     keys = {
         "task": "acts",
         "model": model | {"init": "pretrained" if real else "random"},
     } | row.keys
-    recipe = Recipe(**keys | row.new_keys)
+    recipe = Recipe(**keys)
     steps = batches or (row.batches if best_device().type == "cpu" else 100)
     with tempfile.TemporaryDirectory() as folder:
         inputs = _inputs(row, real, Path(folder))
@@ -210,8 +201,6 @@ def measure(
         contenders = {
             name: _stock(recipe, inputs, steps, grouped=name == "grouped") for name in stock
         }
-        if release:
-            contenders["release"] = partial(_advance, release.trainer(keys, inputs))
         contenders["dialsweep"] = partial(_advance, trainer)
     for take_step in contenders.values():
         _timed(take_step, [0])  # the optimiser allocates its state
@@ -249,8 +238,7 @@ def _cells(timing: Timing, baselines: Sequence[str]) -> list[str]:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
-    parser.add_argument("--real", "--gsim", action="store_true", help="real corpora and encoders")
-    parser.add_argument("--release", type=Path, metavar="FOLDER", help="a checkout to compare with")
+    parser.add_argument("--real", action="store_true", help="real corpora and encoders")
     parser.add_argument("--stock", nargs="*", choices=STOCK, default=STOCK)
     parser.add_argument("--precision", choices=["auto", "fp32", "bf16"], default="auto")
     parser.add_argument("--threads", type=int, default=1)
@@ -262,9 +250,7 @@ def main(arguments: list[str] | None = None) -> None:
     if given.precision == "bf16" and compute_type(best_device(), "bf16") != torch.bfloat16:
         parser.error("this machine has no native bf16.")
     torch.backends.mkldnn.enabled = not given.no_onednn
-    release = given.release and Release(given.release)
-    baselines = [*given.stock, *["release"] * bool(release)]
-    header = ["row", "batches", "ms", *(f"to {name}" for name in baselines), "GFLOP/s", "share"]
+    header = ["row", "batches", "ms", *(f"to {name}" for name in given.stock), "GFLOP/s", "share"]
     with torch_resources(given.threads):
         print(f"{machine()}, {compute_type(best_device(), given.precision)}")
         print(" | ".join(header))
@@ -275,9 +261,8 @@ def main(arguments: list[str] | None = None) -> None:
                 precision=given.precision,
                 batches=given.batches,
                 stock=given.stock,
-                release=release,
             )
-            print(" | ".join([name, str(timing.steps), *_cells(timing, baselines)]), flush=True)
+            print(" | ".join([name, str(timing.steps), *_cells(timing, given.stock)]), flush=True)
 
 
 if __name__ == "__main__":

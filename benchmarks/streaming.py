@@ -52,8 +52,7 @@ def _watch(sweep: psutil.Popen, seen: dict[str, float]) -> None:
 
 def _run(folder: Path, seen: dict[str, float], *, kill: bool) -> None:
     command = [sys.executable, "-m", "dialsweep", "run", folder / "space.yaml", "--out"]
-    small_job = os.environ | {"SLURM_MEM_PER_NODE": "640"}  # which gets the smallest store
-    sweep = psutil.Popen([*command, folder / "sweep"], env=small_job)
+    sweep = psutil.Popen([*command, folder / "sweep"])
     while sweep.poll() is None:
         _watch(sweep, seen)
         if kill and (saved := next(folder.glob("cache/encoders/*/checkpoint*"), None)):
