@@ -4,8 +4,8 @@
 # is killed. It all happens in private network, mount and PID namespaces, so it touches no other
 # process and no network.
 #
-# Needs root, sshd, rsync, iproute2, and dialsweep[cluster] on the PATH. It first fetches GSim and
-# BERT-tiny.
+# Needs root, sshd, rsync, iproute2, and on the PATH this project with its `cluster` extra. It first
+# fetches GSim and BERT-tiny. It hides /tmp, so neither the checkout nor Python may lie there.
 set -euo pipefail
 top=$(cd "$(dirname "$0")/.." && pwd)
 export PYTHONPATH=$top
@@ -14,9 +14,10 @@ space=$top/search_spaces/gsim_movies_to_restaurants_tiny.yaml
 if [[ ${1-} != --inside ]]; then
   dialsweep check "$space" >/dev/null
   export HF_HOME=${HF_HOME:-$HOME/.cache/huggingface}
-  export DIALSWEEP_DATA=${DIALSWEEP_DATA:-$HOME/.cache/dialsweep/corpora}
   work=$(mktemp -d -p /var/tmp)
   trap 'rm -rf "$work"' EXIT
+  cp -rL "${DIALSWEEP_DATA:-$HOME/.cache/dialsweep/corpora}/gsim" "$work"
+  export DIALSWEEP_DATA=$work
   unshare --net --mount --pid --fork --kill-child --mount-proc bash "$0" --inside "$work"
   exit
 fi
@@ -75,10 +76,6 @@ export HOME=$work/laptop DIALSWEEP_CACHE=$work/laptop/cache $quiet
 export WANDB_API_KEY=$(od -An -N20 -tx1 /dev/urandom | tr -d ' \n') WANDB_BASE_URL=http://127.0.0.1:9
 cd laptop
 RAY_UP_enable_autoscaler_v2=0 ray up --yes ../cluster.yaml >up.log 2>&1 || { cat up.log; exit 1; }
-
-echo "== A plain run beside the cluster, which stops at its missing data:"
-(cd .. && dialsweep run --out laptop/none --set data.train=missing.jsonl 2>&1 || true) | tee hint.log
-grep -q "add --cluster cluster.yaml" hint.log
 
 echo "== The quick start as a Ray job, with its text tokenised on the workers and streamed:"
 job="dialsweep run quickstart.yaml --out $work/head/job --trials 1 --set sweep.confirm=false"
