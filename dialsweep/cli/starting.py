@@ -1,6 +1,7 @@
 """What `dialsweep init` does: it lists or copies the shipped spaces, or writes a new one."""
 
 import math
+import re
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ from dialsweep.storage.files import write_file
 
 if TYPE_CHECKING:
     from dialsweep.data.dialogue_set import DialogueSet
+    from dialsweep.data.sets import DataSettings, Sets
 
 DEFAULT_HOURS = 0.5
 ENOUGH_TARGET_TURNS = 400
@@ -50,6 +52,31 @@ def copy_space(name: str, out: Path) -> None:
     _closing_lines(out)
 
 
+def _read(data: "DataSettings", dev_flag: str) -> "Sets":
+    """Reads the sets as the sweep will, and says how. Its errors name flags in place of keys."""
+    from dialsweep.data.sets import Sets
+
+    def with_flags(text: str) -> str:
+        key = r"(?<![\w/])data\.(train|target|unlabeled|dev|test)(?!\.?\w)"
+        flags = {"train": "--data", "target": "--few", "dev": dev_flag}
+        return re.sub(key, lambda found: flags.get(found[1], f"--{found[1]}"), text)
+
+    try:
+        sets = Sets(data)
+        for key, dialogue_set in sets.named.items():
+            if key != "unlabeled" and not dialogue_set.labeled:
+                raise InputError(
+                    f"data.{key} has no labels. Name their column with --label-column."
+                )
+    except InputError as error:
+        raise InputError(with_flags(str(error))) from None
+    for line in sets.found:
+        print(line)
+    for line in sets.warnings:
+        warn(with_flags(line))
+    return sets
+
+
 def _halves(target: "DialogueSet", name: str) -> dict[str, "DialogueSet"]:
     if len(target.labeled) < 2:
         raise InputError(
@@ -80,43 +107,49 @@ def write_own_space(
     """Writes a space for the user's own dialogues. Nothing is written unless all of it can be."""
     from dialsweep import api
     from dialsweep.config import trees
+    from dialsweep.data.dialogue_set import acts_of
+    from dialsweep.data.label_slips import joined_warnings
     from dialsweep.readers import write_dialogues
     from dialsweep.stages.costs import machine
-    from dialsweep.starter.comments import commented
-    from dialsweep.starter.reading import joined_labels, read_set, read_sets
-    from dialsweep.starter.sizing import plan_for
-    from dialsweep.starter.summary import summary
-    from dialsweep.starter.tree import starter_tree
+    from dialsweep.starter import comments, encoders, facts, sizing, summary, tree
     from dialsweep.sweep.resources.machine import usable_cores
 
     hours = DEFAULT_HOURS if hours is None else hours
     if not 0 < hours < math.inf:
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
-    if target and (dev or test):
+    if target and (dev or test or overrides.keys() & {"data.dev", "data.test"}):
         raise InputError("--target makes the dev and the test set, so it cannot go with them.")
     files = {key: out.with_suffix(f".{key}.jsonl") for key in ("dev", "test") if target}
     _refuse_existing([out, *files.values()])
-    given = {"train": data, "target": few, "unlabeled": unlabeled, "dev": dev, "test": test}
-    sources = {key: source for key, source in given.items() if source}
+    given = {"train": data, "target": few, "unlabeled": unlabeled, "dev": dev or target}
+    sources = {key: source for key, source in (given | {"test": test}).items() if source}
     reading = {key: value for key, value in overrides.items() if key.startswith(("data", "task"))}
     options = api.open_space({"task": "acts", "data": sources}, reading).default.data
-    sets = read_sets(options)
-    if target:
-        sets |= _halves(read_set("--target", [target], options), target)
-        sources |= {key: str(file) for key, file in files.items()}
+    sets = _read(options, "--target" if target else "--dev")
+    named = sets.named | (_halves(sets.dev, target) if target else {})
+    sources |= {key: str(file) for key, file in files.items()}
+    labeled = [each for key, each in named.items() if key != "unlabeled"]
+    if sets.unlabeled_with_predicates:
+        named["unlabeled"] = sets.unlabeled_with_predicates
 
     chosen = trees.with_values({}, trees.absolute_paths(overrides, Path.cwd()))
-    plan = plan_for(sets, chosen, machine.measure(usable_cores()), hours)
-    space = api.open_space(starter_tree(plan, sources, chosen), overrides)
+    found = facts.describe(named, chosen.get("task"), has_dev=bool(options.dev))
+    lineups = encoders.lineups_for(found, chosen)
+    plan = sizing.size_sweep(found, machine.measure(usable_cores()), lineups, hours)
+    space = api.open_space(tree.starter_tree(plan, sources, chosen), overrides)
     for key, file in files.items():
         file.parent.mkdir(parents=True, exist_ok=True)
-        write_dialogues(file, sets[key])
-        count = sets[key].counts["dialogues"]
-        print(f"Wrote {file}, the {key} set: {count:,} dialogues of {target}.")
-    lines = commented(trees.relative_paths(space.tree, out.absolute().parent))
+        write_dialogues(file, named[key])
+        count = named[key].counts["dialogues"]
+        print(f"Wrote {file}, the {key} set: {count:,} {sets.nouns.dialogue}s of {target}.")
+    lines = comments.commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
-    print(*summary(plan, space, sets, hours), sep="\n")
-    if plan.facts.has_turn_labels and (joined := joined_labels(sets, options)):
+    print(
+        *summary.about_the_sets(space, sets), *summary.about_the_time(plan, space, hours), sep="\n"
+    )
+    # With the separator, `init` finds by itself that a turn may have several acts.
+    slips = joined_warnings(acts_of(labeled), labeled, options.label_separator, is_single=False)
+    if found.has_turn_labels and (joined := list(slips)):
         for line in joined:
             warn(line)
         warn(f"before you run init again, delete {', '.join(map(str, [out, *files.values()]))}.")

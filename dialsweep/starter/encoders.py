@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from dialsweep.config import trees
+from dialsweep.core.dialogue import Json
 from dialsweep.data.encoders import find_encoder
 from dialsweep.stages.costs.sizes import EncoderShape
 from dialsweep.starter.facts import Facts
@@ -95,8 +97,9 @@ def _own_lineup(name: str) -> Lineup:
     return Lineup(main, small=main.cut(main.layers // 3) if main.layers >= 3 else None)
 
 
-def lineups_for(facts: Facts, encoder: object = None, layers: object = None) -> list[Lineup]:
-    """`encoder` and `layers` are what the user set those keys to, if anything."""
+def lineups_for(facts: Facts, chosen: Json) -> list[Lineup]:
+    """`chosen` holds the keys that the user set, which may name the encoder or its layers."""
+    encoder, layers = (trees.get(chosen, f"model.{key}") for key in ("encoder", "layers"))
     lineups = [_own_lineup(encoder)] if isinstance(encoder, str) else _by_language(facts)
     if isinstance(layers, int) and layers > 0:
         deep_enough = [each for each in lineups if each.main.layers >= layers] or lineups[:1]

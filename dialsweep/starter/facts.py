@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 from dialsweep.core.dialogue import SPEAKERS, Dialogue, Turn
 from dialsweep.data.dialogue_set import DialogueSet
-from dialsweep.data.sets import HELD_OUT_SHARE
+from dialsweep.data.sets import TRAINED_KEYS
 from dialsweep.stages.costs.sizes import LONGEST, SetSize
 from dialsweep.tasks import TASKS, task_for
 
@@ -119,47 +119,31 @@ def _max_length(lengths: Counter[int]) -> int:
     return limit
 
 
-def _labels_of(turn: Turn) -> Iterable[tuple[str, str]]:
-    yield from (("act", act) for act in turn.acts or ())
-    yield from (("slot", slot.label) for slot in turn.slots)
-    yield from (("role", a.role) for each in turn.predicates for a in each.arguments or ())
-
-
-def _can_choose_without_labels(sets: Mapping[str, DialogueSet], task: str) -> bool:
-    """It takes raw dialogues that no other set holds, or there would be no new domain."""
-    if "dev" in sets or "unlabeled" not in sets or not TASKS[task].has_turn_labels:
-        return False
-    others = (each.ids for key, each in sets.items() if key != "unlabeled")
-    return bool(set(sets["unlabeled"].ids).difference(*others))
-
-
-def describe(sets: Mapping[str, DialogueSet], task: str | None = None) -> Facts:
+def describe(sets: Mapping[str, DialogueSet], task: str | None = None, *, has_dev: bool) -> Facts:
     """`sets` holds the dialogues by their keys under `data`. Only `train` is required.
 
-    The task is the one that the labels suggest, unless one is given.
+    `has_dev` says that the user gave the dev set. Without a task, the labels suggest one.
     """
     task = task or task_for(_turns(sets["train"]))
-    labels, speakers = set[tuple[str, str]](), set[str]()
-    for turn in _turns(each for key in ("train", "target") for each in sets.get(key, ())):
-        if _examples_in(turn, task):
-            labels.update(_labels_of(turn))
-            speakers.add(turn.speaker)
+    trained = [sets[key] for key in TRAINED_KEYS if key in sets]
+    speakers = {turn.speaker for turn in _turns(chain(*trained)) if _examples_in(turn, task)}
     train, lengths = _size(sets["train"], task)
-    dev, test = (_size(sets.get(key, ()), task)[0] for key in ("dev", "test"))
-    if "dev" not in sets:
-        train, dev = train.part(1 - HELD_OUT_SHARE), train.part(HELD_OUT_SHARE)
+    tests = (each for key, each in sets.items() if key.startswith("test"))
     unlabeled, _ = _size(sets.get("unlabeled", ()), task, speakers or SPEAKERS)
     languages = {_language(each) for key, each in sets.items() if key in ("train", "unlabeled")}
+    # Raw dialogues that another set holds too are no sign of a new domain.
+    others = (each.ids for key, each in sets.items() if key != "unlabeled")
+    has_new_domain = unlabeled.examples and set(sets["unlabeled"].ids).difference(*others)
     return Facts(
         task,
         languages.pop() if len(languages) == 1 else "other",
-        len(labels),
+        len({label for each in trained for label in each.labels}),
         not any(each.not_single for each in sets.values()),
         _max_length(lengths),
         train,
-        dev,
-        test,
+        _size(sets.get("dev", ()), task)[0],
+        _size(chain(*tests), task)[0],
         unlabeled,
         "target" in sets,
-        "unlabeled" if _can_choose_without_labels(sets, task) and unlabeled.examples else "dev",
+        "unlabeled" if has_new_domain and TASKS[task].has_turn_labels and not has_dev else "dev",
     )

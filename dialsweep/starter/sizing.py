@@ -6,14 +6,13 @@ enough, then the students, then the portfolio. A search and its confirmation get
 
 import math
 from bisect import bisect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from dialsweep.config import trees
 from dialsweep.core.dialogue import Json
-from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.costs.machine import Machine
 from dialsweep.stages.costs.schedule import TimedJob, makespan, starting_seconds, trained_share
@@ -23,8 +22,8 @@ from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import stages
 from dialsweep.stages.tallies import SCORED
 from dialsweep.starter import portfolio
-from dialsweep.starter.encoders import Lineup, lineups_for
-from dialsweep.starter.facts import Facts, describe
+from dialsweep.starter.encoders import Lineup
+from dialsweep.starter.facts import Facts
 from dialsweep.starter.portfolio import Candidate
 
 MOST_TRIALS = 40
@@ -107,9 +106,8 @@ class SizedSweep:
             "train.evaluations": evaluations,
             "train.probe": facts.suits_a_probe,
         }
-        text = SetSize(
-            facts.train.dialogues + raw.dialogues, tokens=facts.train.tokens + raw.tokens
-        )
+        dialogues, tokens = facts.train.dialogues + raw.dialogues, facts.train.tokens + raw.tokens
+        text = SetSize(dialogues, tokens=tokens)
         sets = sets or {"train": facts.train, "dev": facts.dev, "unlabeled": raw, "text": text}
         recipe = _recipe(run, pretraining_steps, **shared)
         return Workload(recipe, run.encoder, sets, facts.labels, self.machine)
@@ -241,12 +239,3 @@ def size_sweep(facts: Facts, machine: Machine, lineups: list[Lineup], hours: flo
             if plan.trials >= least_trials and (plan.confirm or not needs_confirmation):
                 return plan
     return plan
-
-
-def plan_for(
-    sets: Mapping[str, DialogueSet], chosen: Json, machine: Machine, hours: float
-) -> SizedSweep:
-    """`chosen` holds the keys that the user set. Its task and its encoder are sized for."""
-    facts = describe(sets, chosen.get("task"))
-    lineups = lineups_for(facts, *(trees.get(chosen, f"model.{k}") for k in ("encoder", "layers")))
-    return size_sweep(facts, machine, lineups, hours)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from dialsweep.api import open_space
+from dialsweep.data.sets import Sets
 from dialsweep.record.model import Run
 from dialsweep.stages.costs.machine import TYPICAL
 from dialsweep.stages.costs.schedule import TimedJob, makespan, starting_seconds, trained_share
@@ -10,8 +11,8 @@ from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import stages
 from dialsweep.starter import portfolio, sizing
-from dialsweep.starter.reading import read_sets
-from dialsweep.starter.sizing import plan_for
+from dialsweep.starter.encoders import lineups_for
+from dialsweep.starter.facts import describe
 from dialsweep.starter.tree import starter_tree
 from dialsweep.sweep.scheduler.forecast import Forecast, blank_record
 from dialsweep.sweep.scheduler.plan import Plan
@@ -93,8 +94,8 @@ def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch,
     monkeypatch.setattr(portfolio, "_LEAST_PRETRAINING_TOKENS", 0)
     monkeypatch.setattr(sizing, "_DRAWN_COST", 1)  # no loss adds much to so small an encoder
     data, chosen = config["data"], {"model": {"encoder": str(encoder)}}
-    sets = read_sets(open_space(config).default.data)
-    plan = plan_for(sets, chosen, replace(TYPICAL, cores=2), hours)
+    facts = describe(Sets(open_space(config).default.data).named, has_dev=True)
+    plan = sizing.size_sweep(facts, replace(TYPICAL, cores=2), lineups_for(facts, chosen), hours)
     assert plan.students and plan.pretrained and bool(plan.confirm) == (hours == 0.2)
     checked = seconds_before_the_start(starter_tree(plan, data, chosen), slots=2)
     assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.2)

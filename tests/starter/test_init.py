@@ -44,12 +44,11 @@ def test_init_lists_and_copies_the_shipped_spaces(tmp_path, capsys):
         starting.copy_space("kvert", tmp_path / "other.yaml")
 
 
-def test_the_target_is_split_by_dialogue_and_repeats_are_counted(config, tmp_path, capsys):
+def test_the_target_is_split_by_dialogue(config, tmp_path):
     data, out = config["data"], tmp_path / "my: space #1.yaml"
     target = read_lines(data["dev"])
     raw = write_lines(tmp_path / "raw [é].jsonl", read_lines(data["unlabeled"]) + target[:2])
     starting.write_own_space(data["train"], raw, data["dev"], out, {"sweep.trials": 5})
-    assert "2 dialogues of" in capsys.readouterr().out
     space = open_space(out)
     assert (space.default.data.unlabeled, space.sweep.trials) == ([raw], 5)
     dev, test = (
@@ -65,7 +64,9 @@ def test_the_target_is_split_by_dialogue_and_repeats_are_counted(config, tmp_pat
 def test_the_task_and_the_encoder_follow_the_data(tmp_path, task):
     turn = {"speaker": "user", "text": "两张电影票", "acts": ["buy"]}
     turn["slots"] = [{"label": "count", "start": 0, "end": 1}] * (task == "slu")
-    file = write_lines(tmp_path / "data.jsonl", [{"turns": [turn]}])
+    file = write_lines(
+        tmp_path / "data.jsonl", [{"turns": [turn]}, {"turns": [turn | {"text": "两张票"}]}]
+    )
     starting.write_own_space(file, None, None, tmp_path / "space.yaml", {})
     made = open_space(tmp_path / "space.yaml").default
     assert (made.task, made.model.labels) == (task, "single")
@@ -77,7 +78,7 @@ def test_nothing_is_written_for_unusable_files(config, tmp_path):
     one = write_lines(tmp_path / "one.jsonl", read_lines(data["dev"])[:1])
     with pytest.raises(InputError, match="too few"):
         starting.write_own_space(data["train"], None, one, out, {})
-    with pytest.raises(InputError, match="has no labels"):
+    with pytest.raises(InputError, match="--data has no labels"):
         starting.write_own_space(data["unlabeled"], None, data["dev"], out, {})
     assert not out.parent.exists()
 

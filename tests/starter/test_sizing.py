@@ -37,7 +37,7 @@ MULTI_LABEL = replace(INTENTS, is_single=False)
 
 
 def sized(facts, hours, machine=LAPTOP):
-    plan = size_sweep(facts, machine, encoders.lineups_for(facts), hours)
+    plan = size_sweep(facts, machine, encoders.lineups_for(facts, {}), hours)
     data = {"train": "/train.csv", "dev": "/dev.csv"}
     data |= {"unlabeled": "/raw.csv"} if facts.unlabeled.examples else {}
     return plan, open_space(starter_tree(plan, data, {}))
@@ -212,16 +212,18 @@ def dialogue_set(*texts):
 )
 def test_the_language_is_that_of_both_domains(train, raw, language):
     assert (
-        describe({"train": dialogue_set(train), "unlabeled": dialogue_set(raw)}).language
+        describe(
+            {"train": dialogue_set(train), "unlabeled": dialogue_set(raw)}, has_dev=False
+        ).language
         == language
     )
 
 
 def test_lengths_count_the_context_and_long_turns_raise_the_limit():
     turns = dialogue_set("two seats", "which day ?")
-    facts = describe({"train": turns, "dev": turns})
+    facts = describe({"train": turns, "dev": turns}, has_dev=True)
     assert facts.train == SetSize(
         dialogues=1, tokens=7, examples=2, own=4.5, previous=1.5, whole=6, turns=2
     )
     assert facts.max_length == 128
-    assert describe({"train": dialogue_set("word " * 200)}).max_length == 256
+    assert describe({"train": dialogue_set("word " * 200)}, has_dev=False).max_length == 256

@@ -146,7 +146,7 @@ def test_each_trial_scores_what_train_scores_with_an_empty_cache(sweep, tmp_path
 def test_eight_trials_pretrain_exactly_twice(sweep):
     assert [each["times"] for each in sweep["status"]["pretrainings"].values()] == [1, 1]
     assert len(re.findall(r"pretraining \w+ complete", sweep["log"])) == 2
-    assert "These 8 trials share up to 2 pretrainings." in sweep["log"]
+    assert "These 8 trials need at most 2 pretrainings between them." in sweep["log"]
     assert "share one pretraining" in sweep["last"].stdout
 
 

@@ -71,6 +71,6 @@ def size_of(shards: Shards, key: str, task: str, speakers: tuple[int, ...]) -> S
         before = start - shard.token_offsets[np.maximum(turn - 1, first)]
         whole = np.minimum(1 + end - shard.token_offsets[first], LONGEST)
         sums += (1 + end - start).sum(), before.sum(), whole.sum()
-    own, previous, history = sums / max(len(examples), 1)
+    own, previous, history = (sums / max(len(examples), 1)).tolist()
     dialogues, turns, tokens = (shards.counts[key] for key in ("dialogues", "turns", "tokens"))
     return SetSize(dialogues, turns, tokens, len(examples), own, previous, history)

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
-from dialsweep.settings.losses import DalSettings
 from dialsweep.settings.recipe import Recipe
 from dialsweep.settings.registry import LossSettings
 from dialsweep.stages.costs.machine import Machine
@@ -117,7 +116,7 @@ class Workload:
         seconds = passes * self.forward(labeled + is_student * unlabeled)
         for loss in train.losses.enabled().values():
             tokens = unlabeled if loss.reads_unlabeled else labeled
-            own = (passes + isinstance(loss, DalSettings)) * self.forward(tokens)
+            own = (passes + loss.extra_passes) * self.forward(tokens)
             own += self.softmax(loss, getattr(loss, "mask_rate", 0) * tokens, raw)
             seconds += (1 - loss.start_share(train.epochs)) * own
         return seconds + self.update(trained * self.encoder.weights)

@@ -43,7 +43,8 @@ def brief(setup: Setup) -> list[str]:
     for warning in warnings:
         warn(warning)
     if 0 < (count := setup.pretrainings) < setup.trials:
-        say(f"These {setup.trials} trials share up to {counted(int(count), 'pretraining')}.")
+        most = counted(int(count), "pretraining")
+        say(f"These {setup.trials} trials need at most {most} between them.")
     elif 1 < setup.trials <= count < math.inf:
         say(f"These {setup.trials} trials may each need a pretraining of their own.")
     return warnings
