@@ -1,20 +1,22 @@
 """What `dialsweep check` prints."""
 
 from dialsweep.core.dialogue import Json
+from dialsweep.data.nouns import Nouns, nouns_for
 from dialsweep.report.tables import Table
 from dialsweep.report.words import counted, duration, size
 
 _MOST_LABELS = 30
-_COUNTS = ("dialogues", "turns", "unlabeled_turns", "examples")
 
 
-def _sets(sets: Json) -> Table:
-    header = ["set", "dialogues", "turns", "unlabelled turns", "examples"]
-    header += ["tokens a turn (median/95%/most)", "examples cut"]
+def _sets(sets: Json, nouns: Nouns) -> Table:
+    """Where a dialogue is one utterance, the first two counts share a column."""
+    counts = {f"{nouns.dialogue}s": "dialogues", f"{nouns.turn}s": "turns"}
+    counts |= {"unlabelled": "unlabeled_turns", "examples": "examples"}
+    header = ["set", *counts, f"tokens per {nouns.turn} (median/95%/most)", "too long"]
     rows = [
         [
             name,
-            *(f"{each[count]:,}" for count in _COUNTS),
+            *(f"{each[count]:,}" for count in counts.values()),
             "/".join(map(str, each["turn_tokens"])),
             f"{each['cut_share']:.1%}",
         ]
@@ -23,23 +25,23 @@ def _sets(sets: Json) -> Table:
     return Table(header, rows, set(range(1, len(header))))
 
 
-def _labels(sets: Json) -> str:
+def _labels(sets: Json, nouns: Nouns) -> str:
     counts = {name: each["labels"] for name, each in sets.items() if each["labels"]}
     labels = sorted(
         {label for each in counts.values() for label in each},
         key=lambda label: (-sum(each.get(label, 0) for each in counts.values()), label),
     )
     rows = [[label, *(f"{each.get(label, 0):,}" for each in counts.values())] for label in labels]
-    table = Table(["label", *counts], rows[:_MOST_LABELS], set(range(1, len(counts) + 1)))
+    table = Table([nouns.label, *counts], rows[:_MOST_LABELS], set(range(1, len(counts) + 1)))
     more = len(rows) - _MOST_LABELS
     return table.as_text() + (f"\nand {more:,} rarer ones: see --json" if more > 0 else "")
 
 
 def describe(result: Json) -> str:
-    estimate, reruns = result["estimate"], result["confirmation_runs"]
-    runs = counted(result["trials"], "trial") + f" and up to {reruns} runs to confirm" * bool(
-        reruns
-    )
+    sets, estimate, reruns = result["sets"], result["estimate"], result["confirmation_runs"]
+    nouns = nouns_for(*(sum(each[key] for each in sets.values()) for key in ("dialogues", "turns")))
+    runs = counted(result["trials"], "trial")
+    runs += f" and up to {reruns} runs to confirm the best" if reruns else ""
     gpus = estimate["gpus"]
     machine = counted(gpus, "GPU") if gpus else counted(estimate["cpus"], "CPU core")
     outlook = (
@@ -47,4 +49,4 @@ def describe(result: Json) -> str:
         f"Expect about {duration(estimate['seconds'])}, {size(estimate['memory_bytes'])} of memory "
         f"and {size(estimate['disk_bytes'])} of disk."
     )
-    return "\n\n".join([_sets(result["sets"]).as_text(), _labels(result["sets"]), outlook])
+    return "\n\n".join([_sets(sets, nouns).as_text(), _labels(sets, nouns), outlook])

@@ -83,6 +83,14 @@ def test_nothing_is_written_for_unusable_files(config, tmp_path):
     assert not out.parent.exists()
 
 
+def test_a_set_that_the_sweep_would_refuse_is_refused_under_its_flag(config, init):
+    train = config["data"]["train"]
+    with pytest.raises(InputError, match="--dev: all its labelled turns are also in --data,"):
+        init("--data", train, "--dev", train)
+    with pytest.raises(InputError, match=r"--test: .*data\.dev\.csv"):
+        init("--data", train, "--test", "data.dev.csv")
+
+
 def test_given_sets_are_named_as_they_are_and_the_time_is_passed_on(config, init, capsys):
     data = config["data"]
     space = init(
