@@ -98,4 +98,4 @@ def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch,
     plan = sizing.size_sweep(facts, replace(TYPICAL, cores=2), lineups_for(facts, chosen), hours)
     assert plan.students and plan.pretrained and bool(plan.confirm) == (hours == 0.2)
     checked = seconds_before_the_start(starter_tree(plan, data, chosen), slots=2)
-    assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.2)
+    assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.1)

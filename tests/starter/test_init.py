@@ -178,7 +178,7 @@ def test_column_flags_bring_slots_and_split_labels(init, tmp_path):
 
 
 def test_joined_labels_are_noticed_and_the_flag_that_is_named_splits_them(init, tmp_path, capsys):
-    (tmp_path / "train.csv").write_text("text,intent\na,buy\nb,ask\nc,buy<div>ask\n")
+    (tmp_path / "train.csv").write_text("text,intent\na,buy\nb,ask\nc,buy<div>ask\nd,buy\n")
     assert init("--data", "train.csv").default.model.labels == "single"
     said = capsys.readouterr().err
     assert "train.csv, line 4" in said
@@ -191,7 +191,7 @@ def test_joined_labels_are_noticed_and_the_flag_that_is_named_splits_them(init, 
 
 
 def test_each_hint_about_a_column_can_be_pasted_into_init(init, tmp_path):
-    rows = "".join(f"{n},user,hi,greet\n{n},agent,yes,\n" for n in range(4))
+    rows = "".join(f"{n},user,hi {n},greet\n{n},agent,yes,\n" for n in range(4))
     (tmp_path / "train.csv").write_text("Case Ref,who,text,intent\n" + rows)
     with pytest.raises(InputError) as raised:
         init("--data", "train.csv")

@@ -1,7 +1,7 @@
 """How long the rest of a sweep will take, found by playing its plan through on a copy."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from statistics import fmean
 
@@ -101,16 +101,15 @@ class Forecast:
         return seconds
 
     def seconds_with(
-        self, record: Record, trials: Sequence[Run], slots: int, share: float = 1.0
+        self, record: Record, trials: Sequence[Run], slots: int, times: Mapping[str, float] = {}
     ) -> float | None:
-        """The time that is left if `trials` are the last, and each takes `share` of a whole run."""
+        """The time left if `trials` are the last. `times` multiplies the seconds of some jobs."""
         if (seconds := self._timer(record)) is None:
             return None
-        names = {trial.name for trial in trials}
 
         def timed(job: Job) -> TimedJob:
             needs = [need.name for need in job.needs.values()]
-            return TimedJob(job.name, seconds(job) * (share if job.name in names else 1), needs)
+            return TimedJob(job.name, seconds(job) * times.get(job.name, 1), needs)
 
         return sum(makespan(map(timed, jobs), slots) for jobs in play(self._plan, record, trials))
 
@@ -125,7 +124,10 @@ class Forecast:
         )
 
     def seconds_left(self, record: Record, slots: int) -> float | None:
-        """The first trials are seldom stopped early, so their share is blended with a guess."""
+        """Listed trials are taken to run whole, and drawn ones to be stopped like those so far.
+
+        The first trials are seldom stopped, so what they took is blended with a guess.
+        """
         setup, drawn = self._setup, len(record.trials)
         undrawn = range(drawn, record.asked if record.wants_trials else drawn)
         spread = undrawn[:: 1 + len(undrawn) // (_MOST_PLAYED + 1)]
@@ -137,7 +139,11 @@ class Forecast:
         guess = trained_share(setup.rungs, evaluations, stopping.reduction, setup.trials)
         ended = [t.step / t.steps for t in record.trials if _is_timed(t) and t.state != "running"]
         share = fmean([*ended, *[guess] * _WEIGHT_OF_THE_GUESS])
-        return self.seconds_with(record, trials, slots, share * len(undrawn) / max(len(trials), 1))
+        times = {
+            trial.name: len(undrawn) / len(trials) * (share if n >= len(setup.listed_trials) else 1)
+            for trial, n in zip(trials, spread, strict=True)
+        }
+        return self.seconds_with(record, trials, slots, times)
 
 
 def later_jobs(setup: Setup) -> list[Job]:
