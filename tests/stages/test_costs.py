@@ -19,6 +19,7 @@ from dialsweep.sweep.scheduler.plan import Plan
 from dialsweep.sweep.setup import Setup
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.pretraining import pretraining_trainer
+from tests.support import with_spans
 
 
 def first_job(config, **overrides):
@@ -75,6 +76,17 @@ def test_check_counts_the_baseline_and_a_shared_pretraining_once_unless_it_is_st
     assert seconds_before_the_start(space) == pytest.approx(before + 2000)
     monkeypatch.setattr(type(PRETRAIN), "find", lambda *_: {})
     assert seconds_before_the_start(space) == pytest.approx(before + 1000, abs=1)
+
+
+@pytest.mark.parametrize("task", ["acts", "slu", "csrl"])
+def test_a_grid_costs_its_cells_however_many_there_are_and_students_add_to_it(config, task):
+    config = with_spans(config, task) | {"sweep": {"search": "grid", "seeds": 100}}
+    config["data"]["unlabeled"] = config["data"]["train"]  # it has predicates to label
+    config["train"] |= {"epochs": {"choice": [100, 300]}}
+    whole = seconds_before_the_start(config)
+    job = first_job(config, **{"train.epochs": 200})
+    assert whole == pytest.approx(200 * Workload.of(job, TYPICAL).finetuning(), rel=0.1)
+    assert seconds_before_the_start(config | {"distill": True}) > whole + 10
 
 
 def test_a_running_sweep_corrects_the_estimates_by_the_runs_that_it_has_timed(space):

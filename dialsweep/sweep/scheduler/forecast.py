@@ -130,7 +130,7 @@ class Forecast:
         """
         setup, drawn = self._setup, len(record.trials)
         undrawn = range(drawn, record.asked if record.wants_trials else drawn)
-        spread = undrawn[:: 1 + len(undrawn) // (_MOST_PLAYED + 1)]
+        spread = sorted(Random(0).sample(undrawn, min(len(undrawn), _MOST_PLAYED)))
         trials = [
             self._stand_in(number).model_copy(update={"trial": at})
             for at, number in enumerate(spread, drawn)
