@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
@@ -13,11 +13,9 @@ from dialsweep.config.schema import Config
 from dialsweep.core.dialogue import Json
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.sharding import Shards
+from dialsweep.record.model import Run
 from dialsweep.settings.recipe import Recipe
 from dialsweep.storage.location import Location
-
-if TYPE_CHECKING:
-    from dialsweep.record.model import Run
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Job:
     """Whatever else the stage wants to know when it runs. The record keeps this too."""
     role: Literal["model", "baseline", "measurement"] | None = None
     """A model can be exported, and is compared with the baselines. Both have a `name` setting."""
-    run: "Run | None" = None
+    run: Run | None = None
     """The trial, or the trial on a fresh seed, that this job trains."""
 
 

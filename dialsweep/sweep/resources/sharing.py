@@ -6,7 +6,7 @@ from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Record
 from dialsweep.report.words import counted
 from dialsweep.stages.measure import MEASURE
-from dialsweep.sweep.execution.contract import Executor
+from dialsweep.sweep.execution.executor import Executor
 from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.resources.capacity import Capacity, Planner, trials_per_gpu
