@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from dialsweep.api.opening import Overrides, PathLike, open_sweep
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
+from dialsweep.storage.replacing import recover_around
 
 if TYPE_CHECKING:
     from dialsweep.models.predictor import Predictor
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 def _is_model(path: Path) -> bool:
     """A sweep's folder may hold a model too, if the user exported into it."""
+    recover_around(path)
     has_model = any((each / "dialsweep.json").is_file() for each in (path, path / "model"))
     return str(path).startswith("hf:") or (has_model and not (path / "record.json").exists())
 

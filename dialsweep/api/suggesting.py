@@ -16,16 +16,16 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
     Returns the `table`, how many turns are `asked` in it, and the `labels` that the model knows.
     """
     from dialsweep.data.sets import Sets
-    from dialsweep.models.exporting import winning_predictor
+    from dialsweep.models.exporting import winning_model
+    from dialsweep.models.running import Runner
     from dialsweep.models.suggesting import MAX_COUNT, suggestions
     from dialsweep.models.suggestion_table import check_writable, table_rows, write_table
-    from dialsweep.tasks import TASKS
 
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"--count is {count}. Give a number from 1 to {MAX_COUNT:,}.")
     check_writable(file := Path(to))
-    predictor, config = winning_predictor(*open_sweep(folder, models=True))
-    if not TASKS[config.task].has_turn_labels:
+    model, tokenizer, config = winning_model(*open_sweep(folder, models=True))
+    if not model.turn_head:
         raise InputError(
             f"suggest asks for the labels of whole turns, and task {config.task} has none. "
             "Label some dialogues as JSON Lines, and give them as data.target."
@@ -35,23 +35,22 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
             f"The sweep in {folder} has no data.unlabeled to choose turns from. "
             "Add the new domain's dialogues under that key, and run it in a new folder."
         )
-    sets = Sets(config.data)
-    chosen = suggestions(predictor, sets.unlabeled or (), sets.train, sets.target or (), count)
+    sets, runner = Sets(config.data), Runner(model, tokenizer)
+    chosen = suggestions(runner, sets.unlabeled or (), sets.train, sets.target or (), count)
     if not chosen:
         raise InputError(
             "data.target already has a label for every turn of data.unlabeled that the model "
             "would label. Add more unlabelled dialogues."
         )
     own = config.model.context_turns
-    context, separator = (
-        None if own == "all" else max(own, CONTEXT_TURNS),
-        config.data.label_separator,
-    )
+    context = None if own == "all" else max(own, CONTEXT_TURNS)
+    separator = config.data.label_separator
     write_table(list(table_rows(chosen, context, separator)), file)
     return {
         "table": str(file),
         "asked": len(chosen),
-        "labels": list(chosen[0].guess["probabilities"]),
+        "labels": model.turn_head.labels,
+        "single": model.turn_head.single,
         "separator": separator,
         "slots": "slots" in chosen[0].guess,
     }

@@ -17,15 +17,20 @@ def suggest(
     count: Annotated[int, typer.Option(help="How many turns to ask about.")] = 50,
 ) -> None:
     """Writes a table of the unlabelled turns most worth labelling."""
+    from dialsweep.readers.values import escaped_label
+
     result = api.suggest(folder, to, count=count)
-    labels, more = result["labels"][:_LABELS_SHOWN], len(result["labels"]) - _LABELS_SHOWN
+    labels = ", ".join(map(escaped_label, result["labels"][:_LABELS_SHOWN]))
+    more = len(result["labels"]) - _LABELS_SHOWN
     only = "" if result["asked"] == count else " There are no more that differ."
     print(f"Wrote {result['table']}. Turns to label: {result['asked']}.{only}")
-    print(
-        f"Fill in `acts` where `ask` is ?. Join several with {result['separator']}, and write - "
-        "for none. A `guess` is never read."
+    how = (
+        "Write exactly one label, or leave it blank if none fits."
+        if result["single"]
+        else f"Join several labels with {result['separator']}, and write - for none."
     )
+    print(f"Fill in `acts` where `ask` is ?. {how} A `guess` is never read.")
     if result["slots"]:
         print("Fill in `slots` on the same rows, as in `guess_slots`. A blank says there are none.")
-    print(f"Known acts: {', '.join(labels)}{f' and {more} more' * (more > 0)}. You may add others.")
+    print(f"Known labels: {labels}{f' and {more:,} more' * (more > 0)}. You may add others.")
     print("Next: give the table as data.target, and run a new sweep with --from this one.")

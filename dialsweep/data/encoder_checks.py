@@ -31,10 +31,10 @@ def usable_encoder(recipe: Recipe) -> BaseEncoder:
     if model.init == "pretrained":
         place = f"model.encoder: {model.encoder}"
         base.gaps.refuse(place, layers)
-        if base.ordinary_tokens > 1.01 * base.embedded_tokens:
+        if not 0.5 < base.ordinary_tokens / base.embedded_tokens <= 1.01:
             raise InputError(
                 f"{place} has a tokenizer of {base.ordinary_tokens:,} tokens, and embeddings for "
-                f"only {base.embedded_tokens:,}. Use the tokenizer that the model was trained with."
+                f"{base.embedded_tokens:,}. Use the model's own tokenizer, with whole files."
             )
     return base
 

@@ -2,11 +2,8 @@
 
 import hashlib
 import json
-import pickle
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +12,9 @@ import torch
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.core.dialogue import Json
 from dialsweep.data.tokenizer_reach import reach_warning
-from dialsweep.encoder.checkpoints import Gaps, load_checkpoint
+from dialsweep.encoder.checkpoints import Gaps, first_line, load_checkpoint, naming
 from dialsweep.encoder.families import FAMILIES, has_fast_path
 from dialsweep.encoder.loading import keep_layers, most_tokens, quiet
-from dialsweep.encoder.model_files import check_model_files
 from dialsweep.messages.errors import InputError
 from dialsweep.storage.files import cache_folder, fingerprint, new_folder
 
@@ -122,13 +118,9 @@ def _from_hub(name: str) -> Path:
     except Exception as error:  # the hub's client raises its HTTP library's errors as well
         raise InputError(
             f"model.encoder: {name!r} is not a folder, and could not be fetched from the hub "
-            f"({_first_line(error)}). Check the name, or give a model's folder."
+            f"({first_line(error)}). Check the name, or give a model's folder."
         ) from error
     return folder
-
-
-def _first_line(error: Exception) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".:")
 
 
 def _digest(file: Path) -> str:
@@ -139,49 +131,30 @@ def _digest(file: Path) -> str:
 @cache
 def _digest_of_version(file: Path, _size: int, _changed: int) -> str:
     """Each config of a space asks for its encoder, and hashing large weights takes a second."""
-    try:
-        with file.open("rb") as opened:
-            return hashlib.file_digest(opened, "sha256").hexdigest()
-    except OSError as error:
-        raise InputError(f"{file} cannot be read ({error.strerror}).") from error
-
-
-@contextmanager
-def _blaming(files: list[Path], fix: str) -> Iterator[None]:
-    """Checks the files, and names them in any error from the block that loads them."""
-    check_model_files(files)
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # transformers and tokenizers raise every kind, even `Exception`
-        cause = _first_line(error)
-        if isinstance(error, pickle.UnpicklingError):  # torch's own advice is to load it unsafely
-            cause = "it is damaged, or holds more than tensors"
-        names = ", ".join([str(files[0]), *(file.name for file in files[1:])])
-        raise InputError(f"{names} cannot be used: {cause}. {fix}") from error
+    with naming([file]), file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
 
 
 def _inspect(folder: Path, into: Path, needs_weights: bool) -> None:
     """Writes `facts.json` and the tokenizer's folder. Each part of the model is loaded once."""
-    from transformers import AutoConfig
+    from transformers import AutoConfig, AutoTokenizer
 
-    with _blaming([folder / "config.json"], _CHOOSE_ANOTHER):
+    with naming([folder / "config.json"], _CHOOSE_ANOTHER):
         facts = _shape(AutoConfig.from_pretrained(folder))
     vocabulary = _vocabulary_files(folder)
     if not vocabulary:
         raise InputError(
             f"{folder} has no tokenizer files. Save its tokenizer there too, with save_pretrained."
         )
-    with _blaming(vocabulary + _matching(folder, _TOKENIZER_SETTINGS), "Save the tokenizer again."):
-        tokenizer = _open_tokenizer(folder)
+    with naming(vocabulary + _matching(folder, _TOKENIZER_SETTINGS), "Save the tokenizer again."):
+        tokenizer = AutoTokenizer.from_pretrained(folder)
         facts |= _tokenizer_facts(tokenizer, folder)
     tokenizer.save_pretrained(into / "tokenizer")
     (into / "tokenizer").rename(into / _digest(into / "tokenizer" / "tokenizer.json")[:16])
     gaps = Gaps()
     if needs_weights:
         weights = _matching(folder, ["model.safetensors"]) or _weights(folder)
-        with _blaming(weights, "Download or copy the model again."):
+        with naming(weights):
             _, gaps = load_checkpoint(folder)
     (into / "facts.json").write_text(json.dumps(facts | {"gaps": asdict(gaps)}))
 
@@ -206,12 +179,6 @@ def _shape(config: Any) -> Json:
     return facts | {"layer_parameters": facts["parameters"] - shorter.num_parameters()}
 
 
-def _open_tokenizer(folder: Path, **settings: bool) -> Any:
-    from transformers import AutoTokenizer
-
-    return AutoTokenizer.from_pretrained(folder, **settings)
-
-
 def _tokenizer_facts(tokenizer: Any, folder: Path) -> Json:
     """Describes the tokenizer, and then gives it the speaker tokens."""
     if not tokenizer.is_fast:
@@ -223,7 +190,7 @@ def _tokenizer_facts(tokenizer: Any, folder: Path) -> Json:
     facts = {
         "tokens": len(tokenizer),
         "ordinary_tokens": len(tokenizer) - len(tokenizer.get_added_vocab()),
-        "tokenizer_warning": reach_warning(tokenizer, partial(_open_tokenizer, folder)),
+        "tokenizer_warning": reach_warning(tokenizer),
     }
     known = tokenizer.get_vocab()  # an encoder that `dialsweep pretrain` wrote has them already
     words = [

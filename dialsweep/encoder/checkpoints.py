@@ -4,7 +4,10 @@ transformers gives such weights random values and carries on, so a model would t
 with no sign of it but a low score.
 """
 
+import pickle
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ import torch
 
 from dialsweep.messages.errors import InputError
 
+AGAIN = "Download or copy the model again."
 _LAYER = re.compile(r"\.(?:layer|layers|blocks?)\.(\d+)\.")
 
 
@@ -48,30 +52,17 @@ class Gaps:
                 f"{self.misshapen[misshapen[0]]}. Use the config.json that was saved with them."
             )
         if missing := list(filter(is_needed, self.missing)):
+            other = f", and has no place for {self.unused[0]}" if self.unused else ""
             raise InputError(
                 f"{place} is missing {len(missing)} of the encoder's {self.tensors} tensors, so "
-                f"they would be random. {self._advice(missing[0])}"
+                f"they would be random. For example, it lacks {missing[0]}{other}. Save the "
+                "encoder itself, whole, with save_pretrained."
             )
         if damaged := list(filter(is_needed, self.damaged)):
             raise InputError(
                 f"{place} has damaged weights: {damaged[0]} holds NaN or infinity "
                 f"({len(damaged)} such in all). Copy it again, or use an earlier checkpoint."
             )
-
-    def _advice(self, expected: str) -> str:
-        found = _most_alike(expected, self.unused)
-        if not found:
-            return (
-                f"It has no {expected}. Check that config.json belongs to these weights, and that "
-                "they were saved whole."
-            )
-        extra = found.removesuffix(expected)
-        fix = (
-            f"Remove the prefix {extra!r} from the names."
-            if extra != found
-            else "Check model_type in config.json, or save the encoder itself with save_pretrained."
-        )
-        return f"Where {expected} is expected, it has {found}. {fix}"
 
 
 def layer_of(name: str) -> int | None:
@@ -80,15 +71,23 @@ def layer_of(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _most_alike(expected: str, names: list[str]) -> str | None:
-    """The name that has the most parts in common with `expected`, among those of its layer."""
-    parts = set(expected.split("."))
+def first_line(error: Exception) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".:")
 
-    def likeness(name: str) -> tuple[int, int]:
-        return len(parts & set(name.split("."))), -len(name)
 
-    candidates = [name for name in names if layer_of(name) == layer_of(expected)]
-    return max(candidates or names, key=likeness, default=None)
+@contextmanager
+def naming(files: list[Path], fix: str = AGAIN) -> Iterator[None]:
+    """Adds the files' names to the error of a library that loads them, which seldom has them."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # transformers and tokenizers raise every kind, even `Exception`
+        cause = first_line(error)
+        if isinstance(error, pickle.UnpicklingError):  # torch's own advice is to load it unsafely
+            cause = "it is damaged, or holds more than tensors"
+        names = ", ".join([str(files[0]), *(file.name for file in files[1:])])
+        raise InputError(f"{names} cannot be used: {cause}. {fix}") from error
 
 
 def load_checkpoint(folder: Path, config: Any = None) -> tuple[Any, Gaps]:
@@ -99,6 +98,7 @@ def load_checkpoint(folder: Path, config: Any = None) -> tuple[Any, Gaps]:
         folder,
         config=config,
         dtype=torch.float32,
+        use_kernels=False,  # or on CUDA it downloads code from the hub, and runs it
         output_loading_info=True,
         ignore_mismatched_sizes=True,  # they are reported below, in better words
     )

@@ -14,7 +14,6 @@ _ENCODER_ALONE = (
     "transformers loads the encoder alone from this folder. The heads that give the labels are in "
     "`heads.safetensors`, so `transformers.pipeline` would answer from a new, random head."
 )
-_RELEASED_CODE = re.compile(r"```python\nimport dialsweep\n.*?```\n", re.DOTALL)
 
 
 def _printable(text: str) -> str:
@@ -53,16 +52,6 @@ def _usage(task: str) -> str:
         f"print(model.{call})\n```\n\n{_ENCODER_ALONE} To predict without torch, run "
         "`dialsweep export . --to ../served --onnx`.\n"
     )
-
-
-def with_usage(card: str, task: str) -> str:
-    """A card that an earlier release wrote, with today's instructions under its title."""
-    if _ENCODER_ALONE in card:
-        return card
-    rest = _RELEASED_CODE.sub("", card)
-    title = re.search(r"^# .*\n", rest, re.MULTILINE)
-    at = title.end() if title else 0
-    return f"{rest[:at]}\n{_usage(task)}{rest[at:]}"
 
 
 def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> str:

@@ -1,29 +1,29 @@
 """One of a sweep's models, as a config and a model folder."""
 
-import json
+from dataclasses import replace
 from pathlib import Path
 
 from dialsweep.config import trees
 from dialsweep.config.schema import Config
 from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
-from dialsweep.core.dialogue import Json
+from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.reject_limit import check_reject_limit
+from dialsweep.data.sets import Sets
 from dialsweep.messages.errors import InputError, suggest
-from dialsweep.messages.progress import say
+from dialsweep.messages.progress import say, warn
 from dialsweep.models.card import model_card
-from dialsweep.models.packaging import check_destination, write_model
-from dialsweep.models.predictor import Predictor
+from dialsweep.models.packaging import CONFIG_MARK, check_destination, write_model
+from dialsweep.models.saving import check_tokenizer
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
 from dialsweep.report import words
 from dialsweep.settings.distill import DistillSettings
-from dialsweep.storage.files import write_file
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description
-
-_MARK = "dialsweep export"
 
 
 def _trial_of(record: Record, entry: Run | Result) -> Run:
@@ -72,51 +72,64 @@ def _model_of(folder: SweepFolder, record: Record, entry: Run | Result) -> tuple
             f"{file} is missing or damaged. `dialsweep run` on the sweep trains it again."
         )
     tokenizer = (home / "tokenizers" / str(entry.tokenizer)).local_folder()
-    _check_tokenizer(tokenizer)
+    check_tokenizer(tokenizer, "`dialsweep run` on the sweep restores it.")
     return load_model(file), tokenizer
 
 
-def _check_tokenizer(tokenizer: Path) -> None:
-    for file in (tokenizer / "tokenizer.json", tokenizer / "tokenizer_config.json"):
-        try:
-            json.loads(file.read_bytes())
-        except (OSError, ValueError):
-            raise InputError(
-                f"{file} is missing or damaged. `dialsweep run` on the sweep restores it."
-            ) from None
-
-
-def winning_predictor(folder: SweepFolder, record: Record) -> tuple[Predictor, Config]:
-    """The model that `export` would give, without writing it."""
+def winning_model(folder: SweepFolder, record: Record) -> tuple[Model, Path, Config]:
+    """The model that `export` would give, with its tokenizer and its config."""
     entry = chosen_model(folder, record).entry
-    config = _own_config(config_of(folder, record, entry), entry)
-    return Predictor(*_model_of(folder, record, entry), config.data), config
+    return *_model_of(folder, record, entry), _own_config(config_of(folder, record, entry), entry)
 
 
-def _is_exported(file: Path) -> bool:
-    return _MARK.encode() in file.read_bytes().partition(b"\n")[0]
+def _config_text(folder: SweepFolder, record: Record, entry: Run | Result, out: Path) -> str:
+    tree = trees.relative_paths(config_of(folder, record, entry).to_tree(), out.absolute())
+    title = f"Trial {_trial_of(record, entry).trial}"
+    title += f"'s {' '.join(entry.title.split())}" if isinstance(entry, Result) else ""
+    score = f"{record.criterion.name} {words.percent(entry.score)} ({entry.score})"
+    return f"# {title}, {score}. From {CONFIG_MARK}.\n{dump_yaml(tree)}"
 
 
-def _config_files(out: Path, count: int) -> list[Path]:
-    files = [out / "config.yaml", *(out / f"rank-{rank}.yaml" for rank in range(2, count + 1))]
-    for file in files:
-        if file.exists() and not _is_exported(file):
-            raise InputError(f"{file} exists, and is not from an export. Give --to another folder.")
-    return files
+def _lower_cased(dialogue: Dialogue) -> Dialogue:
+    turns = (
+        replace(turn, acts=turn.acts and tuple(sorted({act.lower() for act in turn.acts})))
+        for turn in dialogue.turns
+    )
+    return replace(dialogue, turns=tuple(turns))
 
 
-def _write_configs(
-    folder: SweepFolder, record: Record, entries: list[Run | Result], files: list[Path]
-) -> None:
-    for stale in filter(_is_exported, set(files[0].parent.glob("rank-*.yaml")) - set(files)):
-        stale.unlink()
-    for entry, file in zip(entries, files, strict=True):
-        tree = config_of(folder, record, entry).to_tree()
-        content = dump_yaml(trees.relative_paths(tree, file.absolute().parent))
-        title = f"Trial {_trial_of(record, entry).trial}"
-        title += f"'s {' '.join(entry.title.split())}" if isinstance(entry, Result) else ""
-        score = f"{record.criterion.name} {words.percent(entry.score)} ({entry.score})"
-        write_file(file, f"# {title}, {score}. From {_MARK}.\n{content}".encode())
+def swept_sets(record: Record, config: Config, keys: list[str]) -> Sets:
+    """Reads the config's data. Raises `InputError` unless the sets of `keys` are the sweep's."""
+    data = config.data
+    sets = Sets(data if "unlabeled" in keys else data.model_copy(update={"unlabeled": None}))
+    for key in filter(sets.named.__contains__, keys):
+        seen = " ".join(v for name, v in record.contents.items() if name.endswith(f"data.{key}"))
+        if sets.named[key].fingerprint not in seen:
+            # The sweeps of release 11f03f4 and before read every label in lower case.
+            setattr(sets, key, DialogueSet(map(_lower_cased, sets.named[key])))
+        if sets.named[key].fingerprint not in seen:
+            raise InputError(
+                f"data.{key} is not what the sweep saw. If it was edited, restore it. If dialsweep "
+                "was upgraded, `dialsweep run` on the sweep trains again on today's reading."
+            )
+    return sets
+
+
+def _fitting_data(record: Record, config: Config, model: Model) -> tuple[Sets | None, Config]:
+    """The sets to fit on, and the config without `model.reject` if they cannot set its limit."""
+    sets = None
+    try:
+        sets = swept_sets(record, config, ["dev"])
+        if config.model.reject:
+            sets = swept_sets(record, config, ["dev", "train", "target", "unlabeled"])
+            check_reject_limit(config, config.data, sets, model.labels)
+    except (InputError, OSError) as error:
+        lacking = ["calibrated confidences"] * (not sets and not model.calibration)
+        if lacking := lacking + ["`out_of_scope` marks"] * bool(config.model.reject):
+            warn(f"The model is exported without {' or '.join(lacking)}. {error}")
+        settings = config.model.model_copy(update={"reject": False})
+        return sets, config.model_copy(update={"model": settings})
+    return sets, config
 
 
 def export(
@@ -132,17 +145,21 @@ def export(
     """Writes the model and its config, and the configs of `top` - 1 runners-up."""
     chosen = chosen_model(folder, record, model)
     entry = chosen.entry
-    check_destination(out, onnx=onnx or int8)
     entries = [entry, *record.standings()[1:top]]
-    files = _config_files(out, len(entries))
-    if files[0].exists():
+    names = ["config.yaml", *(f"rank-{rank}.yaml" for rank in range(2, len(entries) + 1))]
+    check_destination(out, onnx=onnx or int8, configs=names)
+    if (out / names[0]).exists():
         say(f"Replacing the earlier export in {out}.")
+    configs = {
+        k: _config_text(folder, record, each, out) for k, each in zip(names, entries, strict=True)
+    }
+    trained, tokenizer = _model_of(folder, record, entry)
     config = _own_config(config_of(folder, record, entry), entry)
+    sets, config = _fitting_data(record, config, trained)
     card = model_card(config, entry.best_evaluation.score, words.card_findings(record, chosen))
     written = write_model(
-        *_model_of(folder, record, entry), config, card, out, onnx=onnx, int8=int8
+        trained, tokenizer, config, card, out, sets=sets, onnx=onnx, int8=int8, configs=configs
     )
-    _write_configs(folder, record, entries, files)
     return {
         "name": chosen.name,
         "trial": _trial_of(record, entry).trial,

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from dialsweep.core.dialogue import Dialogue
-from dialsweep.data.sets import Sets
-from dialsweep.models.exporting import winning_predictor
+from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import warn
+from dialsweep.models.exporting import swept_sets, winning_model
 from dialsweep.models.predictor import Predictor
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
@@ -27,9 +28,15 @@ def _mistakes(predictor: Predictor, dialogue: Dialogue) -> Iterator[Mistake]:
 
 def winners_mistakes(folder: SweepFolder, record: Record) -> list[Mistake]:
     """The first few errors on the dev set, no two of which miss and add the same labels."""
-    predictor, config = winning_predictor(folder, record)
+    model, tokenizer, config = winning_model(folder, record)
+    try:
+        dev = swept_sets(record, config, ["dev"]).dev
+    except InputError as error:
+        warn(f"The report has no examples. {error}")
+        return []
+    predictor = Predictor(model, tokenizer, config.data)
     kinds: dict[str, Mistake] = {}
-    for dialogue in Sets(config.data.model_copy(update={"test": {}, "unlabeled": None})).dev:
+    for dialogue in dev:
         for mistake in _mistakes(predictor, dialogue):
             kinds.setdefault(repr((mistake.missed, mistake.spurious)), mistake)
         if len(kinds) >= _SHOWN:

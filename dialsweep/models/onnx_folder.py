@@ -21,13 +21,22 @@ from dialsweep.models.onnx_graph import output_name, quantize, write_graph
 from dialsweep.models.running import Reading, Runner
 from dialsweep.readers import ReadOptions
 from dialsweep.serving import standalone
-from dialsweep.storage.files import new_folder
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import Output, decode, tally
 from dialsweep.training.hardware import torch_resources
 
 FORMAT = 1
-_REQUIREMENTS = "numpy>=2\nonnxruntime>=1.23\ntokenizers>=0.23,<1\n"
+_README, _REQUIREMENTS, _SCRIPT = "README.md", "requirements.txt", "predict.py"
+ONNX_FILES = (
+    standalone.DESCRIPTION,
+    standalone.GRAPH,
+    standalone.TOKENIZER,
+    _README,
+    _REQUIREMENTS,
+    _SCRIPT,
+)
+"""Every file that an export writes in the folder. Any other file there is the user's."""
+_PACKAGES = "numpy>=2\nonnxruntime>=1.23\ntokenizers>=0.23,<1\n"
 _MOST_ERROR = {"fp32": 0.001, "int8": 0.25}
 """The root mean square error of a head's logits, as a share of their standard deviation."""
 _INT8_WARNING, _INT8_REFUSAL = 0.005, 0.02  # F1 lost on dev
@@ -225,7 +234,7 @@ def write_onnx(
     """Returns the dev F1, milliseconds and megabytes of the model and of each form of its graph."""
     model = runner.model
     description = json.dumps(_describe(model, options), indent=1, ensure_ascii=False)
-    with _as_the_graph_computes(model), new_folder(folder, replace=True) as partial:
+    with _as_the_graph_computes(model):
         say("Writing and checking the ONNX graph. For a large encoder this takes minutes.")
         dialogues = dev or _made_up_dialogues(runner)
         readings = list(runner.read(counting(dialogues, "Checking the graph"), labeled=bool(dev)))
@@ -234,17 +243,15 @@ def write_onnx(
         with torch_resources(1):
             forms = [reference.facts("torch", reference.outputs, reference.label, size)]
 
-        (partial / standalone.DESCRIPTION).write_text(description, "utf-8")
-        (partial / "README.md").write_text(onnx_readme(model.task), "utf-8")
-        (partial / "requirements.txt").write_text(_REQUIREMENTS)
-        shutil.copyfile(standalone.__file__, partial / "predict.py")
-        shutil.copyfile(runner.tokenizer / standalone.TOKENIZER, partial / standalone.TOKENIZER)
-        write_graph(model, graph := partial / standalone.GRAPH)
-        forms.append(reference.check("fp32", partial))
+        folder.mkdir()
+        (folder / standalone.DESCRIPTION).write_text(description, "utf-8")
+        (folder / _README).write_text(onnx_readme(model.task), "utf-8")
+        (folder / _REQUIREMENTS).write_text(_PACKAGES)
+        shutil.copyfile(standalone.__file__, folder / _SCRIPT)
+        shutil.copyfile(runner.tokenizer / standalone.TOKENIZER, folder / standalone.TOKENIZER)
+        write_graph(model, graph := folder / standalone.GRAPH)
+        forms.append(reference.check("fp32", folder))
         if int8:
             quantize(graph, graph)
-            forms.append(reference.check("int8", partial))
-        for earlier in folder.glob("*"):  # what the user added, such as a web service, stays
-            if not (partial / earlier.name).exists():
-                earlier.rename(partial / earlier.name)
+            forms.append(reference.check("int8", folder))
     return forms

@@ -1,6 +1,7 @@
 """Makes a trained model ready for use, and writes it. `export` and `train` both end here."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from itertools import compress
 from pathlib import Path
@@ -12,39 +13,62 @@ from dialsweep.config.schema import Config
 from dialsweep.config.validation import with_reading
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.reject_limit import (
+    HELD_OUT_EVERY,
+    check_reject_limit,
+    is_set_on_dev,
+    wrongly_rejected,
+)
 from dialsweep.data.sets import Sets
 from dialsweep.messages.errors import InputError
-from dialsweep.messages.progress import counting, warn
+from dialsweep.messages.progress import counting, say
 from dialsweep.models import rejection
 from dialsweep.models.calibration import calibration_error, fit_calibration, outcomes
-from dialsweep.models.card import with_usage
-from dialsweep.models.onnx_folder import write_onnx
+from dialsweep.models.onnx_folder import ONNX_FILES, write_onnx
 from dialsweep.models.onnx_graph import require_exporter
 from dialsweep.models.running import Reading, Runner
 from dialsweep.models.saving import (
     CARD,
-    check_replaceable,
+    DESCRIPTION,
+    MODEL_FILES,
     open_model,
     save_description,
     save_model,
 )
 from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.serving import standalone
+from dialsweep.storage.replacing import check_free, recover, replacing
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 
 MOST_TURNS = 10_000
 """How much of each set an export reads. Of a larger one it takes a random sample of dialogues."""
 
-_FEW_TURNS = 20
+CONFIG_MARK = "dialsweep export"
+"""Stands in the first line of each config that an export wrote."""
+
+_FILES = {"model": MODEL_FILES, "onnx": ONNX_FILES}
+_MARKS = {"model": DESCRIPTION, "onnx": standalone.DESCRIPTION}
+"""The file that shows each folder to be ours, and without which nothing opens it."""
 
 
-def check_destination(out: Path, *, onnx: bool = False) -> None:
+def _earlier(out: Path, *parts: str) -> list[str]:
+    """The files that an export wrote in `out`, of the parts `model`, `onnx` and `configs`."""
+    recover(out)
+    ours = [part for part in parts if part in _MARKS and (out / part / _MARKS[part]).exists()]
+    names = [f"{part}/{name}" for part in ours for name in _FILES[part]]
+    for file in (out / "config.yaml", *out.glob("rank-*.yaml")) if "configs" in parts else ():
+        if file.is_file() and CONFIG_MARK.encode() in file.read_bytes().partition(b"\n")[0]:
+            names.append(file.name)
+    return [name for name in names if os.path.lexists(out / name)]
+
+
+def check_destination(out: Path, *, onnx: bool = False, configs: Iterable[str] = ()) -> None:
     """Raises what would stop `write_model`, so that a caller can ask before it does any work."""
-    check_replaceable(out / "model")
     if onnx:
         require_exporter()
-        check_replaceable(out / "onnx", standalone.DESCRIPTION)
+    new = [f"{part}/{name}" for part in (_FILES if onnx else ["model"]) for name in _FILES[part]]
+    check_free(out, _earlier(out, "model", "onnx", "configs"), [*new, *configs])
 
 
 def write_model(
@@ -54,24 +78,28 @@ def write_model(
     card: str,
     out: Path,
     *,
+    sets: Sets | None,
     onnx: bool = False,
     int8: bool = False,
-    sets: Sets | None = None,
+    configs: Mapping[str, str] | None = None,
 ) -> Json:
     """Calibrates the model, fits `model.reject`, and writes `out/model` and perhaps `out/onnx`.
 
-    Without `sets` it reads those of the config. If they are gone, the model is still written,
-    with its own probabilities as confidences, unless it has to reject turns.
+    `sets` are those that the model was trained with, or None if they are not to be had. A
+    calibration that the model already has is kept. `configs` are texts by their file names, which
+    replace an earlier export's. Without any those stay, since `train` may have been given one.
     """
-    check_destination(out, onnx=onnx or int8)
-    runner, sets = Runner(model, tokenizer), sets or _read_sets(config)
-    dev = _sample(sets.dev) if sets else []
-    readings = list(runner.read(counting(dev, "Calibrating on dev"), labeled=True))
+    runner, dev = Runner(model, tokenizer), _sample(sets.dev) if sets else []
+    readings = list(runner.read(counting(dev, "Reading dev"), labeled=True))
     facts = _calibrate(model, readings)
     if sets and config.model.reject:
         facts |= _fit_rejection(runner, config, sets, readings)
-    facts |= _write_graph(runner, config.data, dev if readings else [], out, onnx, int8)
-    save_model(model, tokenizer, config.data, card, out / "model")
+    parts = ["model", "onnx", *(["configs"] if configs else [])]
+    with replacing(out, _earlier(out, *parts), _MARKS.values()) as new:
+        save_model(model, tokenizer, config.data, card, new / "model")
+        facts |= _write_graph(runner, config.data, dev if readings else [], new, out, onnx, int8)
+        for name, text in (configs or {}).items():
+            (new / name).write_text(text, "utf-8")
     return facts | {"model": str(out / "model")}
 
 
@@ -82,7 +110,8 @@ def convert_model(
 
     Where `out` holds that very folder, or is it, the model stays in place with all its files.
     """
-    check_destination(out, onnx=onnx or int8)
+    if onnx or int8:
+        require_exporter()
     model, options = open_model(folder)
     runner = Runner(model, folder)
     dialogues = (
@@ -93,40 +122,39 @@ def convert_model(
         raise InputError(
             f"--dev: {dev} has nothing to score. Task {model.task} needs {TASKS[model.task].needs}."
         )
-    calibrated = {} if model.calibration else _calibrate(model, readings)
-    facts = calibrated | _write_graph(runner, options, dialogues, out, onnx, int8)
-    if folder.resolve() in (out.resolve(), (out / "model").resolve()):
-        if calibrated:
-            save_description(model, options, folder)
-        return facts | {"model": str(folder)}
-    card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).is_file() else ""
-    save_model(model, folder, options, with_usage(card, model.task), out / "model")
-    return facts | {"model": str(out / "model")}
+    facts = _calibrate(model, readings)
+    home = Path("." if folder.resolve() == out.resolve() else "model")
+    if not (is_in_place := folder.resolve() == (out / home).resolve()):
+        old = _earlier(out, "model", "onnx", "configs")
+    elif facts or onnx or int8:
+        old = _earlier(out, "onnx") + [str(home / DESCRIPTION)] * bool(facts)
+    else:
+        return {"model": str(folder)}
+    with replacing(out, old, _MARKS.values()) as new:
+        if not is_in_place:
+            card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).exists() else ""
+            save_model(model, folder, options, card, new / home)
+        elif facts:
+            save_description(model, options, new / home)
+        facts |= _write_graph(runner, options, dialogues, new, out, onnx, int8)
+    return facts | {"model": str(out / home)}
 
 
 def _write_graph(
-    runner: Runner, options: ReadOptions, dev: list[Dialogue], out: Path, onnx: bool, int8: bool
+    runner: Runner,
+    options: ReadOptions,
+    dev: list[Dialogue],
+    new: Path,
+    out: Path,
+    onnx: bool,
+    int8: bool,
 ) -> Json:
-    """It comes before the model is saved, so that a graph that is refused changes nothing."""
-    folder = out / "onnx"
     if onnx or int8:
-        return {"onnx": str(folder), "forms": write_onnx(runner, options, dev, folder, int8=int8)}
-    if (folder / standalone.DESCRIPTION).is_file():
-        warn(f"{folder} is from an earlier export. Run `export` with --onnx to replace it.")
+        forms = write_onnx(runner, options, dev, new / "onnx", int8=int8)
+        return {"onnx": str(out / "onnx"), "forms": forms}
+    if _earlier(out, "onnx"):
+        say(f"Removing the earlier model's graph from {out / 'onnx'}. --onnx writes a new one.")
     return {}
-
-
-def _read_sets(config: Config) -> Sets | None:
-    unused: Json = {} if config.model.reject else {"test": {}, "unlabeled": None}
-    try:
-        return Sets(config.data.model_copy(update=unused))
-    except (InputError, OSError) as error:
-        if config.model.reject:
-            raise InputError(
-                f"model.reject is fitted on the data, which cannot be read. {error}"
-            ) from None
-        warn(f"The confidences are not calibrated, because the data cannot be read. {error}")
-        return None
 
 
 def _sample(dialogue_set: DialogueSet) -> list[Dialogue]:
@@ -138,7 +166,7 @@ def _sample(dialogue_set: DialogueSet) -> list[Dialogue]:
 
 def _calibrate(model: Model, dev: list[Reading]) -> Json:
     results = [each for reading in dev for each in outcomes(model, reading)]
-    if not results:
+    if model.calibration or not results:
         return {}
     model.calibration = fit_calibration(results)
     before, after = (calibration_error(results, each) for each in ({}, model.calibration))
@@ -147,6 +175,7 @@ def _calibrate(model: Model, dev: list[Reading]) -> Json:
 
 def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading]) -> Json:
     model = runner.model
+    check_reject_limit(config, config.data, sets, model.labels)
     marks = (each for reading in dev for each in rejection.in_scope(model, reading))
     is_inside = np.fromiter(marks if model.turn_head else (), bool)
     if not is_inside.any():
@@ -154,27 +183,20 @@ def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading
             "model.reject needs turns with acts in data.train and in data.dev, and there are none. "
             "Label some, or remove the key."
         )
-    if is_inside.sum() < _FEW_TURNS:
-        warn(
-            f"model.reject sets its limit from only {is_inside.sum()} dev turns, so it may reject "
-            "many that are in scope. Give a larger dev set."
-        )
 
     def read(dialogues: Iterable[Dialogue], *, labeled: bool) -> Iterable[Reading]:
         return runner.read(counting(dialogues, "Fitting model.reject"), labeled=labeled)
 
-    # A dev set that may come from the old domain cannot say how far the new domain's turns lie.
-    unlabeled = _sample(sets.unlabeled) if sets.unlabeled else []
-    is_old_domain = not config.data.dev or config.choose_by == "unlabeled"
-    held_out = unlabeled[::5] if is_old_domain else []
-    rest = [each for number, each in enumerate(unlabeled) if number % 5 or not is_old_domain]
+    rest, held_out = _sample(sets.unlabeled) if sets.unlabeled else [], []
+    if not is_set_on_dev(config, config.data):
+        held_out = rest[::HELD_OUT_EVERY]
+        del rest[::HELD_OUT_EVERY]
     classes = rejection.predicted_classes(model, read(rest, labeled=False))
     for dialogue_set in filter(None, (sets.train, sets.target)):
         classes += rejection.labeled_classes(model, read(_sample(dialogue_set), labeled=True))
     scope = rejection.fit_scope(classes, model.encoder.width)
 
-    share = rejection.WRONGLY_REJECTED if config.model.reject is True else config.model.reject
-    far = rejection.distances(scope, dev)
+    share, far = wrongly_rejected(config), rejection.distances(scope, dev)
     limit = rejection.choose_limit(far[is_inside], far[~is_inside], share)
     if len(new := rejection.distances(scope, read(held_out, labeled=False))):
         limit = max(limit, rejection.choose_limit(new, new[:0], share))

@@ -21,9 +21,6 @@ from dialsweep.serving.standalone import Floats, Mask
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.scope import NearestClass, Scope
 
-WRONGLY_REJECTED = 0.05
-"""The share of dev's in-scope turns that `model.reject: true` may mark."""
-
 _LEAST_UNLABELED = 5  # turns in a class, so that a few stray turns do not become a centre
 _MOST_CENTRES = 2000
 _SHRINKAGE = 0.01
@@ -93,12 +90,13 @@ def distances(scope: Scope, readings: Iterable[Reading]) -> Floats:
 def choose_limit(inside: Floats, outside: Floats, most_wrong: float) -> float:
     """The distance above which a turn is rejected, from those of in-scope and other turns.
 
-    It rejects at most `most_wrong` of `inside`. With examples from outside, it is raised to where
-    the share that it catches most exceeds the share that it wrongly rejects.
+    On average it rejects at most `most_wrong` of new turns like `inside`, since a new turn is as
+    likely to take any rank among them. With examples from outside, it is raised to where the share
+    that it catches most exceeds the share that it wrongly rejects.
     """
     ordered = np.sort(inside.astype(float))
     # A limit that equalled a turn's distance would leave that turn to rounding.
-    limits = 1.0001 * ordered[len(ordered) - 1 - int(most_wrong * len(ordered)) :] + 1e-9
+    limits = 1.0001 * ordered[-max(1, int(most_wrong * (len(ordered) + 1))) :] + 1e-9
     if not len(outside):
         return float(limits[0])
     caught = (outside > limits[:, None]).mean(axis=1)
@@ -110,20 +108,15 @@ def choose_limit(inside: Floats, outside: Floats, most_wrong: float) -> float:
     return float(best + following) / 2
 
 
-def auroc(scores: Floats, is_outside: Mask) -> float:
-    """How often an out-of-scope turn has a higher score than an in-scope one. A tie counts half."""
-    inside = np.sort(scores[~is_outside])
-    below = [inside.searchsorted(scores[is_outside], side).mean() for side in ("left", "right")]
-    return float(np.mean(below) / len(inside))
-
-
 def rejection_scores(scaled: Floats, is_inside: Mask) -> Json:
     """What `evaluate` reports. A share of no turns is None."""
+    from sklearn.metrics import roc_auc_score
+
     inside, outside = scaled[is_inside], scaled[~is_inside]
     return {
         "examples": len(outside),
         "caught": float(np.mean(outside > 1)) if len(outside) else None,
         "in_scope_examples": len(inside),
         "wrongly_rejected": float(np.mean(inside > 1)) if len(inside) else None,
-        "auroc": auroc(scaled, ~is_inside) if len(inside) and len(outside) else None,
+        "auroc": float(roc_auc_score(~is_inside, scaled)) if len(inside) and len(outside) else None,
     }

@@ -10,13 +10,14 @@ from typing import Any
 from safetensors import SafetensorError
 
 from dialsweep.core.dialogue import Json
-from dialsweep.encoder.checkpoints import load_checkpoint
+from dialsweep.encoder.checkpoints import AGAIN, load_checkpoint, naming
 from dialsweep.encoder.loading import quiet
-from dialsweep.encoder.model_files import check_model_files
 from dialsweep.messages.errors import InputError, suggest
 from dialsweep.readers import ReadOptions
-from dialsweep.storage.files import check_format, new_folder, write_file
+from dialsweep.serving.standalone import load_tokenizer
+from dialsweep.storage.files import check_format, write_file
 from dialsweep.storage.location import Location
+from dialsweep.storage.replacing import recover_around
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.scope import Scope
@@ -28,20 +29,12 @@ DESCRIPTION = "dialsweep.json"
 HEADS = "heads.safetensors"
 SCOPE = "scope.safetensors"
 CARD = "README.md"
-_FILES = (DESCRIPTION, HEADS, "config.json", "model.safetensors", "tokenizer.json")
-_TOKENIZER_FILES = ("*token*.json", "vocab.*", "merges.txt", "*.model")
+_TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json")
+_NEEDED = (DESCRIPTION, HEADS, "config.json", "model.safetensors", "tokenizer.json")
+MODEL_FILES = (*_NEEDED, "tokenizer_config.json", SCOPE, CARD)
+"""Every file that an export may write in a model's folder. Any other file there is the user's."""
 _NAMES_CODE = ("auto_map", "custom_", "_implementation", "quantization_config", "_weights")
 """Parts of the keys in config.json that make transformers import code or open other files."""
-
-
-def check_replaceable(folder: Path, mark: str = DESCRIPTION) -> None:
-    """Refuses a place that holds anything, unless the file `mark` shows that it is our own."""
-    if folder.is_file() or (
-        folder.exists() and any(folder.iterdir()) and not (folder / mark).exists()
-    ):
-        raise InputError(
-            f"{folder} holds something that dialsweep did not write. Choose another place."
-        )
 
 
 def _head_weights(model: Model) -> Json:
@@ -59,7 +52,7 @@ def save_encoder(transformer: Any, tokenizer: Path, folder: Path) -> None:
         if found := re.search(r"os error (\d+)", str(error)):
             raise OSError(int(found[1]), os.strerror(int(found[1])), str(folder.parent)) from None
         raise
-    for file in (file for pattern in _TOKENIZER_FILES for file in tokenizer.glob(pattern)):
+    for file in filter(Path.exists, (tokenizer / name for name in _TOKENIZER_FILES)):
         shutil.copyfile(file, folder / file.name)
     for file in folder.glob("*.safetensors"):  # safetensors makes them readable by the owner alone
         shutil.copymode(folder / "tokenizer.json", file)
@@ -83,13 +76,12 @@ def save_description(model: Model, options: ReadOptions, folder: Path) -> None:
 def save_model(
     model: Model, tokenizer: Path, options: ReadOptions, card: str, folder: Path
 ) -> None:
-    with new_folder(folder, replace=True) as partial:
-        save_tensors(Location(str(partial / HEADS)), _head_weights(model), {})
-        if model.scope:
-            save_tensors(Location(str(partial / SCOPE)), model.scope.state_dict(), {})
-        save_encoder(model.encoder.transformer, tokenizer, partial)
-        save_description(model, options, partial)
-        (partial / CARD).write_text(card, "utf-8", "backslashreplace")
+    save_tensors(Location(str(folder / HEADS)), _head_weights(model), {})
+    if model.scope:
+        save_tensors(Location(str(folder / SCOPE)), model.scope.state_dict(), {})
+    save_encoder(model.encoder.transformer, tokenizer, folder)
+    save_description(model, options, folder)
+    (folder / CARD).write_text(card, "utf-8", "backslashreplace")
 
 
 def _from_hub(name: str) -> Path:
@@ -97,8 +89,7 @@ def _from_hub(name: str) -> Path:
     from huggingface_hub import snapshot_download
 
     repository, _, revision = name.removeprefix("hf:").partition("@")
-    names = (*_FILES, SCOPE, CARD, "tokenizer_config.json")
-    patterns = [f"{inside}{each}" for inside in ("", "model/") for each in names]
+    patterns = [f"{inside}{each}" for inside in ("", "model/") for each in MODEL_FILES]
     try:
         with quiet():
             return Path(
@@ -114,35 +105,35 @@ def _from_hub(name: str) -> Path:
 def find_model(path: Path) -> Path:
     """Takes a model's folder, the folder that `export` or `train` wrote, or `hf:OWNER/NAME`."""
     root = _from_hub(str(path)) if str(path).startswith("hf:") else path
+    recover_around(root)
     folder = root / "model" if (root / "model" / DESCRIPTION).is_file() else root
-    if missing := [name for name in _FILES if not (folder / name).is_file()]:
+    if missing := [name for name in _NEEDED if not (folder / name).is_file()]:
         hint = "Give the model folder that `dialsweep export` or `dialsweep train` wrote."
         raise InputError(f"{path} is not a whole model: it has no {missing[0]}. {hint}")
     return folder
 
 
 def _encoder_config(file: Path) -> Any:
-    from transformers import MODEL_FOR_MASKED_LM_MAPPING, AutoConfig
+    from transformers import AutoConfig
 
-    given = json.loads(file.read_bytes())
-    plain = {k: each for k, each in given.items() if not any(part in k for part in _NAMES_CODE)}
-    try:
-        config = AutoConfig.for_model(**plain)
-    except (TypeError, ValueError):
-        config = None
-    if type(config) not in MODEL_FOR_MASKED_LM_MAPPING:
-        raise InputError(
-            f"{file} does not describe an encoder that transformers itself has (its model_type is "
-            f"{given.get('model_type')!r}), and dialsweep runs no code from a model's folder. "
-            "Upgrade transformers, or export the model again."
-        )
-    return config
+    with naming(
+        [file], "dialsweep runs no code from a model's folder, so transformers must have its type."
+    ):
+        given = json.loads(file.read_bytes()).items()
+        plain = {key: each for key, each in given if not any(part in key for part in _NAMES_CODE)}
+        return AutoConfig.for_model(**plain)
+
+
+def check_tokenizer(folder: Path, fix: str = AGAIN) -> None:
+    with naming([folder / "tokenizer.json"], fix):
+        load_tokenizer(folder / "tokenizer.json")
 
 
 def open_model(folder: Path) -> tuple[Model, ReadOptions]:
-    check_model_files(folder / name for name in _FILES)
-    description = json.loads((folder / DESCRIPTION).read_bytes())
-    check_format(description.get("format"), FORMAT, folder / DESCRIPTION)
+    with naming([folder / DESCRIPTION]):
+        description = json.loads((folder / DESCRIPTION).read_bytes())
+        check_format(description.get("format"), FORMAT, folder / DESCRIPTION)
+    check_tokenizer(folder)
     if (task := str(description.get("task"))) not in TASKS:
         raise InputError(
             f"{folder} is a model for task {task!r}, which is not registered here. "
@@ -150,17 +141,12 @@ def open_model(folder: Path) -> tuple[Model, ReadOptions]:
         )
     if (folder / "adapter_config.json").exists():  # transformers would load the model that it names
         raise InputError(f"{folder / 'adapter_config.json'} is no part of the model. Remove it.")
-    with quiet():
+    with quiet(), naming([folder / "model.safetensors", folder / "config.json"]):
         transformer, gaps = load_checkpoint(folder, _encoder_config(folder / "config.json"))
     gaps.refuse(folder)
-    try:
+    with naming([folder / DESCRIPTION], "Copy the model again, or upgrade dialsweep."):
         model = Model.from_description(description, transformer)
         options = ReadOptions(**description["reading"])
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{folder / DESCRIPTION} is damaged, or is from a newer dialsweep ({error!r:.200}). "
-            "Copy the model again, or upgrade dialsweep."
-        ) from None
     load_weights(_head_weights(model), load_tensors(Location(str(folder / HEADS)))[0])
     model.calibration = description.get("calibration", {})
     if description.get("has_scope"):

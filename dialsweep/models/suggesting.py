@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from sklearn.preprocessing import normalize
 
 from dialsweep.core.dialogue import Dialogue, Json, Turn
 from dialsweep.data.dialogue_set import plain_text, text_key
-from dialsweep.models.predictor import Predictor
+from dialsweep.models.labeling import label_turns
+from dialsweep.models.running import Runner
+from dialsweep.serving.standalone import label_probabilities
 
 Floats = NDArray[np.float32]
 _Wording = tuple[str, str]  # a turn's speaker and its plain text
@@ -31,9 +34,16 @@ class Suggestion:
     guess: Json
     """The turn as `predict` gives it."""
 
-    @property
-    def turn(self) -> Turn:
-        return self.dialogue.turns[self.index]
+
+class _Candidate(NamedTuple):
+    """The most doubted of the turns that have the same words."""
+
+    doubt: float
+    """How many of its labels the model expects to get wrong."""
+    dialogue: Dialogue
+    at: int
+    answer: Floats
+    """The logarithm of each label's probability."""
 
 
 def _wording(turn: Turn) -> _Wording:
@@ -46,11 +56,6 @@ def _pool(dialogues: Iterable[Dialogue]) -> list[Dialogue]:
     return ordered[: turns.searchsorted(POOL_TURNS) + 1]
 
 
-def _doubt(suggestion: Suggestion) -> float:
-    """How many of the turn's labels the model expects to get wrong."""
-    return sum(min(p, 1 - p) for p in suggestion.guess["probabilities"].values())
-
-
 def _word_likeness(texts: list[str], labeled: list[str]) -> tuple[Floats, Floats]:
     """How alike each two texts are worded, and how like each is to its nearest labelled one."""
     # Pieces of words need no tokenizer, and so suit scripts that are written without spaces too.
@@ -60,11 +65,11 @@ def _word_likeness(texts: list[str], labeled: list[str]) -> tuple[Floats, Floats
     return (vectors @ vectors.T).toarray(), known.max(axis=1)
 
 
-def _answer_likeness(turns: list[Suggestion]) -> Floats:
+def _answer_likeness(turns: list[_Candidate]) -> Floats:
     """How alike the model answers each two turns. This takes in their context and their speaker."""
-    rows = [list(each.guess["probabilities"].values()) for each in turns]
-    answers = np.log(np.array(rows, np.float32).clip(min=1e-6))
-    answers = normalize(answers - answers.mean(axis=0))
+    answers = np.stack([each.answer for each in turns])
+    answers -= answers.mean(axis=0)
+    answers = normalize(answers, copy=False)
     return answers @ answers.T
 
 
@@ -92,14 +97,28 @@ def covering(alike: Floats, weights: Floats, count: int) -> list[int]:
     return picked
 
 
-def _by_wording(predictor: Predictor, pool: list[Dialogue]) -> dict[_Wording, list[Suggestion]]:
-    """The turns that the model labels, with those that have the same words together."""
-    groups: dict[_Wording, list[Suggestion]] = {}
-    for dialogue, said in zip(pool, predictor.stream(pool, probabilities=True), strict=True):
-        for index, (turn, guess) in enumerate(zip(dialogue.turns, said["turns"], strict=True)):
-            if "probabilities" in guess and turn.text.strip():
-                groups.setdefault(_wording(turn), []).append(Suggestion(dialogue, index, guess))
-    return groups
+def _shortlist(
+    runner: Runner, pool: list[Dialogue], answered: set[_Wording]
+) -> tuple[list[_Candidate], Floats]:
+    """A candidate for each of the first wordings, and the sum of the doubts of its turns.
+
+    The pool is in the order of a hash, so its start is a fair sample. The most doubted turns would
+    not be, and a model in a new domain is often wrong where it is sure.
+    """
+    head = runner.model.turn_head
+    assert head
+    best: dict[_Wording, _Candidate] = {}
+    doubts: dict[_Wording, float] = {}
+    for reading in runner.read(pool, labeled=False):
+        shares = label_probabilities(reading.logits[runner.model.heads.index(head)], head.single)
+        for row, own in zip(reading.batch.rows, shares.astype(np.float32), strict=True):
+            dialogue, at = pool[row.dialogue], row.turn - row.first_turn
+            key, doubt = _wording(dialogue.turns[at]), float(np.minimum(own, 1 - own).sum())
+            if key[1] and key not in answered and (key in best or len(best) < _SHORTLIST):
+                doubts[key] = doubts.get(key, 0) + doubt
+                if key not in best or doubt > best[key].doubt:
+                    best[key] = _Candidate(doubt, dialogue, at, np.log(own.clip(min=1e-6)))
+    return list(best.values()), np.array(list(doubts.values()), np.float32)
 
 
 def _labeled(dialogues: Iterable[Dialogue]) -> list[_Wording]:
@@ -108,7 +127,7 @@ def _labeled(dialogues: Iterable[Dialogue]) -> list[_Wording]:
 
 
 def suggestions(
-    predictor: Predictor,
+    runner: Runner,
     unlabeled: Iterable[Dialogue],
     train: Iterable[Dialogue],
     target: Iterable[Dialogue],
@@ -119,17 +138,15 @@ def suggestions(
     No two have the same words, and none has the words of a labelled turn of `target`. The result
     depends on neither the order of the unlabelled dialogues nor any labels that they have.
     """
-    groups = _by_wording(predictor, _pool(each.without_labels() for each in unlabeled))
-    for wording in (answered := _labeled(target)):
-        groups.pop(wording, None)
-    if not groups:
+    pool, answered = _pool(each.without_labels() for each in unlabeled), _labeled(target)
+    turns, doubts = _shortlist(runner, pool, set(answered))
+    if not turns:
         return []
-    # The pool is in the order of a hash, so its start is a fair sample. The most doubted turns
-    # would not be, and a model in a new domain is often wrong where it is sure.
-    shortlist = list(groups.values())[:_SHORTLIST]
-    turns = [max(same, key=_doubt) for same in shortlist]
     seen = [text for _, text in (answered + _labeled(_pool(train)))[:_SHORTLIST]]
-    worded, familiar = _word_likeness([plain_text(each.turn.text) for each in turns], seen)
-    doubts = np.array([sum(map(_doubt, same)) for same in shortlist], np.float32)
+    texts = [plain_text(each.dialogue.turns[each.at].text) for each in turns]
+    worded, familiar = _word_likeness(texts, seen)
     weights = doubts * (1 - familiar).clip(min=0)
-    return [turns[at] for at in covering((worded + _answer_likeness(turns)) / 2, weights, count)]
+    picked = [turns[at] for at in covering((worded + _answer_likeness(turns)) / 2, weights, count)]
+    dialogues = list(dict.fromkeys(each.dialogue for each in picked))
+    guesses = dict(zip(dialogues, label_turns(runner, dialogues, False), strict=True))
+    return [Suggestion(own, at, guesses[own][at]) for _, own, at, _ in picked]

@@ -5,17 +5,19 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from heapq import nlargest
 from itertools import count
 from pathlib import Path
 
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.messages.errors import InputError
 from dialsweep.models.suggesting import Suggestion
-from dialsweep.readers.values import NO_ACT
+from dialsweep.readers.values import NO_ACT, escaped_label
 from dialsweep.storage.files import write_file
 
 ASK = "?"
 _TEXT_WIDTH, _LABEL_WIDTH, _SHORT_WIDTH = 70, 28, 12  # in characters
+_MOST_GUESSED = 10  # labels in a cell; a poor model may give thousands
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 # A spreadsheet runs the first kind of cell as a formula, and rewrites the others as values.
@@ -43,8 +45,13 @@ def _marked(text: str, slots: list[Json]) -> str:
     """The text with each slot as `[value](label)`, which the `slots` column takes."""
     for slot in sorted(slots, key=lambda each: -each["start"]):
         start, end = slot["start"], slot["end"]
-        text = f"{text[:start]}[{text[start:end]}]({slot['label']}){text[end:]}"
+        text = f"{text[:start]}[{text[start:end]}]({escaped_label(slot['label'])}){text[end:]}"
     return text
+
+
+def _guessed(guess: Json, separator: str) -> str:
+    surest = nlargest(_MOST_GUESSED, guess["acts"], key=guess["confidence"].get)
+    return separator.join(map(escaped_label, surest)) or NO_ACT
 
 
 def table_rows(
@@ -69,7 +76,7 @@ def table_rows(
                 "speaker": turn.speaker,
                 "text": turn.text,
                 "ask": ASK if guess else "",
-                "guess": (separator.join(guess["acts"]) or NO_ACT) if guess else "",
+                "guess": _guessed(guess, separator) if guess else "",
                 "acts": "",
             }
             if has_slots:

@@ -30,7 +30,7 @@ def _partial_name(path: Path) -> Path:
     return path.with_name(f"{PARTIAL}{uuid.uuid4().hex[:12]}")
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -42,9 +42,9 @@ def write_file(path: Path, content: bytes) -> None:
     partial = _partial_name(path)
     try:
         partial.write_bytes(content)
-        _flush(partial)
+        flush(partial)
         partial.replace(path)
-        _flush(path.parent)
+        flush(path.parent)
     except OSError as error:
         if is_full_disk(error):
             error.filename = str(path)
@@ -64,7 +64,7 @@ def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
     try:
         yield partial
         for written in partial.rglob("*"):
-            _flush(written)
+            flush(written)
         if replace:
             shutil.rmtree(path, ignore_errors=True)
         try:

@@ -16,8 +16,8 @@ from dialsweep.encoder.loading import load_transformer, quiet
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import meter, say, warn
 from dialsweep.models.card import model_card
-from dialsweep.models.packaging import write_model
-from dialsweep.models.saving import check_replaceable, save_encoder
+from dialsweep.models.packaging import check_destination, write_model
+from dialsweep.models.saving import save_encoder
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Record
 from dialsweep.report.words import percent
@@ -105,7 +105,7 @@ def _model_jobs(space: Space, prepare: Callable[[Config], Prepared]) -> list[Job
 
 def train_config(space: Space, out: Path) -> Json:
     """Writes `out/model`, and returns the dev scores."""
-    check_replaceable(out / "model")
+    check_destination(out)
     preparer = Preparer()
     jobs = _model_jobs(space, lambda config: preparer(config, config.data))
     for warning in dict.fromkeys(w for j in jobs for w in config_warnings(j.config, j.prepared)):

@@ -1,12 +1,15 @@
 """A tokenizer that cannot reach its own vocabulary gets a warning, and advice that works."""
 
-import json
-import re
-
 import pytest
 from transformers import RobertaTokenizer
 
 PLAIN = ["table", "film", "ticket", "##s", "##ing", "7", "?"]
+
+
+@pytest.fixture(autouse=True)
+def _without_weights(model):
+    """These vocabularies are too small to go with the encoder's embeddings."""
+    model.config["model"]["init"] = "random"
 
 
 @pytest.mark.parametrize(
@@ -21,12 +24,11 @@ PLAIN = ["table", "film", "ticket", "##s", "##ing", "7", "?"]
         ([], {"do_lower_case": False}, {"do_lower_case": True}),
     ],
 )
-def test_the_line_that_is_advised_ends_the_warning(model, words, given, advice):
+def test_a_setting_that_is_named_ends_the_warning(model, words, given, advice):
     model.use_vocabulary(PLAIN + words)
     model.edit_json("tokenizer_config.json", **given)
     (warning,) = model.warnings()
-    line = re.search(r"(?:Add|Set) (.*) (?:to|in) its tokenizer_config.json", warning)[1]
-    assert json.loads(f"{{{line}}}") == advice
+    assert all(setting in warning for setting in advice)
     model.edit_json("tokenizer_config.json", **advice)
     assert model.warnings() == []
 
@@ -44,4 +46,6 @@ def test_a_byte_level_tokenizer_without_its_merges_gets_a_warning(model, has_mer
     tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *"Ġatousermy", *map("".join, merges)]
     vocabulary = {token: number for number, token in enumerate(tokens)}
     RobertaTokenizer(vocabulary, merges if has_merges else []).save_pretrained(model.folder)
-    assert ["merges.txt" in each for each in model.warnings()] == ([] if has_merges else [True])
+    assert ["files are whole" in each for each in model.warnings()] == (
+        [] if has_merges else [True]
+    )

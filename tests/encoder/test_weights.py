@@ -1,5 +1,7 @@
 """Weights that a checkpoint does not fill are never left random in silence."""
 
+from itertools import product
+
 import pytest
 import torch
 from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
@@ -27,7 +29,7 @@ def test_tensors_that_a_wrapper_renamed_are_refused_with_both_names(model, prefi
     with pytest.raises(InputError) as raised:
         model.warnings()
     assert "missing 37 of the encoder's 37 tensors" in str(raised.value)
-    assert f"Where {WORDS} is expected, it has {prefix}{WORDS}." in str(raised.value)
+    assert f"it lacks {WORDS}, and has no place for {prefix}" in str(raised.value)
     assert model.warnings({"model.init": "random"}) == []
 
 
@@ -36,13 +38,15 @@ def test_tensors_that_an_adapter_renamed_are_refused_with_both_names(model):
         return {k.replace("query.", "query.base_layer."): each for k, each in old.items()}
 
     model.edit_tensors(rename)
-    with pytest.raises(InputError, match=r"missing 4 of.*0.attention.self.query.base_layer.weight"):
+    with pytest.raises(InputError, match=r"missing 4 of.*0.attention.self.query.base_layer"):
         model.warnings()
 
 
 def test_one_missing_tensor_stops_training(model, tmp_path):
     model.drop_tensors("layer.1.output.dense.bias")
-    with pytest.raises(InputError, match=r"missing 1 of.*no bert.encoder.layer.1.output.dense.b"):
+    with pytest.raises(
+        InputError, match=r"missing 1 of.*lacks bert.encoder.layer.1.output.dense.b"
+    ):
         dialsweep.train(model.config, tmp_path / "out")
 
 
@@ -73,7 +77,7 @@ def test_layers_that_the_config_leaves_out_get_a_warning(model):
         ({"max_position_embeddings": 1024}, r"is \[512, 32\] where \[1024, 32\] is expected"),
         ({"vocab_size": 5000}, "word_embeddings.weight is"),
         ({"hidden_size": 64}, "35 of 37 tensors have another shape"),
-        ({"model_type": "electra"}, f"missing .* it has {WORDS}. Check model_type"),
+        ({"model_type": "electra"}, "missing .* has no place for bert"),
     ],
 )
 def test_the_config_of_another_model_is_refused(model, change, message):
@@ -119,10 +123,15 @@ def test_the_larger_tokenizer_of_another_model_is_refused(model):
         model.warnings()
 
 
-def test_a_vocabulary_that_was_cut_short_gets_a_warning(model):
+def test_a_vocabulary_that_was_cut_short_is_refused_or_gets_a_warning(model):
     transformer = AutoModelForMaskedLM.from_pretrained(model.folder)
     transformer.resize_token_embeddings(2000, mean_resizing=False)
     transformer.save_pretrained(model.folder)
+    with pytest.raises(InputError, match="embeddings for 2,000"):
+        model.warnings()
+    model.use_vocabulary(
+        f"word{letters}" for letters in map("".join, product("abcdefghijk", repeat=3))
+    )
     assert "embeddings for 2,000" in model.warnings()[0]
 
 

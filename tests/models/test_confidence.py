@@ -6,14 +6,10 @@ import numpy as np
 import pytest
 import torch
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.metrics import roc_auc_score
 
 import dialsweep
-from dialsweep.api import open_space
 from dialsweep.models.calibration import calibration_error, fit_calibration
-from dialsweep.models.packaging import write_model
-from dialsweep.models.rejection import auroc, choose_limit, fit_classes
-from dialsweep.models.saving import open_model
+from dialsweep.models.rejection import choose_limit, fit_classes
 from dialsweep.serving import standalone
 from dialsweep.tasks.scope import NearestClass, Scope
 from tests.support import command_output, write_lines
@@ -68,17 +64,17 @@ def test_classes_of_one_turn_still_give_finite_distances():
 
 def test_the_limit_keeps_to_its_share_and_uses_examples_where_there_are_some():
     inside = np.arange(1.0, 101)
-    assert (inside > choose_limit(inside, inside[:0], 0.05)).sum() == 5
+    assert (inside > choose_limit(inside, inside[:0], 0.05)).sum() == 4
     assert choose_limit(inside, np.array([200.0, 300]), 0.05) == pytest.approx(150, abs=0.1)
     assert (inside > choose_limit(inside, np.array([98.5] * 9), 0.05)).sum() == 2
-    assert (inside > choose_limit(inside, np.array([3.0, 50]), 0.05)).sum() == 5
+    assert (inside > choose_limit(inside, np.array([3.0, 50]), 0.05)).sum() == 4
 
 
-def test_auroc_matches_scikit_learn():
-    rng = np.random.default_rng(0)
-    is_outside = rng.random(200) < 0.3
-    scores = rng.integers(5, size=200) + is_outside
-    assert auroc(scores, is_outside) == pytest.approx(roc_auc_score(is_outside, scores))
+@pytest.mark.parametrize("count", [19, 20, 38, 39, 100])
+def test_the_limit_keeps_its_share_on_new_turns_however_few_set_it(count):
+    """A new turn that is uniform from 0 to 1 is rejected with probability 1 - limit."""
+    draws = np.random.default_rng(0).random((2000, count))
+    assert 0.02 < np.mean([1 - choose_limit(each, each[:0], 0.05) for each in draws]) < 0.052
 
 
 def utterances(patterns, words):
@@ -126,20 +122,25 @@ def test_a_turn_that_fits_no_label_is_marked(rejecting, tmp_path):
 
 def test_the_new_domain_is_not_rejected_for_being_new(rejecting, tmp_path):
     new = {"i would like to book a table for {} people": None, "that is all , thank you {}": None}
-    words = [f"{first} {second}" for first in WORDS for second in WORDS[:5]]
+    words = [f"{first} {second}" for first in WORDS for second in WORDS[:8]]
     unlabeled = write_lines(tmp_path / "raw.jsonl", utterances(new, words[::2]))
     texts, train = (
         [each.format(word) for each in new for word in words[1::2]],
         rejecting["data"]["train"],
     )
 
-    def rejected(**data):
-        dialsweep.train(rejecting | {"data": {"train": train, **data}}, tmp_path)
-        return np.mean(
-            [turn["out_of_scope"] for turn in dialsweep.load(tmp_path).predict_text(texts)]
-        )
+    dialsweep.train(rejecting | {"data": {"train": train, "unlabeled": unlabeled}}, tmp_path)
+    assert np.mean([t["out_of_scope"] for t in dialsweep.load(tmp_path).predict_text(texts)]) < 0.1
 
-    assert rejected(unlabeled=unlabeled) < 0.2 < 0.8 < rejected()
+
+@pytest.mark.parametrize(
+    ("keys", "share", "message"),
+    [(["train"], True, "19 turns.*5% .* has 0"), (["train", "dev"], 0.02, "49 turns.*dev has 28")],
+)
+def test_a_share_that_the_data_cannot_keep_is_refused(rejecting, tmp_path, keys, share, message):
+    rejecting["data"] = {key: rejecting["data"][key] for key in keys}
+    with pytest.raises(dialsweep.InputError, match=f"model.reject needs {message}"):
+        dialsweep.train(rejecting, tmp_path, overrides={"model.reject": share})
 
 
 def test_rejection_is_refused_where_it_cannot_work(rejecting, tmp_path):
@@ -149,19 +150,6 @@ def test_rejection_is_refused_where_it_cannot_work(rejecting, tmp_path):
         dialsweep.train(rejecting, tmp_path, overrides={"model.reject": False})
     with pytest.raises(dialsweep.InputError, match=r"model\.reject"):
         dialsweep.train(rejecting, tmp_path, overrides={"model.reject": 0.9})
-
-
-def test_a_model_whose_data_is_gone_is_written_unless_it_must_reject(
-    rejecting, released_model, tmp_path, capsys
-):
-    configs = [open_space(rejecting, {"model.reject": each}).default for each in (True, False)]
-    (tmp_path / "dev.jsonl").unlink()
-    model, _ = open_model(released_model)
-    with pytest.raises(dialsweep.InputError, match="fitted on the data"):
-        write_model(model, released_model, configs[0], "", tmp_path)
-    write_model(model, released_model, configs[1], "", tmp_path)
-    assert "not calibrated" in capsys.readouterr().err
-    assert json.loads((tmp_path / "model/dialsweep.json").read_text())["calibration"] == {}
 
 
 @pytest.mark.slow

@@ -150,7 +150,6 @@ def test_a_released_model_exports_in_int8_and_is_scored_on_dev(released_model, t
     assert result["calibration_error"]["after"] < result["calibration_error"]["before"]
     assert (tmp_path / "onnx" / "service.py").read_text() == "mine"
     assert not (tmp_path / "model" / "predict.py").exists()
-    assert "encoder alone" in (tmp_path / "model" / "README.md").read_text()
 
 
 def test_a_graph_that_disagrees_is_not_written(exported, tmp_path, monkeypatch):
@@ -174,7 +173,7 @@ def test_a_graph_that_disagrees_is_not_written(exported, tmp_path, monkeypatch):
 
 def test_without_the_exporter_the_install_line_is_given(released_model, tmp_path, monkeypatch):
     monkeypatch.setattr(onnx_graph, "find_spec", lambda name: name != "onnxscript")
-    with pytest.raises(dialsweep.InputError, match=r"onnxscript.*pip install 'dialsweep\[onnx\]'"):
+    with pytest.raises(dialsweep.InputError, match=r"Run: pip install onnxscript$"):
         dialsweep.export(released_model, tmp_path / "out", onnx=True)
     assert not (tmp_path / "out").exists()
 

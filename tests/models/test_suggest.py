@@ -2,6 +2,7 @@
 
 import csv
 import random
+import tracemalloc
 
 import numpy as np
 import openpyxl
@@ -13,9 +14,12 @@ from typer.testing import CliRunner
 import dialsweep
 from dialsweep.cli.commands import app
 from dialsweep.core.dialogue import Dialogue, Turn
-from dialsweep.models.suggesting import Suggestion, covering
+from dialsweep.models.running import Runner
+from dialsweep.models.saving import open_model
+from dialsweep.models.suggesting import Suggestion, covering, suggestions
 from dialsweep.models.suggestion_table import table_rows, write_table
 from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.tasks.model import Model
 from tests.support import read_lines, with_spans, write_lines
 
 RISKY = ["=1+1", "+44 20", "-", "- 5", "@home", "'tis", "007", "7:30 pm", "1/2", "5 April", "TRUE"]
@@ -42,13 +46,14 @@ def wordings(rows):
     return {(row["speaker"], row["text"].lower()) for row in rows}
 
 
-def asking(*texts, name="d", at=None):
+def asking(*texts, name="d", at=None, acts=("inform",)):
     dialogue = Dialogue(name, tuple(Turn("user", text) for text in texts))
-    return [Suggestion(dialogue, index, {"acts": ["inform"]}) for index in at or range(len(texts))]
+    guess = {"acts": acts, "confidence": {act: number for number, act in enumerate(acts)}}
+    return [Suggestion(dialogue, index, guess) for index in at or range(len(texts))]
 
 
-def write(suggestions, file, context=3):
-    write_table(list(table_rows(suggestions, context, "|")), file)
+def write(chosen, file, context=3):
+    write_table(list(table_rows(chosen, context, "|")), file)
     return file
 
 
@@ -111,6 +116,44 @@ def test_every_text_comes_back_as_it_was_and_no_guess_as_a_label(tmp_path, suffi
 def test_any_text_survives_the_csv(tmp_path_factory, texts):
     (dialogue,) = read_back(write(asking(*texts), tmp_path_factory.mktemp("any") / "ask.csv"))
     assert [turn.text for turn in dialogue.turns] == texts
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("label", ["a\x1b[0mb", "a\tb", "a\x07\nb"])
+def test_a_guess_that_is_copied_is_the_same_label(tmp_path, suffix, label):
+    [row] = table_rows(asking("Hi", acts=[label]), 0, "|")
+    write_table([row | {"acts": row["guess"]}], file := tmp_path / f"ask{suffix}")
+    assert read_back(file)[0].turns[0].acts == (label,)
+
+
+def test_thousands_of_labels_take_little_memory_and_no_more_room_in_the_table(released_model):
+    old, _ = open_model(released_model)
+    description = old.describe()
+    description["labels"]["acts"] = {f"label {number}": 0.0002 for number in range(5000)}
+    model = Model.from_description(description, old.encoder.transformer)
+    pool = [Dialogue(str(n), (Turn("user", f"a table for {n}"),)) for n in range(600)]
+    labeled = [Dialogue("", (Turn("user", "two tickets", ("label 0",)),))]
+    tracemalloc.start()
+    chosen = suggestions(Runner(model, released_model), pool, labeled, [], 5)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(chosen) == 5
+    assert peak < 4 * (600 * 5000 * 4)
+    [row] = table_rows(asking("Hi", acts=list(model.labels.acts)), 0, "|")
+    assert row["guess"].split("|") == [f"label {number}" for number in range(4999, 4989, -1)]
+
+
+@pytest.mark.parametrize("single", [True, False])
+def test_only_a_model_that_takes_them_is_told_of_bars_and_dashes(config, out, workers, single):
+    for key in ("train", "dev", "test") if single else ():
+        dialogues = read_lines(config["data"][key])
+        for turn in (turn for dialogue in dialogues for turn in dialogue["turns"]):
+            turn["acts"] = turn["acts"][:1] or ["other"]
+        write_lines(config["data"][key], dialogues)
+    config["model"]["labels"] = "single" if single else "multi"
+    said = CliRunner().invoke(app, ["suggest", str(swept(config, out)), "--to", out / "ask.csv"])
+    found = [each in said.output for each in ("exactly one label", "|", "write -")]
+    assert found == [single, not single, not single]
 
 
 @pytest.mark.slow

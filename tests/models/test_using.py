@@ -12,10 +12,12 @@ from markdown_it import MarkdownIt
 
 import dialsweep
 from dialsweep.api import open_space
-from dialsweep.models.card import model_card, with_usage
+from dialsweep.models.card import model_card
+from dialsweep.models.saving import MODEL_FILES, open_model
 from tests.models.conftest import RELEASED
 from tests.support import command_output, write_lines
 
+UNREAD = ("README.md", "scope.safetensors", "tokenizer_config.json")
 TABLE = [
     ["row_id", "dialogue_id", "turn", "speaker", "text", "acts", "confidence"],
     ["007", "b", "2", "Agent", "=1+1", "-", "-0.5"],
@@ -105,13 +107,12 @@ def test_a_label_named_like_the_totals_keeps_its_row(released_model, tmp_path):
 @pytest.mark.parametrize("task", ["acts", "slu", "csrl"])
 def test_the_card_opens_with_code_that_works(config, task, monkeypatch, capsys):
     folder = RELEASED / "exports" / task / "model"
-    new = model_card(open_space(config | {"task": task}).default, 0.5)
+    card = model_card(open_space(config | {"task": task}).default, 0.5)
     monkeypatch.chdir(folder)
-    for card in (new, with_usage((folder / "README.md").read_text(), task)):
-        [code] = re.findall(r"^# .*\n\n```python\n([^`]*)```", card, re.MULTILINE)
-        exec(code)
-        assert ("'arguments'" if task == "csrl" else "'acts'") in capsys.readouterr().out
-        assert "transformers loads the encoder alone" in card
+    [code] = re.findall(r"^# .*\n\n```python\n([^`]*)```", card, re.MULTILINE)
+    exec(code)
+    assert ("'arguments'" if task == "csrl" else "'acts'") in capsys.readouterr().out
+    assert "transformers loads the encoder alone" in card
 
 
 @pytest.mark.parametrize(
@@ -157,6 +158,17 @@ def test_no_code_in_a_model_folder_is_run(released_model, tmp_path):
     with pytest.raises(dialsweep.InputError, match="runs no code"):
         dialsweep.load(released_model)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("name", [each for each in MODEL_FILES if each not in UNREAD])
+def test_a_damaged_file_of_a_model_is_named(released_model, name):
+    (released_model / name).write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(dialsweep.InputError, match=name):
+        dialsweep.load(released_model)
+
+
+def test_a_loaded_model_never_asks_the_hub_for_kernels(released_model):
+    assert not open_model(released_model)[0].encoder.transformer.use_kernels
 
 
 def test_a_slot_that_cannot_be_used_is_reported_with_its_place(released_model, tmp_path, capsys):
