@@ -45,9 +45,9 @@ _SAMPLE_DIALOGUES = 20
 _Labeler = Callable[[Dialogue], list[Json]]
 
 
-def _describe(model: Model, options: ReadOptions) -> Json:
+def _describe(runner: Runner, options: ReadOptions) -> Json:
     """All that `predict.py` knows of the model, apart from its graph and its tokenizer."""
-    heads = []
+    model, heads = runner.model, []
     for head in model.heads:
         if (described := head.describe()) is None:
             raise InputError(
@@ -65,6 +65,8 @@ def _describe(model: Model, options: ReadOptions) -> Json:
         "speaker_tokens": framing.vocabulary.speakers,
         "max_length": framing.max_length,
         "context_turns": framing.context_turns,
+        "pooled": framing.pooled,
+        "spelled_tokens": runner.encoder.spelled_tokens,
         "speakers": model.labels.speakers,
         "reject": bool(model.scope),
         "reading": {
@@ -233,7 +235,7 @@ def write_onnx(
 ) -> list[Json]:
     """Returns the dev F1, milliseconds and megabytes of the model and of each form of its graph."""
     model = runner.model
-    description = json.dumps(_describe(model, options), indent=1, ensure_ascii=False)
+    description = json.dumps(_describe(runner, options), indent=1, ensure_ascii=False)
     with _as_the_graph_computes(model):
         say("Writing and checking the ONNX graph. For a large encoder this takes minutes.")
         dialogues = dev or _made_up_dialogues(runner)

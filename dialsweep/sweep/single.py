@@ -25,8 +25,8 @@ from dialsweep.stages.finetune import FINETUNE
 from dialsweep.stages.job import Job, StageContext
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import jobs_at
-from dialsweep.storage.files import new_folder
 from dialsweep.storage.location import Location
+from dialsweep.storage.replacing import recover, replacing, scratch_folder
 from dialsweep.sweep.execution.contract import Event
 from dialsweep.sweep.execution.local import LocalExecutor
 from dialsweep.sweep.monitor.reporter import Reporter
@@ -110,8 +110,10 @@ def train_config(space: Space, out: Path) -> Json:
     jobs = _model_jobs(space, lambda config: preparer(config, config.data))
     for warning in dict.fromkeys(w for j in jobs for w in config_warnings(j.config, j.prepared)):
         warn(warning)
-    out.mkdir(parents=True, exist_ok=True)
-    with _done(space.default, jobs, out) as (record, store):
+    with (
+        scratch_folder(out, "train") as scratch,
+        _done(space.default, jobs, scratch) as (record, store),
+    ):
         job = record.criterion.ranked(jobs, lambda j: record.entries[j.name].score or 0.0)[0]
         entry = record.entries[job.name]
         config = job.config.model_copy(update={"threads": entry.threads})
@@ -133,11 +135,12 @@ def train_config(space: Space, out: Path) -> Json:
 
 
 def pretrain_config(config: Config, out: Path) -> None:
+    recover(out)
     if out.is_file() or (out.exists() and any(out.iterdir())):
         raise InputError(f"{out} is not empty. Give --out a new folder.")
     job = PRETRAIN.job(config, prepared := Preparer()(config, config.data, labeled=False))
     with (
-        new_folder(out.absolute(), replace=True) as partial,
+        replacing(out) as partial,
         _done(config, [job], None) as (record, store),
         torch.random.fork_rng(devices=[]),
         quiet(),

@@ -204,6 +204,6 @@ def test_evaluate_names_a_guessed_column_and_labels_that_are_new(released_model,
     dialsweep.load(released_model).evaluate(file)
     shown = capsys.readouterr().err
     assert "Took 'Category' as the labels" in shown
-    assert "1 of the 1 labels are ones that the model does not know, such as 'retail'" in shown
+    assert "1 of the 1 labels are ones that the model does not know, such as 'Retail'" in shown
     dialsweep.load(released_model, overrides={"data.columns.acts": "Reason"}).evaluate(file)
     assert "Warning" not in capsys.readouterr().err
