@@ -18,7 +18,7 @@ from dialsweep.encoder.loading import keep_layers, most_tokens, quiet
 from dialsweep.messages.errors import InputError
 from dialsweep.storage.files import cache_folder, fingerprint, new_folder
 
-VERSION = 1
+VERSION = 2
 """Raise this when `_inspect` stores other facts or another tokenizer for the same files."""
 
 SPEAKER_TOKENS = {"[USR]": "user", "[SYS]": "system"}
@@ -87,7 +87,7 @@ def find_encoder(name: str, *, needs_weights: bool = True) -> BaseEncoder:
 
 
 def _matching(folder: Path, patterns: list[str]) -> list[Path]:
-    """Unlike `glob`, this lists a broken link too, so that it can be reported."""
+    """Unlike `glob`, this lists a broken link too, so that an error can name it."""
     entries = folder.iterdir() if folder.is_dir() else ()
     return sorted(each for each in entries if any(map(each.match, patterns)))
 
@@ -124,8 +124,7 @@ def _from_hub(name: str) -> Path:
 
 
 def _digest(file: Path) -> str:
-    state = file.stat()
-    return _digest_of_version(file, state.st_size, state.st_ctime_ns)
+    return _digest_of_version(file, file.stat().st_size, file.stat().st_ctime_ns)
 
 
 @cache

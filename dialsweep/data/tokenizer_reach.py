@@ -59,6 +59,7 @@ def reach_warning(tokenizer: Any) -> str | None:
             "tokenize_chinese_chars in its tokenizer_config.json."
         )
     capitalised = tokens(text.capitalize() for text in words.values() if text.islower())
-    if sum(tokenizer.unk_token in each for each in capitalised) > len(words) / 2:
+    is_cased = sum(text != text.lower() for text in words.values()) > len(words) / 100
+    if not is_cased and sum(tokenizer.unk_token in each for each in capitalised) > len(words) / 2:
         return "cannot read capitals. Set do_lower_case to true in its tokenizer_config.json."
     return None

@@ -30,9 +30,7 @@ class Gaps:
     tensors: int = 0
     """How many tensors the encoder has, without its masked-token head."""
     missing: list[str] = field(default_factory=list)
-    """The encoder's tensors that the checkpoint lacks, in the model's order."""
-    misshapen: dict[str, str] = field(default_factory=dict)
-    """The encoder's tensors that have another shape there, each with both shapes in words."""
+    """The encoder's tensors that the checkpoint lacks or has in another shape, in order."""
     damaged: list[str] = field(default_factory=list)
     """The tensors that hold NaN or infinity."""
     unused: list[str] = field(default_factory=list)
@@ -45,18 +43,12 @@ class Gaps:
         def is_needed(name: str) -> bool:
             return layers is None or (layer_of(name) or 0) < layers
 
-        if misshapen := list(filter(is_needed, self.misshapen)):
-            raise InputError(
-                f"{place} has weights that do not fit its config.json: {len(misshapen)} of "
-                f"{self.tensors} tensors have another shape. For example, {misshapen[0]} "
-                f"{self.misshapen[misshapen[0]]}. Use the config.json that was saved with them."
-            )
         if missing := list(filter(is_needed, self.missing)):
             other = f", and has no place for {self.unused[0]}" if self.unused else ""
             raise InputError(
-                f"{place} is missing {len(missing)} of the encoder's {self.tensors} tensors, so "
-                f"they would be random. For example, it lacks {missing[0]}{other}. Save the "
-                "encoder itself, whole, with save_pretrained."
+                f"{place} is missing {len(missing)} of the {self.tensors} tensors that its "
+                f"config.json describes. For example, it lacks {missing[0]} in that shape{other}. "
+                "Save the encoder itself, whole, with save_pretrained."
             )
         if damaged := list(filter(is_needed, self.damaged)):
             raise InputError(
@@ -100,20 +92,15 @@ def load_checkpoint(folder: Path, config: Any = None) -> tuple[Any, Gaps]:
         dtype=torch.float32,
         use_kernels=False,  # or on CUDA it downloads code from the hub, and runs it
         output_loading_info=True,
-        ignore_mismatched_sizes=True,  # they are reported below, in better words
+        ignore_mismatched_sizes=True,  # or its error points to a report that we hide
     )
     weights, body = dict(model.named_parameters()), set(model.base_model.parameters())
     # A pooler is not run, and many checkpoints leave it out.
     encoder = [name for name, each in weights.items() if each in body and ".pooler." not in name]
-    shapes = {
-        name: f"is {list(found)} where {list(expected)} is expected"
-        for name, found, expected in report["mismatched_keys"]
-    }
-    unfilled = {*report["missing_keys"], *shapes}
+    unfilled = {*report["missing_keys"], *(name for name, *_ in report["mismatched_keys"])}
     return model, Gaps(
         tensors=len(encoder),
-        missing=[name for name in encoder if name in report["missing_keys"]],
-        misshapen={name: shapes[name] for name in encoder if name in shapes},
+        missing=[name for name in encoder if name in unfilled],
         damaged=[name for name, each in weights.items() if not each.detach().sum().isfinite()],
         unused=sorted(report["unexpected_keys"]),
         # A missing bias starts at zero, which is harmless.

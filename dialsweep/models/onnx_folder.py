@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from dialsweep.batches.batch import Batch, Row
 from dialsweep.core.dialogue import SPEAKERS, Dialogue, Json, Predicate, Turn
 from dialsweep.messages.errors import DialsweepError, InputError
 from dialsweep.messages.progress import counting, say, warn
@@ -21,6 +22,7 @@ from dialsweep.models.onnx_graph import output_name, quantize, write_graph
 from dialsweep.models.running import Reading, Runner
 from dialsweep.readers import ReadOptions
 from dialsweep.serving import standalone
+from dialsweep.serving.standalone import Floats
 from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import Output, decode, tally
 from dialsweep.training.hardware import torch_resources
@@ -97,13 +99,26 @@ def _made_up_dialogues(runner: Runner) -> list[Dialogue]:
     ]
 
 
+def _run_row(graph: standalone.Model, batch: Batch, row: Row, pooled: bool) -> list[Floats]:
+    """A pooled model reads [CLS] and one turn at a time, so its history gets logits of zero."""
+    own = np.arange(row.offset, row.offset + len(row.sources))
+    if not pooled:
+        return graph.run(batch.tokens[own], batch.current[own], batch.predicate[own])
+    earlier: list[Floats] = []
+    for turn in np.split(own, np.flatnonzero(np.isin(row.sources, row.shard.token_offsets)))[1:]:
+        at = np.append(row.offset, turn)
+        outputs = graph.run(batch.tokens[at], at > row.offset, batch.predicate[at], earlier)
+        earlier.append(outputs[-1])
+    history = ((len(own) - len(at), 0), (0, 0))
+    return [np.pad(each, history) if each.ndim == 2 else each for each in outputs]
+
+
 def _graph_outputs(
     model: Model, graph: standalone.Model, readings: list[Reading]
 ) -> Iterator[Output]:
     """The graph's logits for the same batches, in the form that the model gives them."""
     for batch, _, _ in readings:
-        rows = (slice(row.offset, row.offset + len(row.sources)) for row in batch.rows)
-        runs = [graph.run(batch.tokens[at], batch.current[at], batch.predicate[at]) for at in rows]
+        runs = [_run_row(graph, batch, row, model.framing.pooled) for row in batch.rows]
         by_head = zip(model.heads, zip(*runs, strict=True), strict=False)
         yield (
             batch,

@@ -10,7 +10,7 @@ from typing import Any
 from safetensors import SafetensorError
 
 from dialsweep.core.dialogue import Json
-from dialsweep.encoder.checkpoints import AGAIN, load_checkpoint, naming
+from dialsweep.encoder.checkpoints import AGAIN, first_line, load_checkpoint, naming
 from dialsweep.encoder.loading import quiet
 from dialsweep.messages.errors import InputError, suggest
 from dialsweep.readers import ReadOptions
@@ -97,7 +97,7 @@ def _from_hub(name: str) -> Path:
             )
     except Exception as error:  # the hub's client raises its HTTP library's errors as well
         raise InputError(
-            f"{name} could not be fetched from the hub ({str(error).splitlines()[0]}). Write "
+            f"{name} could not be fetched from the hub ({first_line(error)}). Write "
             "hf:OWNER/NAME, and run `hf auth login` first if the model is private."
         ) from error
 

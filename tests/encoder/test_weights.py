@@ -28,8 +28,8 @@ def test_tensors_that_a_wrapper_renamed_are_refused_with_both_names(model, prefi
     model.edit_tensors(lambda old: {prefix + name: each for name, each in old.items()})
     with pytest.raises(InputError) as raised:
         model.warnings()
-    assert "missing 37 of the encoder's 37 tensors" in str(raised.value)
-    assert f"it lacks {WORDS}, and has no place for {prefix}" in str(raised.value)
+    assert "missing 37 of the 37 tensors" in str(raised.value)
+    assert f"it lacks {WORDS} in that shape, and has no place for {prefix}" in str(raised.value)
     assert model.warnings({"model.init": "random"}) == []
 
 
@@ -74,9 +74,9 @@ def test_layers_that_the_config_leaves_out_get_a_warning(model):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"max_position_embeddings": 1024}, r"is \[512, 32\] where \[1024, 32\] is expected"),
-        ({"vocab_size": 5000}, "word_embeddings.weight is"),
-        ({"hidden_size": 64}, "35 of 37 tensors have another shape"),
+        ({"max_position_embeddings": 1024}, "position_embeddings.weight in that shape"),
+        ({"vocab_size": 5000}, "word_embeddings.weight in that shape"),
+        ({"hidden_size": 64}, "missing 35 of the 37 tensors"),
         ({"model_type": "electra"}, "missing .* has no place for bert"),
     ],
 )

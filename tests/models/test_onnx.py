@@ -20,7 +20,7 @@ from dialsweep.tasks import TASKS
 from dialsweep.tasks.acts import Acts, TurnHead
 from tests.models.comparing import assert_same
 from tests.models.conftest import RELEASED
-from tests.support import command_output, read_lines, save_small_encoder
+from tests.support import command_output, read_lines, save_small_encoder, with_spans
 
 pytestmark = pytest.mark.slow
 every_task = pytest.mark.parametrize("task", ["acts", "slu", "csrl"])
@@ -209,6 +209,15 @@ def test_a_task_of_ones_own_exports_with_no_other_edit(config, tmp_path, monkeyp
     monkeypatch.delitem(TASKS, "topics")
     with pytest.raises(dialsweep.InputError, match="register_task"):
         dialsweep.load(tmp_path)
+
+
+def test_a_pooled_model_passes_the_check_and_predicts_alike(config, tmp_path):
+    config["model"] |= {"context": "pooled", "context_turns": 2, "max_length": 12}
+    dialsweep.train(with_spans(config, "slu"), tmp_path, overrides={"train.epochs": 2})
+    result = dialsweep.export(tmp_path, tmp_path, onnx=True, dev=config["data"]["dev"])
+    assert result["forms"][0]["dev_f1"] == result["forms"][1]["dev_f1"]
+    dialogues = read_lines(config["data"]["test"])
+    assert_same(*(each.predict(dialogues, probabilities=True) for each in both(tmp_path)))
 
 
 def test_a_span_model_says_which_tokenizers_it_needs(exported, monkeypatch):
