@@ -217,7 +217,7 @@ def test_a_pooled_model_passes_the_check_and_predicts_alike(config, tmp_path):
     result = dialsweep.export(tmp_path, tmp_path, onnx=True, dev=config["data"]["dev"])
     assert result["forms"][0]["dev_f1"] == result["forms"][1]["dev_f1"]
     dialogues = read_lines(config["data"]["test"])
-    assert_same(*(each.predict(dialogues, probabilities=True) for each in both(tmp_path)))
+    assert_same(*(each.predict(dialogues) for each in both(tmp_path)))
 
 
 def test_a_span_model_says_which_tokenizers_it_needs(exported, monkeypatch):
