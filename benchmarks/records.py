@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from dialsweep.config.trees import with_values
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Dimension, LossWords, Record, Run
 from dialsweep.search.sampler import propose
@@ -22,6 +23,10 @@ DIMENSIONS = {
     LR: Dimension(kind="loguniform", values=[1e-5, 1e-3], default=1e-4),
     RATE: Dimension(kind="uniform", values=[0.05, 0.4], default=0.15),
 }
+SPACE = with_values(
+    {"task": "acts", "data": {"train": "../a.jsonl", "unlabeled": "../b", "dev": "../c.jsonl"}},
+    {key: {each.kind: each.values, "default": each.default} for key, each in DIMENSIONS.items()},
+)
 NOISE = 0.01
 """The standard deviation of one config's score from seed to seed."""
 _LEARNING_CURVE = (-0.1, -0.03, -0.002, 0.0)
@@ -63,7 +68,7 @@ def sweep(truth, trials, seed=0, search="random", curve=_LEARNING_CURVE, labels=
     words = {"train.losses.mtl": LossWords(title="MTL", explanation="It learns masked turns too.")}
     known = {"name": "made-up", "dev": "dev.jsonl", "dimensions": DIMENSIONS, "losses": words}
     plan = {"search": search, "asked": trials, "evaluations": len(curve), "rungs": (2,)}
-    ledger = Ledger(Record(**known | plan | fields))
+    ledger = Ledger(Record(**{"space": SPACE} | known | plan | fields))
     rng, asha = np.random.default_rng(seed), Asha(ledger.record.rungs, 2)
     for number in range(trials):
         if number == 0:

@@ -9,45 +9,41 @@ from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
+from dialsweep.record.status import findings
 from dialsweep.report import tables, words
 from dialsweep.report.advice import Advice, what_next
 
 _CLOSING_ROWS = 5
 
 
-def _findings(record: Record) -> list[str]:
+def _conclusions(record: Record) -> list[str]:
     lines, search = words.verdict_lines(record), words.search_line(record)
     if record.search == "grid":
         lines.remove(search)
     elif record.best and record.best.trial:
         settings = words.settings_line(record.best.params) or "every switch off"
         lines.insert(lines.index(search) + 1, f"Its settings: {settings}")
-    return [*lines, *words.stage_findings(record), *words.caveats(record)]
+    return [*lines, *findings(record), *words.caveats(record)]
 
 
 def _summary(record: Record, limit: int | None = None) -> str:
     """The verdict follows the tables, where the eye lands. A loss to the baseline also opens it."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    is_behind = words.loses_to_baseline(record) or words.behind_lines(record)
     parts = [
-        words.headline(record)
-        if words.loses_to_baseline(record) or words.behind_lines(record)
-        else "",
+        words.headline(record) if is_behind else "",
         words.overview(record),
         tables.main_table(record, limit).as_text(width) if record.trials else "",
         tables.models_table(record).as_text() if record.best else "",
         words.winners_seed_line(record),
-        "\n".join(_findings(record)),
+        "\n".join(_conclusions(record)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _advice_lines(advice: Advice, label: str) -> list[str]:
-    first, *later = advice.commands
-    return [
-        f"{advice.title} {advice.reason}",
-        f"{label:8}{first}",
-        *(f"{'Then:':8}{command}" for command in later),
-    ]
+def _advice_text(advice: Advice, label: str) -> str:
+    commands = f"\n{'Then:':8}".join(advice.commands)
+    return f"{advice.title} {advice.reason}\n{label:8}{commands}"
 
 
 def status(record: Record, form: str, folder: SweepFolder | None = None) -> str:
@@ -57,8 +53,7 @@ def status(record: Record, form: str, folder: SweepFolder | None = None) -> str:
     if form == "latex":
         return tables.main_table(record).as_latex()
     advice = what_next(record, commands_for(folder)) if folder else []
-    labels = ["Next:", *["Or:"] * len(advice)]
-    steps = ("\n".join(_advice_lines(*each)) for each in zip(advice, labels, strict=False))
+    steps = (_advice_text(each, "Or:" if at else "Next:") for at, each in enumerate(advice))
     return "\n\n".join([_summary(record), *steps])
 
 
@@ -71,7 +66,7 @@ def closing_lines(folder: SweepFolder) -> None:
     print(f"Report: {Path(folder.shown, 'report.html')}")
     if commands.export() not in advice.commands:
         print(f"Export: {commands.export()}")
-    print("", *_advice_lines(advice, "Next:"), sep="\n")
+    print(f"\n{_advice_text(advice, 'Next:')}")
 
 
 def trained(result: Json) -> str:

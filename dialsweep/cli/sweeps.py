@@ -8,13 +8,8 @@ from typing import Annotated
 import typer
 
 from dialsweep import api
-from dialsweep.cli.options import (
-    AsJson,
-    ConfigFile,
-    Folder,
-    Sets,
-    overrides_of,
-)
+from dialsweep.api.sweeps import run_to_end
+from dialsweep.cli.options import AsJson, ConfigFile, Folder, Sets, overrides_of
 from dialsweep.messages.errors import Interrupted
 from dialsweep.messages.progress import say, write_data
 
@@ -51,15 +46,7 @@ def run(
     out = out or api.default_folder(space)
     overrides = overrides_of(assignments)
     try:
-        api.run(
-            space,
-            out,
-            trials=trials,
-            hours=hours,
-            overrides=overrides,
-            cluster=cluster,
-            start_from=start_from,
-        )
+        run_to_end(space, out, trials, hours, overrides, cluster, start_from)
     except Interrupted as stop:
         say(f"{stop} Nothing is lost: the same command resumes {out}.")
         if (record := api.open_folder(out).find()) and record.best:

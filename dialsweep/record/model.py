@@ -127,8 +127,6 @@ class Dimension(Frozen):
     values: list[Any]
     default: Any = None
     """The value that the defaults take. A record of format 1 does not say."""
-    closed_ends: tuple[End, ...] = ()
-    """The ends that cannot be moved out, because the space would no longer be valid."""
     by_encoder: Mapping[str, "Dimension"] = Field(default_factory=dict)
     """Where the range depends on the encoder. `kind` and `values` then span all of these."""
 

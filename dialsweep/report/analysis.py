@@ -1,7 +1,6 @@
-"""Figures that are worked out from the record: comparable scores, labels, models and compute."""
+"""Figures that are worked out from the record: comparable scores, labels and compute."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from statistics import fmean
 
 from dialsweep.core.dialogue import Json
@@ -15,10 +14,10 @@ def common_evaluation(record: Record) -> int:
 
 
 def comparable(record: Record) -> list[tuple[Run, float]]:
-    """The trials that reached the common evaluation, each with its best score up to there."""
+    """Each trial with its best score up to the common evaluation. A grid's rows are left out."""
     at = common_evaluation(record)
     reached = (t for t in record.trials if t.state != "failed" and len(t.evaluations) >= at)
-    return [(trial, record.criterion.best(trial.scores[:at])) for trial in reached]
+    return [(t, record.criterion.best(t.scores[:at])) for t in reached if not t.row]
 
 
 def winners_runs(record: Record) -> list[Run]:
@@ -26,6 +25,11 @@ def winners_runs(record: Record) -> list[Run]:
     best = record.best
     same = (run for run in record.runs if best and (run.row, run.params) == (best.row, best.params))
     return [run for run in same if run.state == "complete"]
+
+
+def dev_labels(record: Record) -> int:
+    """How many labels the dev set holds, counting each time that one occurs."""
+    return sum(each["support"] for each in record.best.labels.values()) if record.best else 0
 
 
 def label_scores(runs: list[Run]) -> Json:
@@ -53,15 +57,9 @@ def tags_spans(model: offers.Offer) -> bool:
 
 
 def turn_label_score(record: Record, model: offers.Offer) -> float | None:
-    """Its score on turn labels alone: on the first test set, or on dev if there is none."""
+    """Its score without slots: on the first test set, or on dev if there is none."""
     sets = model.measurement.output.get("turn_labels", {}) if model.measurement else {}
     return next((scores[record.metric] for scores in sets.values()), None)
-
-
-def confusions(record: Record) -> list[Json]:
-    """The pairs of labels that the model to export most often mixes up on the dev set."""
-    model = offers.exported(record)
-    return model.measurement.output.get("confusions", []) if model and model.measurement else []
 
 
 def progress(record: Record) -> list[tuple[Run, float, float | None]]:
@@ -74,24 +72,3 @@ def progress(record: Record) -> list[tuple[Run, float, float | None]]:
             best = record.criterion.best(trial.scores + ([] if best is None else [best]))
         steps.append((trial, spent, best))
     return steps
-
-
-@dataclass(frozen=True)
-class Savings:
-    """The compute that a sweep spent and saved, in seconds of one worker."""
-
-    spent: float
-    stopping: float
-    sharing: float
-
-
-def savings(record: Record) -> Savings:
-    stopped = (trial for trial in record.trials if trial.state == "pruned")
-    paid = sum(each.times * each.seconds for each in record.pretrainings.values())
-    used = (record.pretrainings.get(trial.pretraining or "") for trial in record.trials)
-    others = sum(each.seconds for each in record.results if not each.shared)
-    return Savings(
-        paid + others + sum(run.seconds for run in record.runs),
-        sum(trial.whole_seconds - trial.seconds for trial in stopped),
-        max(0.0, sum(each.seconds for each in used if each) - paid),
-    )

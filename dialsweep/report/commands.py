@@ -34,8 +34,8 @@ class Commands:
     def on_folder(self, verb: str, *flags: str) -> str:
         return _command(verb, _path(self.folder), *flags)
 
-    def export(self, model: str | None = None) -> str:
-        return self.on_folder("export", "--to", "best", *(["--model", model] if model else []))
+    def export(self) -> str:
+        return self.on_folder("export", "--to", "best")
 
     def resume(self, overrides: Mapping[str, Any] | None = None, trials: int | None = None) -> str:
         """Goes on in the same folder, which allows changes to `sweep` and `distill` only."""
@@ -57,14 +57,8 @@ class Commands:
     def _run(
         self, out: Path, flags: list[str], overrides: Mapping[str, Any], trials: int | None
     ) -> str:
-        return _command(
-            "run",
-            *(["SPACE", "--cluster", "FILE"] if self.on_cluster else []),
-            *("--out", _path(out), *flags),
-            *(["--trials", str(trials)] if trials else []),
-            *(
-                part
-                for k, value in overrides.items()
-                for part in ("--set", f"{k}={one_line(value)}")
-            ),
-        )
+        for key, value in overrides.items():
+            flags = [*flags, "--set", f"{key}={one_line(value)}"]
+        cluster = ["SPACE", "--cluster", "FILE"] if self.on_cluster else []
+        count = ["--trials", str(trials)] if trials else []
+        return _command("run", *cluster, "--out", _path(out), *flags, *count)

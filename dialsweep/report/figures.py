@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterator
 from statistics import fmean
 from typing import Any
 
+from dialsweep.config.dimensions import ENCODER
+from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
-from dialsweep.record import offers
-from dialsweep.record.model import Dimension, Record, Run
+from dialsweep.record.model import Record, Run
 from dialsweep.report import analysis, words
-from dialsweep.report.importance import scored_trials
-from dialsweep.report.ranges import ENCODER, Setting, in_order, position, settings
+from dialsweep.report.ranges import Setting, in_order, position
 
 _INK, _GREEN, _ORANGE, _BLUE, _GREY = "#222831", "#0b7a55", "#c2570c", "#4c78a8", "#a9b0ba"
-_UNUSED = -0.16  # where an axis of the parallel chart puts a key whose block is switched off
 _MANY_TRIALS = 60  # past this, the marks get fainter so that their density shows
 
 Point = tuple[float, float]
@@ -45,7 +44,7 @@ def _figure(data: list[Json], x: Json, y: Json, height: int = 340, **layout: Any
     return {"data": data, "layout": shared | {"xaxis": axis | x, "yaxis": axis | y} | layout}
 
 
-def _fates(record: Record, trials: list[Run]) -> Iterator[tuple[list[Run], str, bool]]:
+def _groups(record: Record, trials: list[Run]) -> Iterator[tuple[list[Run], str, bool]]:
     """The trials in groups, each with its colour and whether it stands out. Those come last."""
     best = record.best
 
@@ -64,7 +63,7 @@ def _traces(
 ) -> list[Json]:
     """One trace for each group of trials, since plotly is slow with a trace for each trial."""
     traces = []
-    for group, colour, stands_out in _fates(record, trials):
+    for group, colour, stands_out in _groups(record, trials):
         gap = [(None, None, None)] * lines
         marks = [m for t in group for m in (*((x, y, t.trial) for x, y in points(t)), *gap)]
         x, y, numbers = map(list, zip(*marks, strict=True))
@@ -118,60 +117,11 @@ def seeds(record: Record) -> Json | None:
         for row, (_, arm, colour) in enumerate(arms)
     ]
     means = [(100 * fmean(arm.scores), float(row)) for row, (_, arm, _) in enumerate(arms)]
-    x = _title(f"{words.METRIC_NAMES[record.metric]} on {result.set}, a dot for each fresh seed")
+    x = _title(f"{METRIC_NAMES[record.metric]} on {result.set}, a dot for each fresh seed")
     y = {"tickvals": list(range(len(arms))), "ticktext": [name for name, _, _ in arms]}
     y["range"] = [len(arms) - 0.5, -0.5]
     data = [*dots, _bars(means, "line-ns", "x")]
     return _figure(data, x, y, 60 + 34 * len(arms)) if arms else None
-
-
-def latency(record: Record) -> Json | None:
-    """The models against the baseline. Where they tag spans too, this counts turn labels alone."""
-    models, baselines = offers.models(record), offers.baselines(record)
-    turn_labels_only = bool(baselines) and any(map(analysis.tags_spans, models))
-    timed = [each for each in (*baselines, *models) if each.ms]
-    on_test = all(each.test is not None for each in timed)
-
-    def score(model: offers.Offer) -> float | None:
-        if turn_labels_only:
-            return analysis.turn_label_score(record, model)
-        return model.test if on_test else model.dev
-
-    shown = [(each, 100 * value) for each in timed if (value := score(each)) is not None]
-    if not shown:
-        return None
-    exported, marks, rules = offers.exported(record), [], []
-    # The names go above and below in turn, so that two near models do not overprint.
-    for rank, (model, value) in enumerate(sorted(shown, key=lambda each: -each[1])):
-        is_baseline = model in baselines
-        colour = _INK if is_baseline else _GREEN if model.name == offers.WINNER else _BLUE
-        name = model.name + (" baseline" if is_baseline else " (to export)" * (model == exported))
-        mark = {
-            "mode": "markers+text",
-            "x": [model.ms],
-            "y": [value],
-            "text": [_text(name)],
-            "textposition": "bottom center" if is_baseline or rank % 2 else "top center",
-            "cliponaxis": False,
-            "marker": {
-                "color": colour,
-                "size": 12,
-                "symbol": "diamond" if is_baseline else "circle",
-            },
-            "hovertemplate": "%{text}: %{y:.1f} in %{x:.1f} ms<extra></extra>",
-        }
-        if isinstance(model.entry, Run):
-            mark["customdata"] = [model.entry.trial]
-        marks.append(mark)
-        if is_baseline:
-            across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": value, "y1": value}
-            rules.append(across | {"line": {"dash": "dash", "width": 1}, "layer": "below"})
-    low, high = (pick(value for _, value in shown) for pick in (min, max))
-    room, slowest = max(1.0, 0.25 * (high - low)), max(each.ms or 0 for each, _ in shown)
-    title = f"test {words.METRIC_NAMES[record.metric]}" if on_test else record.criterion.name
-    x = _title("ms to label one turn") | {"range": [-0.1 * slowest, 1.25 * slowest]}
-    y = _title(title + ", turn labels alone" * turn_labels_only)
-    return _figure(marks, x, y | {"range": [low - room, high + room]}, 250, shapes=rules)
 
 
 def curves(record: Record) -> Json | None:
@@ -213,7 +163,8 @@ def _tick(key: str, value: Any) -> str:
 
 def score_against(record: Record, setting: Setting) -> Json | None:
     """The scores at the evaluation that every trial reaches, against one setting."""
-    scored = [(trial, score) for trial, score in scored_trials(record) if setting.applies_to(trial)]
+    every = analysis.comparable(record)
+    scored = [(trial, score) for trial, score in every if setting.applies_to(trial)]
     if len(scored) < 2:
         return None
     dimension, scores = setting.dimension, {trial.trial: 100 * score for trial, score in scored}
@@ -240,53 +191,10 @@ def score_against(record: Record, setting: Setting) -> Json | None:
         "range": [-room, 1 + room],
     }
     # The same scale in every one of these charts shows which setting moves the score.
-    low, high = (100 * pick(score for _, score in scored_trials(record)) for pick in (min, max))
+    low, high = (100 * pick(score for _, score in every) for pick in (min, max))
     pad = max(0.5, 0.08 * (high - low))
     y = _title(record.criterion.name) | {"range": [low - pad, high + pad]}
     return _figure(data, x, y, 190)
 
 
-def parallel(record: Record) -> Json | None:
-    """Parallel coordinates. The axes run across, so that their names fit on a narrow screen."""
-    trials = [trial for trial in record.trials if trial.scores and not trial.row]
-    # Each switch stands just before the keys that it governs.
-    keys = sorted({each.key for each in settings(record)}, key=lambda k: k.removesuffix("enabled"))
-    if len(trials) < 2 or len(keys) < 2:
-        return None
-    low, high = (round(100 * pick(t.score or 0 for t in trials), 1) for pick in (min, max))
-    score = Dimension(kind="uniform", values=[low, max(high, low + 0.1)])
-    axes = {"": score} | {key: record.dimensions[key] for key in keys}
-
-    def points(trial: Run) -> list[Point]:
-        values = trial.params | {"": 100 * (trial.score or 0)}
-        return [
-            (position(axis, values[key]) if key in values else _UNUSED, row)
-            for row, (key, axis) in enumerate(axes.items())
-        ]
-
-    label = {"showarrow": False, "bgcolor": "rgba(255,255,255,0.85)", "yshift": 12}
-    label["font"] = {"size": 11}
-    labels = [
-        label
-        | {"x": (at := position(axis, value)), "y": row, "text": _tick(key, value)}
-        | {"xanchor": "left" if at == 0 else "right" if at == 1 else "center"}
-        for row, (key, axis) in enumerate(axes.items())
-        for value in axis.values
-    ]
-    names = [record.criterion.name, *map(words.short_key, keys)]
-    y = {
-        "tickvals": list(range(len(axes))),
-        "ticktext": [_text(n).replace(".", ".<br>") if len(n) > 14 else _text(n) for n in names],
-        "gridcolor": "#8a929e",
-        "range": [len(axes) - 0.7, -0.6],
-    }
-    has_unused = any(key not in trial.params for trial in trials for key in keys)
-    x = {"tickvals": [_UNUSED] * has_unused, "ticktext": ["not used"], "showgrid": False}
-    x["range"] = [_UNUSED - 0.06 if has_unused else -0.03, 1.03]
-    lines = _traces(record, trials, points, lines=True)
-    for each in lines:
-        each["hovertemplate"] = "trial %{customdata}<extra></extra>"
-    return _figure(lines, x, y, 50 + 48 * len(axes), annotations=labels)
-
-
-FIGURES = (seeds, latency, curves, best_by_compute, parallel)
+FIGURES = (seeds, curves, best_by_compute)

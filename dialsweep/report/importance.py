@@ -104,14 +104,9 @@ def _chances(statistics: Floats) -> Floats:
     return 1 - np.searchsorted(np.sort(statistics), statistics) / len(statistics)
 
 
-def scored_trials(record: Record) -> list[tuple[Run, float]]:
-    """A grid's rows change more than the searched keys, so they are left out."""
-    return [(trial, score) for trial, score in comparable(record) if not trial.row]
-
-
 def influences(record: Record) -> list[Influence]:
     """Every setting, with the important ones first. The same record gives the same answer."""
-    scored = scored_trials(record)
+    scored = comparable(record)
     if len(scored) < FEWEST_TRIALS or len({score for _, score in scored}) < 2:
         return [Influence(setting, 0.0, False, None) for setting in settings(record)]
     trials, ranks = [trial for trial, _ in scored], _ranks([score for _, score in scored])

@@ -6,13 +6,14 @@ from pathlib import Path
 import jinja2
 from plotly.offline import get_plotlyjs
 
+from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.record import offers
 from dialsweep.record.model import Record
+from dialsweep.record.status import findings
 from dialsweep.report import analysis, figures, glossary, importance, tables, words
-from dialsweep.report.advice import setting_name, what_next
+from dialsweep.report.advice import what_next
 from dialsweep.report.commands import Commands
-from dialsweep.report.config import config_tree
 from dialsweep.storage.files import write_file
 
 REPORT = "report.html"
@@ -37,9 +38,12 @@ def _tone(record: Record) -> str:
 
 
 def _winners_config(record: Record, folder: Path) -> str | None:
-    if (best := record.best) is None or best.row:
+    if (best := record.best) is None:
         return None
-    return dump_yaml(config_tree(record, record.best_run(best.trial) or best, folder))
+    run = record.best_run(best.trial) or best
+    space = stored_space(record.space, folder, record.last_folder).row(run.row)
+    config = space.config(run.params, seed=run.seed, threads=run.threads, distill=False)
+    return dump_yaml(config.to_tree())
 
 
 def _trial_summaries(record: Record) -> list[str]:
@@ -69,6 +73,7 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
         record=record,
         words=words,
         commands=commands,
+        findings=findings(record),
         tone=_tone(record),
         advice=what_next(record, commands, influences),
         exported=offers.exported(record),
@@ -79,14 +84,12 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
         summaries=_trial_summaries(record),
         figures=charts,
         panels=panels,
-        setting_name=setting_name,
-        compared=len(importance.scored_trials(record)),
+        compared=len(analysis.comparable(record)),
         fewest_trials=importance.FEWEST_TRIALS,
         compared_at=analysis.common_evaluation(record),
         label_runs=len(label_runs),
         labels=tables.weakest_labels_table(label_runs),
         confusions=tables.confusion_table(record),
-        savings=analysis.savings(record),
         terms=glossary.terms(record),
         setting_terms=glossary.setting_terms(record),
         mistakes=mistakes,

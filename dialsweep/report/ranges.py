@@ -4,10 +4,12 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from dialsweep.config.dimensions import ENCODER
 from dialsweep.config.distributions import is_number
 from dialsweep.record.model import Dimension, End, Record, Run
+from dialsweep.report.words import short_encoder, short_key
 
-ENCODER = "model.encoder"
+_LIMITED_BY_THE_ENCODER = ("layers", "max_length")
 
 
 def is_ordered(dimension: Dimension) -> bool:
@@ -49,15 +51,6 @@ def value_beyond(dimension: Dimension, end: End) -> float | None:
     return value if (value > edge if end == "high" else value < edge) else None
 
 
-def widened(dimension: Dimension, end: End) -> Dimension | None:
-    """The range with one end moved out. None if the sweep would refuse that."""
-    if end in dimension.closed_ends or (value := value_beyond(dimension, end)) is None:
-        return None
-    values = sorted([*dimension.values, value])
-    kept = values if dimension.kind == "choice" else [values[0], values[-1]]
-    return dimension.model_copy(update={"values": kept})
-
-
 @dataclass(frozen=True, eq=False)
 class Setting:
     """A searched key with one range. A key whose range depends on the encoder makes several."""
@@ -66,11 +59,24 @@ class Setting:
     dimension: Dimension
     encoder: str | None = None
 
+    @property
+    def name(self) -> str:
+        return short_key(self.key) + (f" for {short_encoder(self.encoder)}" if self.encoder else "")
+
     def applies_to(self, trial: Run) -> bool:
         return self.key in trial.params and self.encoder in (None, trial.params.get(ENCODER))
 
     def position(self, trial: Run) -> float:
         return position(self.dimension, trial.params[self.key])
+
+
+def widened(setting: Setting, end: End) -> list[Any] | None:
+    """The choices or the two ends, with one end moved out. None if there is no room."""
+    value = value_beyond(setting.dimension, end)
+    if value is None or (end == "high" and setting.key.endswith(_LIMITED_BY_THE_ENCODER)):
+        return None
+    values = sorted([*setting.dimension.values, value])
+    return values if setting.dimension.kind == "choice" else [values[0], values[-1]]
 
 
 def settings(record: Record) -> list[Setting]:

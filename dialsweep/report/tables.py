@@ -9,12 +9,14 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
+from dialsweep.readers import spreadsheet_safe
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report import analysis
-from dialsweep.report.words import METRIC_NAMES, duration, percent, run_settings, state_name
+from dialsweep.report.words import duration, percent, run_settings, state_name
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -57,13 +59,9 @@ class Table:
 
     def as_csv(self) -> str:
         """A cell that a spreadsheet would run as a formula gets an apostrophe in front."""
-
-        def is_formula(cell: str) -> bool:
-            return cell.startswith(tuple("=+-@\t\r")) and not _NUMBER.fullmatch(cell)
-
         out = io.StringIO()
         csv.writer(out, lineterminator="\n").writerows(
-            [f"'{cell}" if is_formula(cell) else cell for cell in line]
+            [cell if _NUMBER.fullmatch(cell) else spreadsheet_safe(cell) for cell in line]
             for line in (self.header, *self.rows)
         )
         return out.getvalue().rstrip("\n")
@@ -86,21 +84,6 @@ def by_standing(record: Record) -> list[Run]:
     rest = [trial for trial in record.trials if trial.state != "complete"]
     order = ["running", "pruned", "failed"]
     return record.standings() + sorted(rest, key=lambda t: (order.index(t.state), -(t.score or 0)))
-
-
-def _with_exact_columns(table: Table, record: Record) -> Table:
-    """Adds a column for each searched key, and the mean seconds of each row's trials."""
-
-    def exact(value: Any) -> str:
-        return value if isinstance(value, str) else json.dumps(value)
-
-    keys = list(dict.fromkeys([*record.dimensions, *(k for t in record.trials for k in t.params)]))
-    rows = []
-    for row, numbers in zip(table.rows, table.trials, strict=True):
-        params = record.trials[numbers[0]].params
-        values = [exact(params[key]) if key in params else "" for key in keys]
-        rows.append([*row, *values, exact(fmean(record.trials[n].seconds for n in numbers))])
-    return Table([*table.header, *keys, "seconds"], rows, table.numeric)
 
 
 def leaderboard(record: Record, limit: int | None = None, *, for_csv: bool = False) -> Table:
@@ -165,15 +148,26 @@ def main_table(record: Record, limit: int | None = None) -> Table:
 
 
 def csv_table(record: Record) -> Table:
-    make = grid_table if record.search == "grid" else leaderboard
-    return _with_exact_columns(make(record, for_csv=True), record)
+    """The main table, with an exact column for each searched key and one for the mean seconds."""
+
+    def exact(value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value)
+
+    table = (grid_table if record.search == "grid" else leaderboard)(record, for_csv=True)
+    keys = list(dict.fromkeys([*record.dimensions, *(k for t in record.trials for k in t.params)]))
+    rows = []
+    for row, numbers in zip(table.rows, table.trials, strict=True):
+        params = record.trials[numbers[0]].params
+        values = [exact(params[key]) if key in params else "" for key in keys]
+        rows.append([*row, *values, exact(fmean(record.trials[n].seconds for n in numbers))])
+    return Table([*table.header, *keys, "seconds"], rows, table.numeric)
 
 
 def models_table(record: Record) -> Table:
     """The models on offer and the baselines, each with its scores, its latency and its size.
 
-    A baseline tags no spans. Where the models do, it has a score only in a column that counts turn
-    labels alone. A column that nothing has been measured for is left out.
+    A baseline tags no slots. Where the models do, it has a score only in the column without them.
+    A column that nothing has been measured for is left out.
     """
     models, baselines = offers.models(record), offers.baselines(record)
     every, exported = [*models, *baselines], offers.exported(record)
@@ -188,7 +182,7 @@ def models_table(record: Record) -> Table:
         scores = [analysis.turn_label_score(record, each) for each in every]
         if not any(scores):
             scores = [each.dev if each in baselines else None for each in every]
-        columns[f"{scored_on}, turn labels alone"] = list(map(percent, scores))
+        columns[f"{scored_on} without slots"] = list(map(percent, scores))
     columns["ms"] = ["" if each.ms is None else f"{each.ms:.1f}" for each in every]
     columns["MB"] = ["" if each.mb is None else f"{each.mb:.1f}" for each in every]
     shown = {title: cells for title, cells in columns.items() if any(cells)}
@@ -218,6 +212,8 @@ def weakest_labels_table(runs: list[Run]) -> Table:
 
 
 def confusion_table(record: Record) -> Table:
-    pairs = analysis.confusions(record)
+    """The pairs of labels that the model to export most often mixes up on the dev set."""
+    model = offers.exported(record)
+    pairs = model.measurement.output.get("confusions", []) if model and model.measurement else []
     rows = [[each["label"], each["taken_for"], str(each["count"])] for each in pairs]
     return Table(["right label", "taken for", "times"], rows, {2})

@@ -8,12 +8,14 @@ from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, Run
 from dialsweep.record.status import findings
-from dialsweep.report.analysis import tags_spans, turn_label_score, winners_runs
+from dialsweep.report.analysis import dev_labels, tags_spans, turn_label_score, winners_runs
+from dialsweep.settings.distill import WINNER
 
 HELD_OUT = (
-    "The dev set is a tenth of the training dialogues, so its scores describe the source domain. "
-    "Give data.dev to choose for the target."
+    "The dev set is a tenth of the training set, so its scores describe the old domain. "
+    "Give data.dev to choose for the new one."
 )
+_WITHOUT_SLOTS = ", without slots"
 _NO_VERDICT = "There is no verdict on the new domain, since it has no test set."
 _FEW_LABELS = 200
 STATE_NAMES = {
@@ -87,7 +89,7 @@ def winners_seed_line(record: Record) -> str:
 
 
 def model_title(name: str) -> str:
-    return "the winner" if name == offers.WINNER else f"the student “{name}”"
+    return "the winner" if name == WINNER else f"the distilled student “{name}”"
 
 
 def sentence(text: str) -> str:
@@ -118,21 +120,17 @@ def behind_lines(record: Record, model: offers.Offer | None = None) -> list[str]
     return [
         f"{'The' if is_over else 'So far the'} {baseline.name} baseline is ahead{where}: "
         f"{record.criterion.name} {percent(baseline.dev)} against {percent(ours)}"
-        f"{', counting turn labels alone' * tags_spans(model)}."
+        f"{_WITHOUT_SLOTS * tags_spans(model)}."
     ]
-
-
-def _no_winner_line(record: Record) -> str:
-    if record.state == "failed":
-        return "There is no winner: every trial failed."
-    return "There is no winner yet: no trial has finished."
 
 
 def search_line(record: Record) -> str:
     """What the search found, and how that compares with the defaults."""
     result, best = record.confirmation, record.best
+    if best is None and record.state == "failed":
+        return "There is no winner: every trial failed."
     if best is None:
-        return _no_winner_line(record)
+        return "There is no winner yet: no trial has finished."
     if record.search == "grid":
         return f"A grid of {counted(len(record.trials), 'trial')}."
     score = f"{record.criterion.name} {percent(best.score)}"
@@ -150,23 +148,25 @@ def search_line(record: Record) -> str:
             f"Trial {best.trial} won the search with {score}{against}. "
             "That is one seed, and not confirmed."
         )
-    if best.trial == 0 and len(result.finalists) == 1:
-        return "No clear gain over the defaults: no other trial ran to its end."
     if best.trial == 0:
-        return "No clear gain over the defaults: on fresh seeds no finalist beat them."
+        why = "beat them on fresh seeds" if len(result.finalists) > 1 else "ran to its end"
+        return f"The defaults won: no other trial {why}."
     if result.difference is None:
         return f"Trial {best.trial} won, but failed runs left nothing to compare it with."
-    won = f"Trial {best.trial} won " + (
-        "on dev" if record.choose_by == "dev" else f"by its {record.criterion.name}"
-    )
+    won = f"Trial {best.trial} won by its {record.criterion.name}"
     return {
         "better": f"Trial {best.trial} is better than the defaults.",
         "worse": f"{won}, but is worse than the defaults on {result.set}.",
-        "unclear": f"No clear gain over the defaults. {won}.",
+        "unclear": f"{won}, but is not clearly better than the defaults.",
     }[result.verdict]
 
 
-def comparison_line(result: Comparison, metric: str) -> str:
+def _difference(difference: float, interval: tuple[float, float] | None) -> str:
+    bounds = " to ".join(f"{100 * end:+.1f}" for end in interval or ())
+    return f"Difference {100 * difference:+.1f}{f', 95% interval {bounds}' if bounds else ''}."
+
+
+def _comparison_line(result: Comparison, metric: str) -> str:
     winner, default = result.winner.scores, result.default.scores
     if not winner:
         return f"No run of trial {result.winner.trial} was scored on {result.set}."
@@ -177,23 +177,19 @@ def comparison_line(result: Comparison, metric: str) -> str:
     )
     if result.winner.trial == 0 or result.difference is None:
         return f"{line}."
-    line += (
-        f", {percent(fmean(default))} for the defaults. Difference {100 * result.difference:+.1f}"
-    )
-    if result.interval:
-        line += ", 95% interval {:+.1f} to {:+.1f}".format(*(100 * end for end in result.interval))
-    return f"{line}."
+    difference = _difference(result.difference, result.interval)
+    return f"{line}, {percent(fmean(default))} for the defaults. {difference}"
 
 
 def comparisons(record: Record) -> list[str]:
     if (result := record.confirmation) is None or has_no_verdict(record):
         return []
-    return [comparison_line(each, record.metric) for each in (result, *result.other_sets)]
+    return [_comparison_line(each, record.metric) for each in (result, *result.other_sets)]
 
 
 def _scores_line(metric: str, on: str, turn_labels_only: bool, ours: float, theirs: float) -> str:
     return sentence(
-        f"{METRIC_NAMES[metric]} on {on}{', counting turn labels alone' * turn_labels_only}: "
+        f"{METRIC_NAMES[metric]} on {on}{_WITHOUT_SLOTS * turn_labels_only}: "
         f"{percent(ours)} for the model, {percent(theirs)} for the baseline"
     )
 
@@ -203,14 +199,12 @@ def _baseline_lines(result: BaselineComparison, metric: str) -> list[str]:
     how = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
     is_below = result.verdict == "unclear" and result.model_score < result.baseline_score
     verb = "scores below" if is_below else how[result.verdict]
-    low, high = (100 * end for end in result.interval)
     scores = result.model_score, result.baseline_score
     return [
         f"The model to export, {model_title(result.model)}, {verb} the {result.baseline} baseline"
         f"{', though not clearly' * is_below}.",
         f"{_scores_line(metric, result.set, result.turn_labels_only, *scores)} "
-        f"Difference {100 * (scores[0] - scores[1]):+.1f}, "
-        f"95% interval {low:+.1f} to {high:+.1f}.",
+        + _difference(scores[0] - scores[1], result.interval),
     ]
 
 
@@ -239,10 +233,6 @@ def headline(record: Record) -> str:
     return verdict_lines(record)[0]
 
 
-def stage_findings(record: Record) -> list[str]:
-    return findings(record)
-
-
 def _against_baseline(record: Record, model: offers.Offer) -> tuple[list[str], bool]:
     """Any model's own scores against the baseline's, and whether they are below them."""
     result, baseline = record.baseline_comparison, next(iter(offers.baselines(record)), None)
@@ -269,7 +259,7 @@ def card_findings(record: Record, model: offers.Offer) -> list[str]:
 
     The search's verdict is about the winner's config, so a student's card leaves it out.
     """
-    is_winner = model.name == offers.WINNER
+    is_winner = model.name == WINNER
     search = [search_line(record), *comparisons(record)] * is_winner
     baseline, is_below = _against_baseline(record, model)
     lines = [*baseline, *search] if is_below or not record.confirmation else [*search, *baseline]
@@ -288,7 +278,7 @@ def card_findings(record: Record, model: offers.Offer) -> list[str]:
     if not is_winner:
         own["confirmation"] = None
     about_it = record.model_copy(update=own)
-    return [*lines, *stage_findings(about_it), *caveats(about_it)]
+    return [*lines, *findings(about_it), *caveats(about_it)]
 
 
 def _choice_line(record: Record) -> str:
@@ -309,27 +299,22 @@ def caveats(record: Record) -> list[str]:
     if record.best is None:
         return []
     lines = [_choice_line(record)]
-    if 0 < (support := sum(each["support"] for each in record.best.labels.values())) < _FEW_LABELS:
+    if 0 < (support := dev_labels(record)) < _FEW_LABELS:
         lines.append(f"The dev set has only {counted(support, 'label')}, so its scores are rough.")
-    if reads := len(record.test_readings):
-        lines.append(
-            f"This sweep has read the test set {'once' if reads == 1 else f'{reads} times'}."
-        )
-    elif has_no_verdict(record):
+    if has_no_verdict(record):
         return lines
-    elif any(
-        each and each.set == "dev" for each in (record.confirmation, record.baseline_comparison)
-    ):
+    if reads := len(record.test_readings):
+        times = "once" if reads == 1 else f"{reads} times"
+        lines.append(f"This sweep has read the test set {times}.")
+    elif record.confirmation or record.baseline_comparison:
         lines.append("There is no test set, so the verdict is from dev, which flatters the winner.")
     if record.choose_by == "dev" and len(offers.models(record)) > 1:
-        lines.append("A student's dev score is a little too high: its teacher was fitted to dev.")
+        lines.append("A distilled student's dev score is too high: its teacher was fitted to dev.")
     if result := record.confirmation:
         if result.shared_pretraining:
             lines.append("The seeds share one pretraining, so the interval leaves out its luck.")
-        if result.failed_runs:
-            lines.append(
-                f"{counted(result.failed_runs, 'run')} for the verdict failed, so none is given."
-            )
+        if failed := result.failed_runs:
+            lines.append(f"There is no verdict, since {counted(failed, 'run')} for it failed.")
     return lines
 
 

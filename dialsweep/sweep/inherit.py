@@ -7,6 +7,7 @@ from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Run
+from dialsweep.report.advice import more_trials
 from dialsweep.report.words import counted
 from dialsweep.sweep.outdated import changed_code, outdated_runs
 from dialsweep.sweep.resume import differences
@@ -98,7 +99,7 @@ def inherit(record: Record, setup: Setup, folder: SweepFolder, source: SweepFold
     if len(trials) >= record.asked and kept:
         warn(
             "No new config will be tried, since the kept trials count towards those asked for. "
-            f"To search the new space, run the same command with --trials {2 * len(trials)}."
+            f"To search the new space, run it again with --trials {more_trials(len(trials))}."
         )
     readings = tuple(numbers.get(each, f"{old.id} {each}") for each in old.test_readings)
     fields = {"trials": tuple(trials), "reruns": tuple(reruns), "inherited": tuple(inherited)}

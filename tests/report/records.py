@@ -5,8 +5,6 @@ from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import BaselineComparison, Result, Run
 from dialsweep.report.ranges import position
 
-SPACE = {"task": "acts", "data": {"train": "../a.jsonl", "unlabeled": "../b", "dev": "../c.jsonl"}}
-
 
 def label_scores(support=5000, **f1s):
     return {
@@ -24,7 +22,7 @@ def rising(params):
 
 
 def searched(truth=flat, trials=16, **options):
-    return sweep(truth, trials, **{"labels": label_scores(), "space": SPACE} | options)
+    return sweep(truth, trials, **{"labels": label_scores()} | options)
 
 
 def with_seeds(record, *labels):

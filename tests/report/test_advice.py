@@ -1,24 +1,27 @@
 """What the report says to do next. Its commands are run as a shell would split them."""
 
 import csv
+import html
 import math
+import re
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 import dialsweep
-from benchmarks.records import DIMENSIONS, LR
-from dialsweep.api import open_space
+from benchmarks.records import LR
+from dialsweep.config.trees import with_values
 from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.models.exporting import config_of
 from dialsweep.record.folder import SweepFolder
+from dialsweep.record.model import Dimension
 from dialsweep.report import advice
 from dialsweep.report.commands import Commands
-from dialsweep.report.config import config_tree
 from dialsweep.settings.recipe import TrainSettings
-from dialsweep.sweep.dimensions import recorded_dimensions
 from tests.report.records import label_scores, rising, searched, with_models
 from tests.support import command_output, save_small_encoder
 
@@ -38,20 +41,13 @@ def test_with_nothing_left_to_gain_it_says_to_stop():
     assert [each.commands for each in found.values()] == [("dialsweep export s --to best",)]
 
 
-def test_a_small_dev_set_that_cannot_tell_the_best_apart_asks_for_labels():
-    found = advised(searched(labels=label_scores(support=200)))
-    assert "its 200 labels measure a score to about ±5.3" in found["label"].reason
-    assert "label" not in advised(searched(labels=label_scores(support=5000)))
-
-
-def test_the_defaults_that_the_report_assumes_are_the_schemas():
-    settings = TrainSettings()
-    assert (settings.epochs, settings.lr) == (advice.DEFAULT_EPOCHS, advice.DEFAULT_LR)
+def test_a_search_is_extended_by_as_many_trials_again_within_limits():
+    assert [advice.more_trials(count) for count in (2, 20, 100)] == [10, 40, 140]
 
 
 def test_curves_that_still_rise_ask_for_more_epochs():
     (command,) = advised(searched(curve=(-0.2, -0.1, -0.03, 0)))["longer"].commands
-    assert command.endswith(f"--set train.epochs={2 * TrainSettings().epochs}")
+    assert f" --set train.epochs={2 * TrainSettings().epochs} " in command
     assert "longer" not in advised(searched())
 
 
@@ -83,18 +79,20 @@ def test_commands_are_quoted_and_never_name_a_folder_that_is_in_use(tmp_path, mo
     assert "--cluster FILE" in on_cluster and "--from" not in on_cluster
 
 
-def test_an_end_that_the_schema_would_refuse_is_not_widened(space):
-    space["train"]["losses"]["dal"] = {
-        "teacher_mask_rate": 0.1,
-        "student_mask_rate": {"uniform": [0.1, 0.5]},
+@pytest.mark.parametrize(("high", "is_advised"), [(0.3, True), (0.35, False)])
+def test_a_range_is_widened_only_as_far_as_the_schema_allows(high, is_advised):
+    key, rates = "train.losses.dal.teacher_mask_rate", [0.05, high]
+    record = searched(lambda params: 0.6 + params["model.dropout"])
+    trials = [
+        t.model_copy(update={"params": {key: t.params["model.dropout"]}}) for t in record.trials
+    ]
+    dal = {key: {"uniform": rates}, "train.losses.dal.student_mask_rate": 0.45}
+    changes = {
+        "trials": tuple(trials),
+        "dimensions": {key: Dimension(kind="uniform", values=rates)},
+        "space": with_values(record.space, dal),
     }
-    space["train"]["frozen_layers"] = {"int": [0, 1]}
-    found = recorded_dimensions(open_space(space))
-    assert found["train.losses.dal.student_mask_rate"].closed_ends == ("low",)
-    assert found["train.frozen_layers"].closed_ends == ("low", "high")
-    assert found[LR].closed_ends == ()
-    closed = DIMENSIONS | {LR: DIMENSIONS[LR].model_copy(update={"closed_ends": ("high",)})}
-    assert "widen" not in advised(searched(rising, dimensions=closed))
+    assert ("widen" in advised(record.model_copy(update=changes))) == is_advised
 
 
 @pytest.mark.slow
@@ -120,23 +118,16 @@ def test_run_ends_with_a_command_that_widens_the_range_and_keeps_the_trials(
 
 
 @pytest.mark.slow
-def test_the_commands_for_more_epochs_labels_trials_and_a_student_run(
-    space, workers, out, monkeypatch
-):
+def test_the_commands_for_more_epochs_trials_and_a_student_run(space, workers, out, monkeypatch):
     monkeypatch.chdir(out.parent)
     workers.follow(lambda job: [0.1, 0.2, 0.3, 0.4])
     dialsweep.run(space, out, trials=2, overrides={"sweep.stopping": False})
-    record = SweepFolder(out).read()
-    labelled = [each.model_copy(update={"labels": label_scores(50)}) for each in record.trials]
     monkeypatch.setattr(advice, "MOST_SHOWN", 9)
-    found = advised(record.model_copy(update={"trials": tuple(labelled)}), "sweep")
+    found = advised(SweepFolder(out).read(), "sweep")
     follow(found["longer"].commands[0])
     assert workers.runs()[-1].recipe["train"]["epochs"] == 8
-    Path("more.jsonl").write_text(Path(space["data"]["dev"]).read_text().replace(" ", "  "))
-    follow(found["label"].commands[0])
-    assert SweepFolder(Path("sweep-more-labels")).read().dev == "dev.jsonl, more.jsonl"
     follow(found["trials"].commands[0])
-    assert len(dialsweep.status(out)["trials"]) == 16
+    assert len(dialsweep.status(out)["trials"]) == 10
     follow(found["distil"].commands[0])
     assert len(workers.names("distill")) == 1
 
@@ -158,7 +149,7 @@ def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
     follow(train_on_them)
     assert "target" in workers.runs()[-1].shards
     again = advised(SweepFolder(Path("sweep-labelled")).read(), "sweep-labelled")["suggest"]
-    assert "trained on the turns that you labelled" in again.reason
+    assert again.commands[1].endswith("'data.target=[ask.csv, ask-2.csv]'")
     assert "data.test=test.jsonl" in found["test"].commands[0]
 
 
@@ -170,17 +161,29 @@ def test_a_sweep_that_diverged_is_told_a_rate_that_works(space, workers, out):
     assert dialsweep.status(f"{out}-slower")["state"] == "finished"
 
 
-def test_the_config_on_the_page_is_the_one_that_export_gives(space, workers, out, tmp_path):
+def test_the_config_on_the_page_is_the_one_that_export_gives(space, workers, out):
     space["train"]["epochs"] = {"by_encoder": {space["model"]["encoder"]: 2, "other": 9}}
     space["train"]["losses"]["dal"] = {
         "enabled": {"choice": [False, True]},
         "student_mask_rate": {"uniform": [0.2, 0.5]},
     }
-    workers.follow(lambda job: [0.5] * 4)
+    workers.follow(lambda job: [job.recipe["train"]["lr"]] * 4)
     dialsweep.run(space, out, trials=5)
     folder = SweepFolder(out)
     record = folder.read()
-    for trial in record.trials:
-        shown = yaml.safe_load(dump_yaml(config_tree(record, trial, out)))
-        assert not open_space(shown).dimensions
-        assert open_space(shown).default.to_tree() == config_of(folder, record, trial).to_tree()
+    page = (out / "report.html").read_text()
+    shown = html.unescape(re.search(r'<pre class="config">(.*?)</pre>', page, re.DOTALL)[1])
+    assert shown == dump_yaml(config_of(folder, record, record.best).to_tree())
+
+
+def test_status_and_report_start_without_torch(tmp_path):
+    folder = shutil.copytree(
+        Path(__file__).parents[1] / "released/c96bb37/finished", tmp_path / "s"
+    )
+    code = (
+        "import sys; from dialsweep.cli.commands import app\n"
+        "for verb in ('status', 'report'): app([verb, sys.argv[1]], standalone_mode=False)\n"
+        "assert 'dialsweep.config.space' in sys.modules\n"
+        "assert not {'torch', 'transformers', 'ray'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code, folder], check=True)

@@ -2,7 +2,7 @@ import pytest
 
 import dialsweep
 from dialsweep.record.folder import SweepFolder
-from dialsweep.report import analysis, tables
+from dialsweep.report import tables
 from tests.report.browser import visit
 from tests.support import read_lines, with_spans, write_lines
 
@@ -30,7 +30,7 @@ def test_every_plot_draws_and_markup_stays_text(space, workers, out, browser):
     space["sweep"]["confirm"] = {"finalists": 1, "seeds": 2}
     dialsweep.run(space, out, trials=8)
     text, marks = shown(browser, out / "report.html")
-    charts = {"seeds", "latency", "curves", "best_by_compute", "parallel", "setting-0", "setting-1"}
+    charts = {"seeds", "curves", "best_by_compute", "setting-0", "setting-1"}
     assert marks.keys() == charts
     assert min(marks.values()) >= 2
     assert text.index("defaults") < text.index("Leaderboard")
@@ -57,16 +57,9 @@ def test_the_span_tasks_sweep_export_and_show_their_errors(space, workers, out, 
     dialsweep.run(with_spans(space, task), out, trials=2)
     best = dialsweep.export(out, out / "best")
     header = tables.models_table(SweepFolder(out).read()).header
-    assert ("test, turn labels alone" in header) == (task == "slu")
+    assert ("test without slots" in header) == (task == "slu")
     assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
     assert (
         label
         in dialsweep.write_report(out, examples=True).read_text().split("wrongly added")[1][:5000]
     )
-
-
-def test_the_savings_are_worked_out_from_the_record(space, workers, out):
-    workers.follow(lambda job: [0.5] * 4)
-    trials = dialsweep.run(space, out, trials=6)["trials"]
-    record, steps = SweepFolder(out).read(), sum(len(trial["scores"]) for trial in trials)
-    assert analysis.savings(record) == analysis.Savings(spent=steps, stopping=24 - steps, sharing=0)

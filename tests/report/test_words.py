@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,12 +10,13 @@ import pytest
 from benchmarks.records import LR, RATE, SWITCH
 from dialsweep.cli import printing
 from dialsweep.core.scoring import Breakdown, Item
+from dialsweep.data.nouns import nouns_for
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import OUT_OF_TIME, Result
 from dialsweep.record.status import status
-from dialsweep.report import analysis, figures, glossary, tables, words
+from dialsweep.report import analysis, glossary, tables, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.page import render_page
 from dialsweep.stages.score import confusions
@@ -72,7 +74,9 @@ def test_an_unfinished_sweep_that_is_behind_the_baseline_says_so_first():
 
 def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_everyone():
     record = with_models(searched(), baseline=0.7, student=0.9)
-    assert words.headline(record).endswith("the student “small”, beats the linear baseline.")
+    assert words.headline(record).endswith(
+        "the distilled student “small”, beats the linear baseline."
+    )
     card = words.card_findings(record, offers.exported(record))
     for shown in (page_text(record), printing.status(record, "text"), card):
         assert "The student learnt from a blend." in shown
@@ -86,13 +90,12 @@ def test_a_students_dev_score_comes_with_a_warning_and_the_winners_card_has_none
     assert warning not in winner
 
 
-def test_a_baseline_is_set_against_a_tagger_on_turn_labels_alone():
+def test_a_baseline_is_set_against_a_tagger_without_slots():
     record = with_models(searched(), baseline=0.7, spans=True)
     table = tables.models_table(record)
-    assert table.header[1:4] == ["dev F1", "test F1", "test, turn labels alone"]
+    assert table.header[1:4] == ["dev F1", "test F1", "test without slots"]
     assert [row[2:4] for row in table.rows] == [["50.0", "80.0"], ["", "70.0"]]
     assert table.rows[1][1] == ""
-    assert [mark["y"] for mark in figures.latency(record)["data"]] == [[80], [70]]
 
 
 def test_choosing_without_labels_gives_no_verdict_and_calls_no_score_an_f1():
@@ -112,6 +115,16 @@ def test_choosing_without_labels_gives_no_verdict_and_calls_no_score_an_f1():
     assert words.card_findings(ahead, offers.exported(ahead))[0].startswith(first)
     assert "only 26 labels" in page_text(ahead) and "dev set of the old domain" in page_text(ahead)
     assert "dev F1" not in render_page(record, Commands(Path("s")))
+
+
+def test_a_user_who_gave_intents_and_utterances_reads_of_them():
+    nouns = nouns_for(dialogues=50, turns=50)
+    record = searched(held_out=True, nouns=nouns, task="acts", losses={})
+    record = with_models(record, baseline=0.7, student=0.9)
+    page, text = page_text(record), printing.status(record, "text", SweepFolder(Path("s")))
+    assert "The weakest intents" in page and "50 utterances" in text
+    prose = re.sub(r"<pre.*?</pre>|earlier turns", "", page + text, flags=re.DOTALL)
+    assert not re.findall(r"\b(?:acts?|turns?|dialogues?)\b", prose)
 
 
 def test_a_sweep_without_a_finished_trial_has_no_winner_yet():

@@ -42,7 +42,7 @@ def test_a_wider_range_that_no_trial_will_search_gets_a_warning(
 ):
     dialsweep.run(space, out, trials=trials, overrides=WIDER, start_from=tmp_path / "first")
     assert len(workers.names()) == new
-    assert ("with --trials 10." in capsys.readouterr().err) == (not new)
+    assert ("with --trials 13." in capsys.readouterr().err) == (not new)
 
 
 def test_a_narrower_range_keeps_its_own_trials_and_runs_its_new_defaults(

@@ -22,7 +22,7 @@ _ON_ONE_MACHINE = (
 
 
 class Reporter:
-    """The scheduler tells it of every change. It decides nothing, and only speaks."""
+    """Turns each change that the scheduler reports into a line or a table on the display."""
 
     def __init__(self, display: Display, *, on_cluster: bool = False) -> None:
         self._display = display
