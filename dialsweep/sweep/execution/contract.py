@@ -1,10 +1,10 @@
-"""What an executor must do, and how any worker performs a job."""
+"""How any worker performs a job, and what it reports."""
 
 import errno
 import socket
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Literal
 
 from pydantic import BaseModel
 
@@ -18,27 +18,6 @@ from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import Evaluated
 from dialsweep.training.hardware import is_out_of_memory, torch_resources
 from dialsweep.training.loop import Notice, Progress
-
-if TYPE_CHECKING:
-    from dialsweep.sweep.resources.capacity import Node
-    from dialsweep.sweep.scheduler.scheduler import Scheduler
-
-
-class Executor(Protocol):
-    """Runs a scheduler's jobs on workers, and decides nothing itself.
-
-    It starts every job that `next_job` gives, with the shards that the job lists. It passes on each
-    job's events in order, until one is the last or `on_event` says that the job should stop. It
-    reports a dead worker to `on_failure`, calls `tick` often, and returns when the scheduler is
-    idle and has no next job.
-    """
-
-    on_cluster: bool
-
-    def nodes(self) -> "list[Node]":
-        """The machines that are up, and those that an autoscaler may add."""
-
-    def run(self, scheduler: "Scheduler") -> None: ...
 
 
 @dataclass(frozen=True)
