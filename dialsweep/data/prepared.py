@@ -8,6 +8,7 @@ from dialsweep.batches.sampling import generator
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.encoder_checks import usable_encoder
 from dialsweep.data.encoders import BaseEncoder
+from dialsweep.data.reject_limit import check_reject_limit
 from dialsweep.data.sets import DataSettings, Sets, key_of_test
 from dialsweep.data.sharding import Shards, make_shards, make_word_shards
 from dialsweep.messages.errors import InputError
@@ -106,9 +107,11 @@ class Preparer:
             shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source, may_stream=True)
             key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
         prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
-        asked = (name, recipe.task, recipe.model.labels, recipe.model.reject)
+        asked = (name, recipe.task, recipe.choose_by, recipe.model.labels, recipe.model.reject)
         if labeled and asked not in self._checked:
             _check_labels(recipe, prepared)
+            if recipe.model.reject:
+                check_reject_limit(recipe, data, sets, prepared.labels(recipe.task))
             self._checked.add(asked)
         return prepared
 

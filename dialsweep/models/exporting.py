@@ -100,8 +100,8 @@ def _lower_cased(dialogue: Dialogue) -> Dialogue:
 
 def swept_sets(record: Record, config: Config, keys: list[str]) -> Sets:
     """Reads the config's data. Raises `InputError` unless the sets of `keys` are the sweep's."""
-    data = config.data
-    sets = Sets(data if "unlabeled" in keys else data.model_copy(update={"unlabeled": None}))
+    unread: Json = {} if "unlabeled" in keys else {"unlabeled": None, "test": {}}
+    sets = Sets(config.data.model_copy(update=unread))
     for key in filter(sets.named.__contains__, keys):
         seen = " ".join(v for name, v in record.contents.items() if name.endswith(f"data.{key}"))
         if sets.named[key].fingerprint not in seen:

@@ -13,9 +13,9 @@ from dialsweep.config.schema import Config
 from dialsweep.config.validation import with_reading
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.label_names import Spellings
 from dialsweep.data.reject_limit import (
     HELD_OUT_EVERY,
-    check_reject_limit,
     is_set_on_dev,
     wrongly_rejected,
 )
@@ -114,9 +114,7 @@ def convert_model(
         require_exporter()
     model, options = open_model(folder)
     runner = Runner(model, folder)
-    dialogues = (
-        _sample(DialogueSet(read_dialogues(dev, with_reading(options, reading)))) if dev else []
-    )
+    dialogues = _read_dev(model, dev, with_reading(options, reading)) if dev else []
     readings = list(runner.read(dialogues, labeled=True))
     if dev and not readings:
         raise InputError(
@@ -138,6 +136,20 @@ def convert_model(
             save_description(model, options, new / home)
         facts |= _write_graph(runner, options, dialogues, new, out, onnx, int8)
     return facts | {"model": str(out / home)}
+
+
+def _read_dev(model: Model, source: str, options: ReadOptions) -> list[Dialogue]:
+    """Labels of another scheme would make every prediction wrong, and every confidence low."""
+    acts, spans = model.labels.acts, model.labels.spans
+    read = read_dialogues(source, options, known_acts=acts)
+    dev = _sample(DialogueSet(map(Spellings(acts, spans).respell, read)))
+    given = [act for each in dev for turn in each.turns for act in turn.acts or ()]
+    if acts and 2 * len(unknown := [act for act in given if act not in acts]) > len(given):
+        raise InputError(
+            f"--dev: the model does not know {len(unknown):,} of the {len(given):,} labels in "
+            f"{source}, such as {unknown[0]!r}. Give data with the labels that it was trained on."
+        )
+    return dev
 
 
 def _write_graph(
@@ -175,7 +187,6 @@ def _calibrate(model: Model, dev: list[Reading]) -> Json:
 
 def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading]) -> Json:
     model = runner.model
-    check_reject_limit(config, config.data, sets, model.labels)
     marks = (each for reading in dev for each in rejection.in_scope(model, reading))
     is_inside = np.fromiter(marks if model.turn_head else (), bool)
     if not is_inside.any():

@@ -94,7 +94,8 @@ WORDS = ["1", "2", "3", "4", "5", "6", "7", "8", "two", "four", "the", "a", "pm"
 def rejecting(config, tmp_path):
     data = {
         "train": utterances(IN_SCOPE, WORDS[:10]),
-        "dev": utterances(IN_SCOPE, WORDS) + utterances(OUT_OF_SCOPE, WORDS[:5]),
+        "dev": utterances(IN_SCOPE, [f"{word} pm" for word in WORDS])
+        + utterances(OUT_OF_SCOPE, WORDS[:5]),
     }
     config["data"] = {
         key: write_lines(tmp_path / f"{key}.jsonl", each) for key, each in data.items()
@@ -137,10 +138,13 @@ def test_the_new_domain_is_not_rejected_for_being_new(rejecting, tmp_path):
     ("keys", "share", "message"),
     [(["train"], True, "19 turns.*5% .* has 0"), (["train", "dev"], 0.02, "49 turns.*dev has 28")],
 )
-def test_a_share_that_the_data_cannot_keep_is_refused(rejecting, tmp_path, keys, share, message):
+def test_a_share_that_the_data_cannot_keep_is_refused(
+    rejecting, tmp_path, capsys, keys, share, message
+):
     rejecting["data"] = {key: rejecting["data"][key] for key in keys}
     with pytest.raises(dialsweep.InputError, match=f"model.reject needs {message}"):
         dialsweep.train(rejecting, tmp_path, overrides={"model.reject": share})
+    assert "Starting" not in capsys.readouterr().err
 
 
 def test_rejection_is_refused_where_it_cannot_work(rejecting, tmp_path):

@@ -105,6 +105,13 @@ def test_training_replaces_the_model_and_leaves_the_config_that_it_may_have_read
     assert_holds_only(best, "config.yaml", "rank-3.yaml")
 
 
+def test_pretraining_clears_what_a_killed_one_left(config, tmp_path):
+    out = fill(tmp_path / "adapted", {".dialsweep-unfinished-export/new/config.json": "{"})
+    dialsweep.pretrain(config, out, overrides={"pretrain.max_steps": 1})
+    wanted = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+    assert sorted(contents(out)) == wanted
+
+
 @pytest.mark.parametrize("name", ["model", "model/README.md", "config.yaml"])
 def test_a_file_of_the_users_that_has_one_of_our_names_is_refused(release, name):
     before = contents(fill(Path("out"), {name: "mine"}))
