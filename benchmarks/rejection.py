@@ -15,6 +15,7 @@ from benchmarks.shifts.data import SHIFTS
 from benchmarks.small_models import FOLDER, config_of, sets_of, trained
 from dialsweep.api import open_space
 from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.data.sets import Sets
 from dialsweep.models import rejection
 from dialsweep.models.calibration import calibration_error, outcomes
 from dialsweep.models.packaging import write_model
@@ -34,7 +35,7 @@ def rejecting(name: str, folder: Path, data: Json) -> Runner:
     config = open_space(config_of(name, folder) | {"data": data}, {"model.reject": True}).default
     model, _ = open_model(source)
     with tempfile.TemporaryDirectory() as out:
-        write_model(model, source, config, "", Path(out))
+        write_model(model, source, config, "", Path(out), sets=Sets(config.data))
     return Runner(model, source)
 
 
@@ -82,7 +83,7 @@ def with_strangers(dialogues: list[Dialogue]) -> list[Dialogue]:
 def shift(name: str, folder: Path) -> None:
     sets = sets_of(name, folder)
     test = read(sets["test"])
-    for keys in (["train"], ["train", "unlabeled"], ["train", "unlabeled", "dev"]):
+    for keys in (["train", "unlabeled"], ["train", "unlabeled", "dev"]):
         runner = rejecting(name, folder, {key: sets[key] for key in keys})
         wrong = scores(runner, test)["wrongly_rejected"]
         caught = scores(runner, with_strangers(test))["caught"]

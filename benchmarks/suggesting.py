@@ -13,7 +13,7 @@ from statistics import fmean, stdev
 
 from benchmarks.runs import TINY, checkpoints, kept, prepare
 from dialsweep.core.dialogue import Dialogue, Json
-from dialsweep.models.predictor import Predictor
+from dialsweep.models.running import Runner
 from dialsweep.models.suggesting import suggestions
 from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
 from dialsweep.training.evaluation import evaluate
@@ -37,7 +37,7 @@ def _pool(shift: str) -> list[Dialogue]:
     return [Dialogue(str(number), each.turns) for number, each in enumerate(dialogues)]
 
 
-def _trained(shift: str, seed: int, target: Path | None) -> tuple[Predictor, Json]:
+def _trained(shift: str, seed: int, target: Path | None) -> tuple[Runner, Json]:
     source, _, dev, test = SHIFTS[shift]
     recipe, ready = prepare(
         {
@@ -50,15 +50,15 @@ def _trained(shift: str, seed: int, target: Path | None) -> tuple[Predictor, Jso
     )
     (model,) = checkpoints(recipe, ready.inputs())
     scores = {key: evaluate(model, ready.shards[key].open()).score("f1") for key in ("dev", "test")}
-    return Predictor(model, ready.base.tokenizer, recipe.data), scores
+    return Runner(model, ready.base.tokenizer), scores
 
 
 def _first_round(shift: str, seed: int) -> Json:
     """The scores with no label, and the turns in the order in which each method asks for them."""
-    (predictor, scores), pool = _trained(shift, seed, None), _pool(shift)
+    (runner, scores), pool = _trained(shift, seed, None), _pool(shift)
     turns = [(number, at) for number, each in enumerate(pool) for at in range(len(each.turns))]
     source = read_dialogues(SHIFTS[shift][0], ReadOptions())
-    chosen = suggestions(predictor, pool, source, [], max(COUNTS))
+    chosen = suggestions(runner, pool, source, [], max(COUNTS))
     return scores | {
         "suggested": [(int(each.dialogue.id), each.index) for each in chosen],
         "random": random.Random(seed).sample(turns, max(COUNTS)),

@@ -94,13 +94,14 @@ def test_a_sweep_that_streams_from_s3_outlives_a_worker_and_its_head(space, buck
     assert len(list(tmp_path.glob("first/cache/fetched/*/"))) == 2  # the base and the pretrained
     shutil.rmtree(tmp_path / "first")
     log = run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
-    assert "Tokenising is waiting for a worker" in log and "1 already stored" in log
+    assert "Tokenising is waiting for a worker" in log
 
     before, after = (
         json.loads((tmp_path / "before.json").read_text()),
         dialsweep.status(tmp_path / "second/sweep"),
     )
     assert [each["state"] for each in after["trials"]] == ["complete"] * 3
+    assert [each["times"] for each in after["pretrainings"].values()] == [1]
     done = [trial for trial in before["trials"] if trial["state"] == "complete"]
     assert done == [after["trials"][trial["id"]] for trial in done] != []
     for trial in after["trials"]:

@@ -165,7 +165,7 @@ def test_nothing_listens_or_connects_beyond_loopback(sweep):
 
 def test_a_pipe_gets_plain_lines_and_no_noise(sweep):
     jobs = r"trial \d|pretraining |linear |scoring |Its best"
-    known = rf"({jobs}|Warning: data|The space|wandb |Running|Resuming|Interrupted)"
+    known = rf"({jobs}|Warning: data|These 8 trials|wandb |Running|Resuming|Interrupted)"
     assert [line for line in sweep["log"].splitlines() if not re.match(known, line)] == []
     assert sweep["last"].stdout.splitlines()[-1].startswith("Next:   dialsweep ")
 

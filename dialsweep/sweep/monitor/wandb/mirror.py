@@ -27,7 +27,6 @@ from dialsweep.sweep.monitor.wandb.view import sweep_view
 
 _POLL_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 300
-_VIEW_ATTEMPTS = 3
 _LAST_CHANCE_SECONDS = 90  # after a kill of the driver, nobody else would end this process
 # Only the settings that begin with x_ keep the machine's paths, names and packages from wandb.
 _NOTHING_BUT_NUMBERS = {
@@ -74,7 +73,7 @@ class Mirror:
             self._done = {}
         self._open: dict[str, Any] = {}
         self._logged: dict[str, int] = {}
-        self._view_attempts = _VIEW_ATTEMPTS if mode == "online" else 0
+        self._owes_view = mode == "online"
 
     def _mark(self, name: str, version: str) -> None:
         self._done[name] = version
@@ -101,22 +100,19 @@ class Mirror:
             settings=wandb.Settings(**_NOTHING_BUT_NUMBERS),
         )
         self._logged[name] = max(run.step - 1, 0) if run.resumed else 0
-        if self._view_attempts:
-            self._view_attempts -= 1
+        if self._owes_view:
+            self._owes_view = False
             self._show_view(record, run)
         return run
 
     def _show_view(self, record: Record, run: Any) -> None:
         try:
             if "view" not in self._done:
-                self._mark(
-                    "view", sweep_view(record, run.entity, run.project, run.group).save().url
-                )
+                view = sweep_view(record, run.entity, run.project, run.group)
+                self._mark("view", view.save().url)
             _tell(f"Watch in wandb: {self._done['view']}")
-            self._view_attempts = 0
         except Exception as error:  # the runs matter more than their view
-            if self._view_attempts == _VIEW_ATTEMPTS - 1:
-                _tell(f"wandb could not save a view ({error}). The runs are at {run.project_url}")
+            _tell(f"wandb could not save a view ({error}). The runs are at {run.project_url}")
 
     def _trial(self, record: Record, trial: Run) -> None:
         """Offline, nobody is watching, so a run is written whole when its trial ends."""
