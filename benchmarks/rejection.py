@@ -10,6 +10,7 @@ from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from benchmarks.shifts.data import SHIFTS
 from benchmarks.small_models import FOLDER, config_of, sets_of, trained
@@ -49,7 +50,7 @@ def scores(runner: Runner, dialogues: list[Dialogue]) -> Json:
     results = [each for reading in readings for each in outcomes(model, reading)]
     inside = [each for each, kept in zip(results, is_inside, strict=True) if kept]
     return found | {
-        "auroc_of_top_probability": rejection.auroc(-top, ~is_inside),
+        "auroc_of_top_probability": roc_auc_score(~is_inside, -top),
         "accuracy": np.mean([is_right for *_, is_right in inside]),
         "calibration_error_before": calibration_error(inside, {}),
         "calibration_error_after": calibration_error(inside, model.calibration),
