@@ -18,7 +18,7 @@ from dialsweep.encoder.loading import keep_layers, most_tokens, quiet
 from dialsweep.messages.errors import InputError
 from dialsweep.storage.files import cache_folder, fingerprint, new_folder
 
-VERSION = 2
+VERSION = 3
 """Raise this when `_inspect` stores other facts or another tokenizer for the same files."""
 
 SPEAKER_TOKENS = {"[USR]": "user", "[SYS]": "system"}
@@ -186,6 +186,8 @@ def _tokenizer_facts(tokenizer: Any, folder: Path) -> Json:
         raise InputError(f"{folder} has no [CLS] or no [MASK] token. {_CHOOSE_ANOTHER}")
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError(f"a {type(tokenizer).__name__} finds no vocabulary there")
+    if {each.name for each in _vocabulary_files(folder)} == {"vocab.json"}:
+        raise ValueError("without merges.txt it would split every word into letters")
     facts = {
         "tokens": len(tokenizer),
         "ordinary_tokens": len(tokenizer) - len(tokenizer.get_added_vocab()),

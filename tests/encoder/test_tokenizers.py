@@ -1,7 +1,10 @@
 """A tokenizer that cannot reach its own vocabulary gets a warning, and advice that works."""
 
+import json
+
 import pytest
-from transformers import RobertaTokenizer
+
+from dialsweep.messages.errors import InputError
 
 PLAIN = ["table", "film", "ticket", "##s", "##ing", "7", "?"]
 
@@ -40,12 +43,12 @@ def test_pieces_that_chinese_bert_never_produces_get_no_warning(model):
     assert model.warnings() == []
 
 
-@pytest.mark.parametrize("has_merges", [True, False])
-def test_a_byte_level_tokenizer_without_its_merges_gets_a_warning(model, has_merges):
-    merges = [("Ġ", "a"), ("Ġa", "t"), ("Ġ", "t"), ("Ġt", "o")]
-    tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *"Ġatousermy", *map("".join, merges)]
-    vocabulary = {token: number for number, token in enumerate(tokens)}
-    RobertaTokenizer(vocabulary, merges if has_merges else []).save_pretrained(model.folder)
-    assert ["files are whole" in each for each in model.warnings()] == (
-        [] if has_merges else [True]
-    )
+def test_a_byte_level_tokenizer_without_its_merges_is_refused(model):
+    tokens = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *"Ġatousermy", "Ġa", "Ġat"]
+    (model.folder / "tokenizer.json").unlink()
+    (model.folder / "tokenizer_config.json").write_text('{"tokenizer_class": "RobertaTokenizer"}')
+    (model.folder / "vocab.json").write_text(json.dumps({k: n for n, k in enumerate(tokens)}))
+    with pytest.raises(InputError, match=r"vocab\.json.* cannot be used"):
+        model.warnings()
+    (model.folder / "merges.txt").write_text("#version: 0.2\nĠ a\nĠa t\n", "utf-8")
+    assert model.warnings() == []
