@@ -18,12 +18,13 @@ from dialsweep.api import open_space
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.data.sets import Sets
 from dialsweep.models import rejection
-from dialsweep.models.calibration import calibration_error, outcomes
 from dialsweep.models.packaging import write_model
 from dialsweep.models.running import Runner
 from dialsweep.models.saving import open_model
 from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.serving.standalone import softmax
+from dialsweep.stages.calibration import calibration_error
+from dialsweep.training.evaluation import judge
 
 
 def read(source: str) -> list[Dialogue]:
@@ -47,7 +48,7 @@ def scores(runner: Runner, dialogues: list[Dialogue]) -> Json:
     if not model.turn_head.single:
         return found
     top = softmax(np.concatenate([each.logits[0] for each in readings])).max(axis=1)
-    results = [each for reading in readings for each in outcomes(model, reading)]
+    results = list(judge(model, (each.output for each in readings)).outcomes())
     inside = [each for each, kept in zip(results, is_inside, strict=True) if kept]
     return found | {
         "auroc_of_top_probability": roc_auc_score(~is_inside, -top),

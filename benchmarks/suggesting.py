@@ -16,7 +16,7 @@ from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.models.running import Runner
 from dialsweep.models.suggesting import suggestions
 from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
-from dialsweep.training.evaluation import evaluate
+from dialsweep.training.evaluation import predict
 from dialsweep.training.hardware import torch_resources
 
 COUNTS = (50, 100, 200)
@@ -49,7 +49,9 @@ def _trained(shift: str, seed: int, target: Path | None) -> tuple[Runner, Json]:
         }
     )
     (model,) = checkpoints(recipe, ready.inputs())
-    scores = {key: evaluate(model, ready.shards[key].open()).score("f1") for key in ("dev", "test")}
+    scores = {
+        key: predict(model, ready.shards[key].open()).tally().score("f1") for key in ("dev", "test")
+    }
     return Runner(model, ready.base.tokenizer), scores
 
 

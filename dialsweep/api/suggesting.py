@@ -35,7 +35,7 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
             f"The sweep in {folder} has no data.unlabeled to choose turns from. "
             "Add the new domain's dialogues under that key, and run it in a new folder."
         )
-    sets, runner = Sets(config.data), Runner(model, tokenizer)
+    sets, runner = Sets(config.data, config.wanted_folds), Runner(model, tokenizer)
     chosen = suggestions(runner, sets.unlabeled or (), sets.train, sets.target or (), count)
     if not chosen:
         raise InputError(

@@ -111,6 +111,9 @@ class Config(Recipe):
         """Every key that shapes the training, as a config file has it."""
         own_blocks = {"sweep", "distill", "plugins"}
         tree = _without_unused(self.model_dump(mode="json", exclude=own_blocks))
+        for key in ("adapt", "folds", "refit"):  # most configs have no use for these
+            if getattr(self, key) == Recipe.model_fields[key].default:
+                del tree[key]
         if self.plugins:
             tree = {"plugins": list(self.plugins)} | tree
         if self.distill.enabled:

@@ -24,8 +24,8 @@ def _check(config: Config, overrides: Json, entry: str, origin: Origin) -> None:
     for key, value in trees.leaves(overrides):
         if not f"{key}.".startswith(_MAY_CHANGE):
             problem = (
-                f"{key} cannot be changed here. Give `seed`, or keys under model, pretrain and "
-                "train, such as train.lr."
+                f"{key} cannot be changed here. Give `seed`, or keys under model, pretrain, "
+                "train and adapt, such as train.lr."
             )
             raise origin.refuse(entry, problem)
         if is_distribution(value):

@@ -11,7 +11,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.data.sets import SET_KEYS
 from dialsweep.readers import is_path
 
-SEARCHED_BLOCKS = ("model.", "pretrain.", "train.")
+SEARCHED_BLOCKS = ("model.", "pretrain.", "train.", "adapt.")
 """The blocks whose keys may be distributions."""
 _NAMED_OVERRIDES = ("sweep.rows", "distill.students")
 _LISTED_OVERRIDES = ("sweep.start_with", "distill.teachers")

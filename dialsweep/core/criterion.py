@@ -1,6 +1,6 @@
 """The one rule that gives a run its score and says which of two runs is better."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ class Criterion:
 
     With `choose_by: unlabeled` the score is measured on held-out dialogues of the old domain. No
     rule that reads predictions for the new domain has chosen better on shifts that it was not
-    picked on, which `benchmarks.choosing` measures. That score says little about the F1 in the new
+    picked on. That score says little about the F1 in the new
     domain, so it is never called one.
     """
 
@@ -31,6 +31,8 @@ class Criterion:
         """What a score is called on screen."""
         if self.choose_by == "unlabeled":
             return "old-domain score"
+        if self.choose_by == "target":
+            return f"cross-validated {METRIC_NAMES[self.metric]}"
         return f"dev {METRIC_NAMES[self.metric]}"
 
     @property
@@ -41,18 +43,24 @@ class Criterion:
                 "How well a run labels held-out dialogues of the old domain. It ranks the runs, "
                 "and does not say how well they do in the new domain, which is usually far worse."
             )
+        where = "on the dev set"
+        if self.choose_by == "target":
+            where = "on the new domain's labels, each part scored by a model that learnt the others"
         return (
-            f"The {METRIC_NAMES[self.metric]} on the dev set. The search chose by it, so the "
-            "winner's is a little too high."
+            f"The {METRIC_NAMES[self.metric]} {where}. The search chose by it, so the winner's is "
+            "a little too high."
         )
 
     def score(self, measurements: Mapping[str, float]) -> float:
         """The score of one evaluation, from everything that was measured at it."""
         return measurements[self.metric]
 
+    def of_run(self, scores: Sequence[float]) -> float:
+        """A run's score: that of its best evaluation or, for folds, of them all together."""
+        return scores[-1] if self.choose_by == "target" else self.best(scores)
+
     @staticmethod
     def best(scores: Iterable[float]) -> float:
-        """The score of a run, which is that of its best evaluation."""
         return max(scores)
 
     @staticmethod

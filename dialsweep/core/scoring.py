@@ -98,20 +98,26 @@ class Tally:
     def _names(self) -> list[str]:
         return [self.breakdown.name(*kind) for kind in self.kinds]
 
-    def _sum_by(
-        self, keys: list[str], weights: NDArray[np.int64] | None = None
-    ) -> tuple[list[str], NDArray[np.int64]]:
+    def _sum_by(self, keys: list[str]) -> tuple[list[str], NDArray[np.int64]]:
         names = sorted(set(keys))
         index = np.searchsorted(names, keys)[self.rows[:, 1]]
-        cells = self.rows[:, 2:]
-        if weights is not None:
-            cells = cells * weights[self.rows[:, 0], None]
-        sums = [np.bincount(index, column, len(names)) for column in cells.T]
+        sums = [np.bincount(index, column, len(names)) for column in self.rows[:, 2:].T]
         return names, np.stack(sums, axis=-1).astype(np.int64)
 
-    def score(self, metric: Metric, weights: NDArray[np.int64] | None = None) -> float:
-        """The metric, with each dialogue counted `weights` times."""
-        return float(score(self._sum_by(self._names(), weights)[1], metric))
+    def score(self, metric: Metric) -> float:
+        return float(score(self._sum_by(self._names())[1], metric))
+
+    def weighted_scores(self, metric: Metric, weights: NDArray[np.float32]) -> NDArray[np.float64]:
+        """The metric for each row of `weights`, which says how often each dialogue counts."""
+        names = self._names() if metric == "macro_f1" else [""] * len(self.kinds)
+        labels = np.unique(names, return_inverse=True)[1][self.rows[:, 1]]
+        own = (self.rows[labels == label] for label in np.unique(labels))
+        counts = [weights[:, rows[:, 0]] @ rows[:, 2:].astype(np.float32) for rows in own]
+        return (
+            score(np.stack(counts, axis=1).astype(float), metric)
+            if counts
+            else np.zeros(len(weights))
+        )
 
     def scores(self) -> dict[str, float]:
         overall = _rates(self.rows[:, 2:].sum(axis=0)) | {"macro_f1": self.score("macro_f1")}

@@ -34,16 +34,23 @@ def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
     found, sets = profiles(recipe, prepared), prepared.sets
     known = sum((Counter(found[key].labels) for key in TRAINED_KEYS if key in found), Counter())
     yield from sets.warnings
+    if sets.folds.count:  # the target set stands in for dev
+        del found["dev"]
     for key, each in found.items():
         lines = chain(
             _unused_labels(key, each, recipe, prepared),
             _missed_spans(key, each, recipe, prepared),
-            _poor_scores(key, each, known, prepared),
+            _poor_scores(
+                key,
+                each,
+                known + Counter(found["dev"].labels) if recipe.refit and "dev" in found else known,
+                prepared,
+            ),
         )
         yield from (f"data.{key}: {line}" for line in lines)
     yield from _label_slips(known, recipe, prepared)
     yield from _left_out(sets)
-    if not sets.unlabeled and recipe.train.losses.reads_unlabeled:
+    if not sets.unlabeled and any(each.reads_unlabeled for each in recipe.losses.values()):
         yield "there is no data.unlabeled, so DAL and MLM read data.train."
     if not prepared.base.is_fast:
         yield f"{recipe.model.encoder} has no fast path. It trains on the plain, padded one."

@@ -11,7 +11,7 @@ from dialsweep.data.encoders import BaseEncoder
 from dialsweep.data.reject_limit import check_reject_limit
 from dialsweep.data.sets import DataSettings, Sets, key_of_test
 from dialsweep.data.sharding import Shards, make_shards, make_word_shards
-from dialsweep.messages.errors import InputError
+from dialsweep.messages.errors import InputError, suggest
 from dialsweep.readers import MAX_LABELS
 from dialsweep.settings.recipe import PhraseSource, Recipe, SampleSettings
 from dialsweep.storage.location import Location
@@ -81,7 +81,7 @@ class Preparer:
     def __init__(self, storage: Location | None = None) -> None:
         self._storage = storage
         self._shards: dict[tuple[object, ...], Shards] = {}
-        self._sets: dict[str, Sets] = {}
+        self._sets: dict[tuple[str, int], Sets] = {}
         self._checked: set[tuple[object, ...]] = set()
         self._split_words = cache(partial(make_word_shards, storage=storage))
         self._subset = cache(_subset)
@@ -93,10 +93,15 @@ class Preparer:
                 "`choose_by: unlabeled` is for a new domain of which there are only raw dialogues. "
                 "Give them as data.unlabeled, or choose by `dev`."
             )
+        if recipe.choose_by == "target" and (data.dev or not data.target):
+            raise InputError(
+                "`choose_by: target` cross-validates data.target, and takes no data.dev. Give all "
+                "the new domain's labels as data.target, or choose by `dev`."
+            )
         base = usable_encoder(recipe)
-        name = data.model_dump_json(exclude=set(SampleSettings.model_fields))
+        name = data.model_dump_json(exclude=set(SampleSettings.model_fields)), recipe.wanted_folds
         if name not in self._sets:
-            self._sets[name] = Sets(data)
+            self._sets[name] = Sets(data, recipe.wanted_folds)
         sets, tokenize = self._sets[name], partial(self._tokenize, recipe, base)
         shards = {
             key: tokenize(dialogue_set, may_stream=key == "unlabeled")
@@ -107,7 +112,8 @@ class Preparer:
             shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source, may_stream=True)
             key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
         prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
-        asked = (name, recipe.task, recipe.choose_by, recipe.model.labels, recipe.model.reject)
+        keys = recipe.model.model_dump_json(include={"labels", "reject", "keep_labels"})
+        asked = name, recipe.task, recipe.choose_by, recipe.refit, keys
         if labeled and asked not in self._checked:
             _check_labels(recipe, prepared)
             if recipe.model.reject:
@@ -140,6 +146,11 @@ def _check_labels(recipe: Recipe, prepared: Prepared) -> None:
     labels = prepared.labels(recipe.task)
     if not labels.acts and not labels.spans:
         raise InputError(f"data.train has no labels. Task {recipe.task} needs {task.needs}.")
+    known = {name.casefold(): name for name in (*labels.acts, *labels.spans)}
+    for name in recipe.model.keep_labels or ():
+        if name.casefold() not in known:
+            problem = f"no labelled {sets.nouns.turn} has {name!r}. {suggest(name, known.values())}"
+            raise InputError(f"model.keep_labels: {problem}")
     if (count := max(len(labels.acts), len(labels.spans))) > MAX_LABELS:
         raise InputError(
             f"data.train has {count} different labels, and the limit is {MAX_LABELS}. "

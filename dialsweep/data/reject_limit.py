@@ -20,7 +20,7 @@ def wrongly_rejected(recipe: Recipe) -> float:
 
 def is_set_on_dev(recipe: Recipe, data: DataSettings) -> bool:
     """A limit from the old domain alone rejects 14 to 55% of a new domain's turns, for 5%."""
-    return bool(data.dev) and recipe.choose_by == "dev"
+    return bool(data.dev) and recipe.choose_by == "dev" and not recipe.refit
 
 
 def check_reject_limit(recipe: Recipe, data: DataSettings, sets: Sets, labels: Labels) -> None:
@@ -29,7 +29,7 @@ def check_reject_limit(recipe: Recipe, data: DataSettings, sets: Sets, labels: L
         place = "data.dev has"
         turns = (turn for each in sets.dev for turn in each.turns if turn.acts)
     else:
-        place = "without a dev set, a fifth of data.unlabeled sets it, which has"
+        place = "without a held-out dev set, a fifth of data.unlabeled sets it, which has"
         held_out = islice(sets.unlabeled or (), 0, None, HELD_OUT_EVERY)
         turns = (turn for each in held_out for turn in each.turns)
     # Even the farthest of n turns is exceeded by one new turn in n + 1.
@@ -39,5 +39,5 @@ def check_reject_limit(recipe: Recipe, data: DataSettings, sets: Sets, labels: L
         raise InputError(
             f"model.reject needs {needed} turns of the domain that the model will serve, to set a "
             f"limit that wrongly rejects at most {100 * share:g}% there, and {place} {found}. Give "
-            "more of that domain as data.dev or data.unlabeled, or set model.reject to false."
+            "more of that domain as data.unlabeled, or set model.reject to false."
         )

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field
 from dialsweep.core.dialogue import Dialogue, Turn
 from dialsweep.data.copies import Originals, Wordings, wording, wordings
 from dialsweep.data.dialogue_set import DialogueSet, acts_of, text_key
+from dialsweep.data.folds import Folds, make_folds
 from dialsweep.data.label_names import Label, Spellings, folded, labels_of
 from dialsweep.data.nouns import nouns_for
 from dialsweep.data.places import quoted
@@ -69,8 +70,10 @@ class Sets:
     left out. So every label that the user gave for training is learnt, whatever the test set holds.
     """
 
-    def __init__(self, data: DataSettings) -> None:
+    def __init__(self, data: DataSettings, folds: int = 0) -> None:
+        """With `folds` the target set is cross-validated, and stands in for dev."""
         self._data = data
+        self._suggested: list[int] = []
         self.label_separator = data.label_separator
         self.found: list[str] = []
         """How the readers understood each file."""
@@ -89,26 +92,27 @@ class Sets:
                 f"data.target: {', '.join(data.target)} has no labels yet. Fill in the "
                 f"{self.nouns.label}s of some rows. A `guess` is never read."
             )
-        if not data.dev:
+        if not (data.dev or folds):
             read["train"], read["dev"] = self._hold_out(read["train"])
         trained = {key: read[key] for key in TRAINED_KEYS if key in read}
-        self.dev = self._unseen("dev", read["dev"], trained)
+        self.dev = read["target"] if folds else self._unseen("dev", read["dev"], trained)
         self.tests = {
             name: self._unseen(key, read[key], trained | {"dev": self.dev})
             for name, key in zip(data.test, map(key_of_test, data.test), strict=True)
         }
         scored = Originals(chain(self.dev, *self.tests.values()))
         for key, dialogue_set in trained.items():
-            if dialogue_set.counts["unlabeled_dialogues"]:
+            if dialogue_set.counts["unlabeled_dialogues"] and dialogue_set is not self.dev:
                 trained[key] = DialogueSet(self._unscored(key, dialogue_set, scored))
         self.train, self.target = trained["train"], trained.get("target")
+        self.folds = self._make_folds(folds) if folds else Folds()
         raw = None
         if data.unlabeled:
             raw = DialogueSet(self._unscored("unlabeled", self._read("unlabeled"), scored))
             if not raw.counts["dialogues"]:
                 raise InputError(
-                    "data.unlabeled: all of it is in the dev or test set, which training must not "
-                    "read. Give other text, or remove the key."
+                    "data.unlabeled: all of it is in sets that are scored, so training must not "
+                    "read it. Give other text, or remove the key."
                 )
         self.unlabeled_with_predicates = raw
         """The dialogues of `unlabeled` with their predicates' spans, for trained runs to label."""
@@ -120,23 +124,39 @@ class Sets:
     def _read(self, key: str, known_acts: Collection[str] = ()) -> Iterator[Dialogue]:
         notes, sources = Notes(), self._data.sources[key]
         labels = key != "unlabeled"
-        dialogues = (
-            read_dialogues(each, self._data, labels=labels, notes=notes, known_acts=known_acts)
-            for each in sources
-        )
+        number, was_suggested = 0, False
         try:
-            yield from counting(chain.from_iterable(dialogues), f"Reading data.{key}")
+            for source in sources:
+                notes.suggested = False
+                read = read_dialogues(
+                    source, self._data, labels=labels, notes=notes, known_acts=known_acts
+                )
+                first = number
+                for number, dialogue in enumerate(counting(read, f"Reading data.{key}"), first + 1):  # noqa: B007
+                    yield dialogue
+                was_suggested |= notes.suggested
+                if notes.suggested and key == "target":
+                    self._suggested += range(first, number)
         except UnknownSpeakers as error:
             raise InputError(f"data.{key}: {_in_all_sets(error, self._data)}") from None
         except InputError as error:
             raise InputError(f"data.{key}: {error}") from None
-        if notes.suggested and key not in (*TRAINED_KEYS, "unlabeled"):
+        if was_suggested and key not in (*TRAINED_KEYS, "unlabeled"):
             raise InputError(
                 f"data.{key}: {', '.join(sources)} was written by `suggest`, which picks the "
                 "hardest turns, so a score on it would mislead. Give it as data.target."
             )
         self.found += notes.found
         self.warnings += [f"data.{key}: {warning}" for warning in notes.warnings]
+
+    def _make_folds(self, count: int) -> Folds:
+        folds = make_folds(self.dev, self.train, count)
+        if folds.count < 2:
+            raise InputError(
+                f"data.target has too few {self.nouns.dialogue}s to hold some out in turn. Label "
+                "more, or remove `choose_by: target` to train on them without scoring them."
+            )
+        return folds.model_copy(update={"suggested": self._suggested})
 
     def _hold_out(self, train: DialogueSet) -> tuple[DialogueSet, DialogueSet]:
         """Takes dialogues in the order of their hashes, but never the last one with some label."""
@@ -211,9 +231,9 @@ class Sets:
         """The dialogues that pretraining reads.
 
         The target set counts only where there is no unlabelled set, so that labelling more turns
-        does not outdate a stored pretraining.
+        does not outdate a stored pretraining. It never counts where it is cross-validated.
         """
-        labeled = chain(self.train, () if self.unlabeled else self.target or ())
+        labeled = chain(self.train, () if self.unlabeled or self.folds.count else self.target or ())
         return DialogueSet(chain(map(Dialogue.without_labels, labeled), self.unlabeled or ()))
 
 

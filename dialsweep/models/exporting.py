@@ -101,7 +101,7 @@ def _lower_cased(dialogue: Dialogue) -> Dialogue:
 def swept_sets(record: Record, config: Config, keys: list[str]) -> Sets:
     """Reads the config's data. Raises `InputError` unless the sets of `keys` are the sweep's."""
     unread: Json = {} if "unlabeled" in keys else {"unlabeled": None, "test": {}}
-    sets = Sets(config.data.model_copy(update=unread))
+    sets = Sets(config.data.model_copy(update=unread), config.wanted_folds)
     for key in filter(sets.named.__contains__, keys):
         seen = " ".join(v for name, v in record.contents.items() if name.endswith(f"data.{key}"))
         if sets.named[key].fingerprint not in seen:

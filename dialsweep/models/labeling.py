@@ -47,10 +47,11 @@ def _extra_fields(model: Model, reading: Reading, probabilities: bool) -> Iterat
     head = model.turn_head
     distances = model.scope(reading.vectors).tolist() if model.scope else None
     for index, row in enumerate(reading.batch.rows):
-        is_cut = head and row.turn_length + 2 > model.framing.max_length
-        fields: Json = {standalone.TRUNCATED: True} if is_cut else {}
+        fields: Json = {}
         if probabilities and head:
             logits = reading.logits[model.heads.index(head)][index]
             shares = standalone.label_probabilities(logits, head.single)
             fields |= standalone.probability_fields(head.labels, shares)
+        if head and row.turn_length + 2 > model.framing.max_length:
+            fields[standalone.TRUNCATED] = True
         yield fields | (standalone.scope_fields(distances[index]) if distances else {})

@@ -23,7 +23,6 @@ from dialsweep.data.sets import Sets
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import counting, say
 from dialsweep.models import rejection
-from dialsweep.models.calibration import calibration_error, fit_calibration, outcomes
 from dialsweep.models.onnx_folder import ONNX_FILES, write_onnx
 from dialsweep.models.onnx_graph import require_exporter
 from dialsweep.models.running import Reading, Runner
@@ -37,9 +36,11 @@ from dialsweep.models.saving import (
 )
 from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.serving import standalone
+from dialsweep.stages.calibration import calibration_error, fit_calibration
 from dialsweep.storage.replacing import check_free, recover, replacing
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
+from dialsweep.training.evaluation import judge
 
 MOST_TURNS = 10_000
 """How much of each set an export reads. Of a larger one it takes a random sample of dialogues."""
@@ -91,7 +92,7 @@ def write_model(
     """
     runner, dev = Runner(model, tokenizer), _sample(sets.dev) if sets else []
     readings = list(runner.read(counting(dev, "Reading dev"), labeled=True))
-    facts = _calibrate(model, readings)
+    facts = {} if config.is_refitted else _calibrate(model, readings)  # it has learnt these turns
     if sets and config.model.reject:
         facts |= _fit_rejection(runner, config, sets, readings)
     parts = ["model", "onnx", *(["configs"] if configs else [])]
@@ -177,7 +178,7 @@ def _sample(dialogue_set: DialogueSet) -> list[Dialogue]:
 
 
 def _calibrate(model: Model, dev: list[Reading]) -> Json:
-    results = [each for reading in dev for each in outcomes(model, reading)]
+    results = list(judge(model, (each.output for each in dev)).outcomes())
     if model.calibration or not results:
         return {}
     model.calibration = fit_calibration(results)

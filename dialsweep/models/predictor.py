@@ -10,19 +10,18 @@ import numpy as np
 
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.core.scoring import Tally
-from dialsweep.data.label_names import Spellings
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import say, warn
 from dialsweep.models import rejection
-from dialsweep.models.calibration import Outcome, calibration_error, outcomes
 from dialsweep.models.csv_output import write_csv
 from dialsweep.models.labeling import label_turns
 from dialsweep.models.running import Reading, Runner, chunks
 from dialsweep.readers import Notes, ReadOptions, is_frame, parse_dialogue, read_dialogues
 from dialsweep.serving import standalone
+from dialsweep.stages.calibration import calibration_error
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
-from dialsweep.training.evaluation import Output, decode, tally
+from dialsweep.training.evaluation import Output, decode, judge
 
 Dialogues = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any]
 """A path or a corpus name, a DataFrame, or one or more dialogues as dicts."""
@@ -47,8 +46,7 @@ class Predictor:
 
     def read(self, data: Dialogues, *, labels: bool = True) -> Iterator[Dialogue]:
         """The dialogues in `data`. Without `labels` they keep the user's other fields instead."""
-        dialogues, known = self._read(data, labels, Notes()), self._model.labels
-        return map(Spellings(known.acts, known.spans).respell, dialogues) if labels else dialogues
+        return self._read(data, labels, Notes())
 
     def _read_source(self, source: Any, labels: bool, notes: Notes) -> Iterator[Dialogue]:
         try:
@@ -145,18 +143,17 @@ class Predictor:
         `out_of_scope`. Rejecting changes none of the other scores.
         """
         model = self._model
-        results: list[Outcome] = []
         distances: list[float] = []
         is_inside: list[bool] = []
 
         def noted(reading: Reading) -> Output:
-            results.extend(outcomes(model, reading))
             if model.scope:
                 distances.extend(model.scope(reading.vectors).tolist())
                 is_inside.extend(rejection.in_scope(model, reading))
             return reading.output
 
-        counts = tally(model, map(noted, self._runner.read(self.read(data), labeled=True)))
+        predictions = judge(model, map(noted, self._runner.read(self.read(data), labeled=True)))
+        counts, results = predictions.tally(), list(predictions.outcomes())
         if not counts.dialogues:
             place = os.fspath(data) if isinstance(data, str | os.PathLike) else "The data"
             raise InputError(

@@ -13,6 +13,7 @@ from torch.nn import functional
 from dialsweep.batches.batch import Batch, batches_of
 from dialsweep.batches.shards import Corpus
 from dialsweep.core.dialogue import Dialogue
+from dialsweep.data.label_names import Spellings
 from dialsweep.data.places import SHOWN, misaligned_spans, span_places, with_places
 from dialsweep.data.profile import miss_lines
 from dialsweep.data.tokenizing import ShardEncoder
@@ -67,6 +68,9 @@ class Runner:
 
     def read(self, dialogues: Iterable[Dialogue], *, labeled: bool) -> Iterator[Reading]:
         """A row's `dialogue` counts from the first of `dialogues`."""
+        if labeled:  # a stored model may spell its labels in another case
+            labels = self.model.labels
+            dialogues = map(Spellings(labels.acts, labels.spans).respell, dialogues)
         number = 0
         for chunk in chunks(dialogues):
             corpus = Corpus([self.encoder(chunk, number)])

@@ -66,7 +66,6 @@ def save_description(model: Model, options: ReadOptions, folder: Path) -> None:
     content = {
         "format": FORMAT,
         **description,
-        "calibration": model.calibration,
         "has_scope": bool(model.scope),
         "reading": options.model_dump(mode="json", include=set(ReadOptions.model_fields)),
     }
@@ -148,7 +147,6 @@ def open_model(folder: Path) -> tuple[Model, ReadOptions]:
         model = Model.from_description(description, transformer)
         options = ReadOptions(**description["reading"])
     load_weights(_head_weights(model), load_tensors(Location(str(folder / HEADS)))[0])
-    model.calibration = description.get("calibration", {})
     if description.get("has_scope"):
         model.scope = Scope.from_tensors(load_tensors(Location(str(folder / SCOPE)))[0])
     return model.to(best_device()), options

@@ -8,6 +8,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.record.model import (
     BaselineComparison,
     Confirmation,
+    Estimate,
     Evaluation,
     Record,
     Result,
@@ -66,7 +67,10 @@ class Ledger:
             self._change(results=(*record.results, entry))
         elif entry.phase == "search":
             self._change(
-                trials=(*record.trials, entry), confirmation=None, baseline_comparison=None
+                trials=(*record.trials, entry),
+                confirmation=None,
+                baseline_comparison=None,
+                estimate=None,
             )
         else:
             self._change(reruns=(*record.reruns, entry))
@@ -82,7 +86,7 @@ class Ledger:
         self._change({name: {"step": step, "steps": steps, "seconds": seconds}})
 
     def evaluated(
-        self, name: str, history: Sequence[Json], weights: str, labels: Json, *, stop: bool
+        self, name: str, history: Sequence[Json], weights: str | None, labels: Json, *, stop: bool
     ) -> None:
         """A job that lost its checkpoint repeats evaluations. Its later ones stand meanwhile."""
         later = self._record.entries[name].evaluations[len(history) :]
@@ -131,10 +135,18 @@ class Ledger:
             self._commit(test_readings=(*self._record.test_readings, choice))
 
     def closed(
-        self, confirmation: Confirmation | None, comparison: BaselineComparison | None
+        self,
+        confirmation: Confirmation | None,
+        comparison: BaselineComparison | None,
+        estimate: Estimate | None = None,
     ) -> None:
         state = "finished" if self._record.ranked() else "failed"
-        self._commit(state=state, confirmation=confirmation, baseline_comparison=comparison)
+        self._commit(
+            state=state,
+            confirmation=confirmation,
+            baseline_comparison=comparison,
+            estimate=estimate,
+        )
 
     def interrupted(self) -> None:
         self._commit(state="interrupted")

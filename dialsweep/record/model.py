@@ -31,6 +31,8 @@ class Evaluation(Frozen):
     losses: Mapping[str, float]
     step: int
     seconds: float
+    is_fold: bool = False
+    """Whether its scores are those of all the folds so far, and so replace the earlier ones."""
 
 
 class Entry(Frozen):
@@ -65,10 +67,12 @@ class Entry(Frozen):
 
     @property
     def score(self) -> float | None:
-        return Criterion.best(self.scores) if self.evaluations else None
+        return self.best_evaluation.score if self.evaluations else None
 
     @property
     def best_evaluation(self) -> Evaluation:
+        if self.evaluations[-1].is_fold:
+            return self.evaluations[-1]
         return Criterion.ranked(self.evaluations, lambda each: each.score)[0]
 
     @property
@@ -177,6 +181,22 @@ class BaselineComparison(Frozen):
     """Whether the model also tags spans, which the baseline cannot, and which are left out."""
 
 
+class Estimate(Frozen):
+    """The exported model's score in the new domain, from turns that its trial had not learnt."""
+
+    by: Literal["cross-validation", "dev"]
+    score: float
+    """By the sweep's metric, less what the winner gained by being the best of several."""
+    interval: tuple[float, float]
+    """It holds the true score 95 times in 100."""
+    macro_f1: float
+    turns: int
+    dialogues: int
+    """How many turns and dialogues it rests on."""
+    never_held_out: int
+    """How many labelled turns had to stay in training, such as a label's only examples."""
+
+
 class LossWords(Frozen):
     """Kept in the record, so that a report can explain a plug-in's loss without importing it."""
 
@@ -218,6 +238,8 @@ class Record(Frozen):
     task: str = ""
     metric: str = "f1"
     choose_by: str = "dev"
+    refits: bool = False
+    """Whether the model to export learns every label, in a job of its own after the search."""
     search: str = "tpe"
     dimensions: Mapping[str, Dimension] = Field(default_factory=dict)
     losses: Mapping[str, LossWords] = Field(default_factory=dict)
@@ -244,6 +266,7 @@ class Record(Frozen):
     results: tuple[Result, ...] = ()
     confirmation: Confirmation | None = None
     baseline_comparison: BaselineComparison | None = None
+    estimate: Estimate | None = None
     test_readings: tuple[str, ...] = ()
     """Names each choice of a winner and students that has been scored on the test set."""
 
@@ -292,4 +315,4 @@ class Record(Frozen):
 def best_first(runs: tuple[Run, ...]) -> list[Run]:
     """The complete runs, in the criterion's order."""
     complete = (run for run in runs if run.state == "complete")
-    return Criterion.ranked(complete, lambda run: Criterion.best(run.scores))
+    return Criterion.ranked(complete, lambda run: run.best_evaluation.score)

@@ -1,5 +1,6 @@
 """The models that a sweep has to offer, and the baselines that they are compared with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dialsweep.core.criterion import Criterion
@@ -9,13 +10,18 @@ from dialsweep.settings.distill import WINNER
 
 @dataclass(frozen=True)
 class Offer:
-    """A trained model: the winner's best run, a student or a baseline."""
+    """A trained model: the winner, a student or a baseline."""
 
     name: str
     entry: Run | Result
     score: float | None
-    """By the sweep's criterion. A baseline has none."""
-    dev: float
+    """By the sweep's criterion. A baseline has none, and nor has a refitted sweep's student."""
+    scores: Mapping[str, float]
+    """Those on turns that it had not learnt. It is empty where there are no such turns."""
+    dev: float | None
+    """The sweep's metric among `scores`. For a refitted winner it is the record's estimate."""
+    agreement: float | None
+    """For a refitted sweep's student, its F1 against the winner's labels for raw turns."""
     measurement: Result | None
     """The job that timed the model, and read the test set if that was allowed."""
     test: float | None
@@ -29,11 +35,12 @@ def _offer(record: Record, name: str, entry: Run | Result) -> Offer:
     measurement = next((m for m in measurements if m.needs.get("model") == entry.name), None)
     output = measurement.output if measurement else {}
     tests = (each[record.metric] for each in output.get("tests", {}).values())
-    scores = entry.best_evaluation.scores if entry.evaluations else entry.output["scores"]
-    sizes = output.get("ms"), output.get("mb")
-    return Offer(
-        name, entry, entry.score, scores[record.metric], measurement, next(tests, None), *sizes
-    )
+    agreement, sizes = entry.output.get("agreement"), (output.get("ms"), output.get("mb"))
+    scores = entry.output.get("scores", entry.best_evaluation.scores if entry.evaluations else {})
+    score, dev = entry.score if agreement is None else None, scores.get(record.metric)
+    if name == WINNER and record.estimate:
+        dev = record.estimate.score
+    return Offer(name, entry, score, scores, dev, agreement, measurement, next(tests, None), *sizes)
 
 
 def _complete(record: Record, role: str) -> list[Result]:
@@ -46,7 +53,10 @@ def _named(record: Record, role: str) -> list[Offer]:
 
 
 def models(record: Record, winner: Run | None = None) -> list[Offer]:
-    """The winner's model, and then the students."""
+    """The winner's model, and then the students. Where it is refitted, that must be complete."""
+    if record.refits:
+        named = sorted(_named(record, "model"), key=lambda each: each.name != WINNER)
+        return named if named and named[0].name == WINNER else []
     if (winner := winner or record.best) is None:
         return []
     run = record.best_run(winner.trial) or winner

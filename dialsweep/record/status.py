@@ -70,7 +70,10 @@ def _pretraining(result: Result) -> Json:
 
 
 def _model(offer: offers.Offer) -> Json:
-    return {key: getattr(offer, key) for key in ("name", "score", "dev", "test", "ms", "mb")}
+    return {
+        key: getattr(offer, key)
+        for key in ("name", "score", "dev", "test", "ms", "mb", "agreement")
+    }
 
 
 def _not_done(job: Result) -> str:
@@ -104,6 +107,7 @@ def status(record: Record) -> Json:
         "models": [_model(each) for each in offers.models(record)],
         "exported": exported and exported.name,
         "baseline_comparison": comparison and comparison.model_dump(mode="json"),
+        "estimate": record.estimate and record.estimate.model_dump(mode="json"),
         "findings": findings(record),
     }
     if is_grid:

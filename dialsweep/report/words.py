@@ -114,7 +114,12 @@ def behind_lines(record: Record, model: offers.Offer | None = None) -> list[str]
     if model is None or baseline is None or (is_over and not has_no_verdict(record)):
         return []
     ours = turn_label_score(record, model) if is_over and tags_spans(model) else model.dev
-    if ours is None or ours >= baseline.dev or (tags_spans(model) and not is_over):
+    if (
+        ours is None
+        or baseline.dev is None
+        or ours >= baseline.dev
+        or (tags_spans(model) and not is_over)
+    ):
         return []
     where = " in the old domain" * (record.choose_by != "dev")
     return [
@@ -243,7 +248,12 @@ def _against_baseline(record: Record, model: offers.Offer) -> tuple[list[str], b
     ours, theirs = (turn_label_score(record, each) for each in (model, baseline))
     scored_on = result.set if result else "dev" if model.test is None else "test"
     if ours is None or theirs is None:
-        if tags_spans(model) or record.choose_by != "dev":
+        if (
+            tags_spans(model)
+            or record.choose_by != "dev"
+            or model.dev is None
+            or baseline.dev is None
+        ):
             return [], False
         ours, theirs, scored_on = model.dev, baseline.dev, "dev"
     how = "below" if ours < theirs else "above" if ours > theirs else "the same as"

@@ -44,7 +44,7 @@ def reruns(record: Record, trial: Run, phase: Phase, seeds: int) -> list[Run]:
 def _scores(runs: Sequence[Run]) -> list[float]:
     """A seed that failed counts as 0: nobody wants a config that sometimes diverges."""
     ended = (run for run in runs if run.state != "running")
-    return [Criterion.best(run.scores) if run.state == "complete" else 0.0 for run in ended]
+    return [run.best_evaluation.score if run.state == "complete" else 0.0 for run in ended]
 
 
 def _clear_losers(arms: dict[int, list[Run]], seeds: int) -> set[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import special
 
 from dialsweep.core.scoring import Metric, Tally
@@ -11,17 +12,22 @@ from dialsweep.record.model import Verdict
 RESAMPLES = 1000
 
 
+def resampled_scores(
+    tallies: Sequence[Tally], metric: Metric, resamples: int = RESAMPLES
+) -> NDArray[np.float64]:
+    """[tallies, resamples]: their scores on the same draws, with replacement, of the dialogues."""
+    rng, size = np.random.default_rng(0), tallies[0].dialogues
+    draws = [np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(resamples)]
+    weights = np.array(draws, np.float32)
+    return np.array([each.weighted_scores(metric, weights) for each in tallies])
+
+
 def bootstrap_variance(
     winner: Sequence[Tally], default: Sequence[Tally], metric: Metric, resamples: int = RESAMPLES
 ) -> float:
     """The variance of the mean difference over other draws of the same number of dialogues."""
-    rng, size = np.random.default_rng(0), winner[0].dialogues
-    differences = []
-    for _ in range(resamples):
-        weights = np.bincount(rng.integers(size, size=size), minlength=size)
-        means = [np.mean([run.score(metric, weights) for run in arm]) for arm in (winner, default)]
-        differences.append(means[0] - means[1])
-    return float(np.var(differences, ddof=1))
+    ours, theirs = np.split(resampled_scores([*winner, *default], metric, resamples), [len(winner)])
+    return float(np.var(ours.mean(axis=0) - theirs.mean(axis=0), ddof=1))
 
 
 def interval(
@@ -39,11 +45,11 @@ def interval(
 
 def paired_interval(ours: Tally, theirs: Tally, metric: Metric) -> tuple[float, float]:
     """A 95% interval for the difference of two fixed models, over draws of the same dialogues."""
-    rng, size = np.random.default_rng(0), ours.dialogues
-    draws = (np.bincount(rng.integers(size, size=size), minlength=size) for _ in range(RESAMPLES))
-    differences = [ours.score(metric, each) - theirs.score(metric, each) for each in draws]
-    low, high = np.quantile(differences, [0.025, 0.975])
-    return float(low), float(high)
+    first, second = resampled_scores([ours, theirs], metric)
+    size, difference = max(ours.dialogues, 2), ours.score(metric) - theirs.score(metric)
+    # The bootstrap's own quantiles are too close together for a few dialogues.
+    half = special.stdtrit(size - 1, 0.975) * np.sqrt(np.var(first - second) * size / (size - 1))
+    return float(difference - half), float(difference + half)
 
 
 def verdict_of(bounds: tuple[float, float] | None) -> Verdict:

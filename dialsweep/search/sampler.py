@@ -18,7 +18,6 @@ from optuna.distributions import (
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Dimension, Record, Run
 from dialsweep.storage.files import fingerprint, write_file
@@ -65,7 +64,9 @@ def _frozen(record: Record, trial: Run, failed: TrialState) -> FrozenTrial:
     # A grid's row may search keys, or values, of its own.
     named = {key: _parameter(record, key, trial.params) for key in trial.params if not trial.row}
     state = failed if trial.state == "failed" else _STATES[trial.state]
-    best_so_far = {n: Criterion.best(trial.scores[:n]) for n in range(1, len(trial.scores) + 1)}
+    best_so_far = {
+        n: record.criterion.of_run(trial.scores[:n]) for n in range(1, len(trial.scores) + 1)
+    }
     return optuna.trial.create_trial(
         state=state,
         value=trial.score if trial.state == "complete" else None,

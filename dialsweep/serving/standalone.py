@@ -196,15 +196,13 @@ def label_probabilities(logits: Floats, single: bool) -> Floats:
     return softmax(logits) if single else np.exp(-np.logaddexp(0, -logits, dtype=np.float64))
 
 
-def choose_labels(
-    probabilities: Floats, single: bool, threshold: float, is_empty: bool
-) -> list[int]:
-    """One turn's labels: the most probable, or else all that pass the threshold."""
+def choose_labels(probabilities: Floats, rule: Json, is_empty: bool) -> list[int]:
+    """One turn's labels: all that pass the threshold, or else the most probable if it needs one."""
     if is_empty:
         return []
-    if single:
-        return [int(probabilities.argmax())]
-    return (probabilities > threshold).nonzero()[0].tolist()
+    passing = [] if rule["single"] else (probabilities > rule["threshold"]).nonzero()[0].tolist()
+    needs_one = rule["single"] or rule.get("at_least_one")
+    return passing or ([int(probabilities.argmax())] if needs_one else [])
 
 
 def _viterbi(logits: Floats) -> list[int]:
@@ -611,7 +609,7 @@ class Model:
         shares = label_probabilities(logits, head["single"])
         chosen = {
             head["labels"][index]: confidence(float(shares[index]), head["calibration"])
-            for index in choose_labels(shares, head["single"], head["threshold"], is_empty)
+            for index in choose_labels(shares, head, is_empty)
         }
         fields = {"acts": list(chosen), "confidence": chosen}
         return fields | probability_fields(head["labels"], shares) if with_probabilities else fields

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from dialsweep.settings import Count, Natural, Positive, Settings, Share
+from dialsweep.settings import Count, Natural, Positive, Settings, Share, listed
 
 
 class EncoderSettings(Settings):
@@ -26,6 +26,8 @@ class ModelSettings(EncoderSettings):
     context_turns: Literal["all"] | Natural = "all"
     pooling: Literal["cls", "turn_mean"] = "cls"
     labels: Literal["multi", "single"] = "multi"
+    keep_labels: Annotated[list[str], BeforeValidator(listed), Field(min_length=1)] | None = None
+    """The new domain's labels and slots. The model then gives no others."""
     threshold: Literal["dev"] | Share = 0.5
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     reject: bool | Annotated[Positive, Field(le=0.5)] = False
@@ -41,3 +43,8 @@ class ModelSettings(EncoderSettings):
                 "`context: pooled` needs a number of turns. Give context_turns one, such as 2."
             )
         return {"context_turns": 2} | given
+
+    @property
+    def first_threshold(self) -> float:
+        """The threshold until held-out turns have chosen one."""
+        return 0.5 if self.threshold == "dev" else self.threshold

@@ -21,6 +21,7 @@ from dialsweep.settings import (
 )
 from dialsweep.settings.losses import Losses, Objectives
 from dialsweep.settings.model import ModelSettings
+from dialsweep.settings.registry import LossSettings
 from dialsweep.settings.tasks import TASK_OUTLINES, TaskName
 
 Schedule = Literal["linear", "constant"]
@@ -71,6 +72,7 @@ class HeadWeights(Settings):
     A head's loss is a mean over its labels, so a head with many labels has small gradients and
     is drowned by the others. A weight of 1 multiplies that mean by the square root of the number
     of labels, since a plain sum drowns the others in turn. `mean` leaves the loss as it is.
+    On NLU++, intents and slots together score 80.0 so, 63.0 with `mean` and 78.1 with a sum.
     """
 
     model_config = ConfigDict(extra="allow")
@@ -97,6 +99,8 @@ class TrainSettings(Settings):
     batch_size: Count = 16
     micro_batch_size: Count = 32
     lr: Positive = 3e-5
+    head_lr: Positive | None = None
+    """The rate of the weights that no pretrained encoder has. None takes `lr`."""
     schedule: Schedule = "linear"
     warmup: Share = 0.0
     weight_decay: NonNegative = 0.01
@@ -124,6 +128,22 @@ class TrainSettings(Settings):
         return max(shares, default=0.0)
 
 
+class AdaptSettings(Switchable):
+    """`adapt`: a short second fine-tuning, the only one that reads `data.target`.
+
+    It starts from the run that `train` describes, which all trials with the same `train` share.
+    A key that is None takes its value under `train`.
+    """
+
+    steps: Count = 120
+    lr: Positive | None = None
+    head_lr: Positive | None = None
+    warmup: Share = 0.1
+    frozen_layers: Natural | None = None
+    target_share: Share = 0.5
+    losses: Losses = Losses()
+
+
 class SampleSettings(Settings):
     """The keys under `data` that limit how much of a set a run uses."""
 
@@ -145,11 +165,53 @@ class Recipe(Settings):
     seed: Seed = 0
     threads: Count | None = None
     metric: Metric = "f1"
-    choose_by: Literal["dev", "unlabeled"] = "dev"
+    choose_by: Literal["dev", "target", "unlabeled"] = "dev"
+    folds: Annotated[Count, Field(ge=2, le=20)] = 4
+    """With `choose_by: target`, the number of parts that are held out in turn."""
+    refit: bool = False
+    """Whether the model to export is trained once more, on the dev set too."""
     data: SampleSettings = SampleSettings()
     model: ModelSettings = ModelSettings()
     pretrain: PretrainSettings = PretrainSettings(enabled=False)
     train: TrainSettings = TrainSettings()
+    adapt: AdaptSettings = AdaptSettings(enabled=False)
+
+    @property
+    def adapting(self) -> TrainSettings:
+        """The settings of adapting, in the form of those of fine-tuning."""
+        own = {key: value for key, value in self.adapt if value is not None}
+        shared = own.keys() & TrainSettings.model_fields.keys()
+        return self.train.model_copy(update={key: own[key] for key in shared})
+
+    @property
+    def losses(self) -> dict[str, LossSettings]:
+        """Every loss that is on, in any stage, by its dotted key."""
+        blocks = {
+            "pretrain.objectives": self.pretrain.enabled and self.pretrain.objectives,
+            "train.losses": self.train.losses,
+            "adapt.losses": self.adapt.enabled and self.adapt.losses,
+        }
+        return {
+            f"{key}.{name}": loss
+            for key, block in blocks.items()
+            if block
+            for name, loss in block.enabled().items()
+        }
+
+    @property
+    def wanted_folds(self) -> int:
+        """0 unless the config is cross-validated. A small target set may fill fewer."""
+        return self.folds if self.choose_by == "target" else 0
+
+    @property
+    def evaluations(self) -> int:
+        """How often a trial is scored. Under cross-validation, that is after each fold."""
+        return self.wanted_folds or (1 if self.adapt.enabled else self.train.evaluations)
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether the model to export also learns the turns that its trial was scored on."""
+        return self.refit or self.choose_by == "target"
 
     @property
     def criterion(self) -> Criterion:
@@ -169,8 +231,7 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _losses_suit_the_task(self) -> Self:
-        objectives = self.pretrain.objectives.enabled() if self.pretrain.enabled else {}
-        for loss in (*self.train.losses.enabled().values(), *objectives.values()):
+        for loss in self.losses.values():
             loss.check(self.task, self.model)
         return self
 

@@ -1,7 +1,6 @@
 """The stage that trains one config on the task. Trials and their fresh seeds are its jobs."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from dialsweep.config.schema import Config
 from dialsweep.data.prepared import Prepared
@@ -9,53 +8,20 @@ from dialsweep.data.sharding import Shards
 from dialsweep.settings.registry import LossSettings
 from dialsweep.stages.costs.disk import model_bytes
 from dialsweep.stages.costs.workload import Workload
+from dialsweep.stages.inputs import FINETUNING_VERSION, inputs_of, training_key, training_shards
 from dialsweep.stages.job import Finished, Job, Work
-from dialsweep.stages.pretrain import PRETRAIN
+from dialsweep.stages.old_domain import training_needs
 from dialsweep.stages.stage import Events, Stage, register_stage
-from dialsweep.stages.tallies import SCORED, save_tallies, scored_sets
-from dialsweep.storage.location import Location
-from dialsweep.training.evaluation import evaluate
-from dialsweep.training.finetuning import Evaluated, Inputs, finetune, load_model
-from dialsweep.training.pretraining import StoredEncoder
-
-
-def training_shards(config: Config, prepared: Prepared) -> dict[str, Shards]:
-    """The sets that fine-tuning reads. The unlabelled set may be large, so a loss must ask."""
-    keys = ["train", "dev", "target"]
-    if any(each.reads_unlabeled for each in config.train.losses.enabled().values()):
-        keys.append("unlabeled")
-    return {key: prepared.shards[key] for key in keys if key in prepared.shards}
-
-
-def training_needs(config: Config, prepared: Prepared) -> dict[str, Job]:
-    return {"pretraining": PRETRAIN.job(config, prepared)} if prepared.pretraining else {}
-
-
-def training_key(config: Config, prepared: Prepared) -> list[Any]:
-    """All that decides a fine-tuned model. It has no path in it, so a sweep can be moved."""
-    keys = {"task", "seed", "metric", "choose_by", "model", "train"}
-    settings = config.model_dump(mode="json", include=keys)
-    del settings["model"]["encoder"]
-    return [
-        settings,
-        [config.data.max_train_dialogues, config.data.max_unlabeled_dialogues],
-        {key: each.key for key, each in training_shards(config, prepared).items()},
-        {name: type(each).version for name, each in config.train.losses.enabled().items()},
-        [prepared.base.fingerprint, prepared.pretraining, Finetune.version],
-    ]
-
-
-def inputs_of(work: Work) -> Inputs:
-    keys = ("unlabeled", "target")
-    unlabeled, target = (work.corpus(key) if work.has(key) else None for key in keys)
-    train, dev, need = work.corpus("train"), work.corpus("dev"), work.needs.get("pretraining")
-    pretrained = StoredEncoder(Location(need.folder)) if need else None
-    vocabulary = work.assignment.vocabulary
-    return Inputs(work.base, vocabulary, train, unlabeled or train, dev, pretrained, target)
+from dialsweep.stages.tallies import SCORED, scored, scored_sets, scored_sizes
+from dialsweep.training.evaluation import predict
+from dialsweep.training.finetuning import Evaluated, finetune, load_model
 
 
 class Finetune(Stage):
+    """Keeps the model of the best evaluation on dev."""
+
     name = "finetune"
+    version = FINETUNING_VERSION
 
     def job(
         self,
@@ -67,7 +33,7 @@ class Finetune(Stage):
         """The finished model is scored on the `scored` sets, which are given by name."""
         shards = training_shards(config, prepared)
         shards |= {SCORED + name: each for name, each in (scored or {}).items()}
-        name = self.job_name(training_key(config, prepared), list(scored or ()))
+        name = self.job_name(training_key(config, prepared, shards))
         return Job(
             self.name, name, title, config, prepared, shards, training_needs(config, prepared)
         )
@@ -77,21 +43,24 @@ class Finetune(Stage):
 
     def train(self, work: Work, extra_losses: Mapping[str, LossSettings]) -> Events:
         options = work.recipe, inputs_of(work), work.folder
-        resumable, weights = work.assignment.resumable, ""
+        resumable, weights = work.assignment.resumable, None
         for event in finetune(*options, resumable=resumable, extra_losses=extra_losses):
             weights = event.weights if isinstance(event, Evaluated) else weights
             yield event
-        if sets := scored_sets(work):
-            model = load_model(work.folder / weights)
-            tallies = {name: evaluate(model, corpus) for name, corpus in sets.items()}
-            scores = {name: each.scores() for name, each in tallies.items()}
-            yield Finished({"tests": scores}, (save_tallies(work.folder, tallies),))
-        else:
+        sets, refits = scored_sets(work), work.recipe.refit
+        if not (sets or refits):
             yield Finished()
+            return
+        model, files = load_model(work.folder / str(weights)), []
+        if refits:  # its threshold may have been chosen on these turns, so they are scored without
+            held_out = predict(model, work.corpus("dev")).at(work.recipe.model.first_threshold)
+            files.append(held_out.save(work.folder))
+        yield scored(
+            work, {name: predict(model, each).tally() for name, each in sets.items()}, files
+        )
 
     def seconds(self, load: Workload) -> float:
-        scored = (size for key, size in load.sets.items() if key.startswith(SCORED))
-        return load.finetuning() + load.reading(scored)
+        return load.finetuning() + load.reading(scored_sizes(load))
 
     def stored_bytes(self, job: Job) -> float:
         return model_bytes(job.config, job.prepared)

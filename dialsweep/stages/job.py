@@ -11,6 +11,7 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.config.schema import Config
 from dialsweep.core.dialogue import Json
+from dialsweep.data.folds import Folds
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.sharding import Shards
 from dialsweep.record.model import Run
@@ -44,6 +45,11 @@ class Job:
     run: Run | None = None
     """The trial, or the trial on a fresh seed, that this job trains."""
 
+    @property
+    def model_title(self) -> str:
+        """What the job's model is called on screen."""
+        return f"the {self.settings['name']}" if self.role == "model" else self.title
+
 
 @dataclass(frozen=True)
 class StageContext:
@@ -54,6 +60,8 @@ class StageContext:
     prepare: Callable[[Config], Prepared]
     trial: int | None = None
     """The winner's number."""
+    winner: Job | None = None
+    """The job of the winner's trial."""
     best_runs: tuple[Job, ...] = ()
     """The best complete runs whose models are kept, with the best first."""
     baselines: Mapping[str, Job] = field(default_factory=dict)
@@ -87,6 +95,9 @@ class Assignment(BaseModel):
     """The key of each of the job's shards."""
     needs: dict[str, Stored]
     settings: Json
+    folds: Folds = Folds()
+    dev_is_from_train: bool = False
+    """Whether the dev set is a part that was held out of the training set."""
     folder: str
     driver_file: str
     """A file that the driver wrote. A worker that cannot see it does not share its storage."""
@@ -120,6 +131,14 @@ class Work:
     @property
     def needs(self) -> Mapping[str, Stored]:
         return self.assignment.needs
+
+    @property
+    def folds(self) -> Folds:
+        return self.assignment.folds
+
+    def checkpoint(self, name: str = "checkpoint") -> Location | None:
+        """Where a run of this job keeps its state, if the job can resume at all."""
+        return self.folder / f"{name}.safetensors" if self.assignment.resumable else None
 
     def has(self, shards: str) -> bool:
         return shards in self.assignment.shards

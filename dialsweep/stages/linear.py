@@ -18,24 +18,28 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from dialsweep.batches.examples import DIALOGUE, Examples, turn_examples
+from dialsweep.batches.examples import Examples, turn_examples
 from dialsweep.batches.sampling import generator, sample_dialogues
 from dialsweep.batches.shards import Corpus, Ints
-from dialsweep.core.scoring import Item, Tally
+from dialsweep.core.scoring import Breakdown, Item
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.sets import TRAINED_KEYS
 from dialsweep.data.sharding import Shards
+from dialsweep.serving.standalone import Floats
+from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.costs.workload import Workload
+from dialsweep.stages.folds import split
 from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.labeler import Answers, Labeler, Place
+from dialsweep.stages.refit import with_dev
 from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.task import Labels
 from dialsweep.training.loop import Progress
+from dialsweep.training.predictions import Prediction, Predictions, label_candidates
 from dialsweep.training.tensors import load_tensors, save_tensors
-from dialsweep.training.thresholds import Floats, best_threshold, decide
 
 if TYPE_CHECKING:
     from sklearn.feature_extraction.text import TfidfVectorizer
@@ -107,6 +111,7 @@ class LinearModel(Labeler):
     weights: sparse.csr_array
     """[features, labels]"""
     biases: NDArray[np.float32]
+    at_least_one: bool = False
     threshold: float = 0.5
 
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples:
@@ -119,27 +124,29 @@ class LinearModel(Labeler):
             probabilities /= probabilities.sum(axis=1, keepdims=True)
         return Answers(_places(examples), probabilities, None)
 
-    def gold(self, corpus: Corpus, examples: Examples) -> Answers:
-        wanted = np.zeros((len(examples), len(self.labels)), np.float32)
-        for column, rows in enumerate(_rows_by_label(self.labels, _acts(corpus, examples))):
-            wanted[rows, column] = 1
-        return Answers(_places(examples), wanted, None)
-
-    def tally(self, corpus: Corpus) -> Tally:
-        examples = self.examples(corpus, labeled=True)
-        chunks = (examples[at : at + _CHUNK] for at in range(0, len(examples), _CHUNK))
-        answers = (self.answers(corpus, chunk).probabilities for chunk in chunks)
-        said = (row for each in answers for row in decide(each, self.threshold, self.single))
-        right = ([Item("act", act) for act in acts] for acts in _acts(corpus, examples))
-        ours = ([Item("act", self.labels[at]) for at in np.flatnonzero(row)] for row in said)
-        return Tally.count(zip(examples[:, DIALOGUE].tolist(), right, ours, strict=True))
+    def predictions(self, corpus: Corpus) -> Predictions:
+        examples, rows = self.examples(corpus, labeled=True), []
+        rule = {key: getattr(self, key) for key in ("single", "threshold", "at_least_one")}
+        for chunk in (examples[at : at + _CHUNK] for at in range(0, len(examples), _CHUNK)):
+            answers = self.answers(corpus, chunk)
+            for place, acts, shares in zip(
+                answers.places, _acts(corpus, chunk), answers.probabilities, strict=True
+            ):
+                said = label_candidates("act", self.labels, shares, rule, is_empty=False)
+                rows.append(
+                    Prediction(place[0], [Item("act", act) for act in acts], said, self.threshold)
+                )
+        return Predictions(rows, Breakdown())
 
     def save(self, file: Location) -> None:
         indices, indptr = sparse.safely_cast_index_arrays(self.weights)
         arrays = {"data": self.weights.data, "indices": indices, "indptr": indptr}
         terms = self.tf_idf.get_feature_names_out().astype(np.int64)
         arrays |= {"terms": terms, "idf": self.tf_idf.idf_, "biases": self.biases}
-        fields = {key: getattr(self, key) for key in ("labels", "speakers", "single", "threshold")}
+        fields = {
+            key: getattr(self, key)
+            for key in ("labels", "speakers", "single", "at_least_one", "threshold")
+        }
         tensors = {key: torch.from_numpy(each) for key, each in arrays.items()}
         save_tensors(file, tensors, {"model": fields, "shape": self.weights.shape})
 
@@ -213,14 +220,28 @@ def fit_linear(
         fitted.append(_fit_label(features[rows], np.isin(rows, own), counts[rows], most))
     matrix = sparse.vstack([row for row, _ in fitted], dtype=np.float32).T.tocsr()
     biases = np.array([bias for _, bias in fitted], np.float32)
-    return LinearModel(names, labels.speakers, single, tf_idf, matrix, biases)
+    return LinearModel(
+        names, labels.speakers, single, tf_idf, matrix, biases, labels.is_always_labeled
+    )
+
+
+def _fitted(recipe: Recipe, train: Corpus, target: Corpus | None) -> LinearModel:
+    corpora = [train, target] if target else [train]
+    labels = TASKS[recipe.task].labels(*corpora).among(recipe.model.keep_labels)
+    chosen = [turn_examples(corpus, labels.speakers, labeled=True) for corpus in corpora]
+    chosen[0] = sample_dialogues(chosen[0], recipe.data.max_train_dialogues, recipe.seed)
+    weights = np.repeat([1.0, TARGET_WEIGHT][: len(chosen)], [len(each) for each in chosen])
+    return fit_linear(corpora, chosen, weights, labels, single=recipe.model.labels == "single")
 
 
 class Linear(Stage):
-    """Fits the baseline beside the first trials, and chooses its threshold on dev."""
+    """Fits the baseline beside the first trials. It gets exactly the labels that the export gets.
+
+    It is scored on the same held-out turns too, each at a threshold that the others chose.
+    """
 
     name = "linear"
-    version = 2
+    version = 3
 
     def at_start(self, context: StageContext) -> list[Job]:
         config = context.config
@@ -231,30 +252,34 @@ class Linear(Stage):
         shards = {k: self.tokenize(prepared, sets[k]) for k in (*TRAINED_KEYS, "dev") if k in sets}
         limit, keys = config.data.max_train_dialogues, {k: each.key for k, each in shards.items()}
         name = self.job_name(
-            keys, config.model.labels, config.metric, limit and [limit, config.seed]
+            keys,
+            config.model_dump(include={"metric", "choose_by", "folds", "refit"}),
+            config.model_dump(include={"model": {"labels", "keep_labels"}}),
+            limit and [limit, config.seed],
         )
         title, settings = "linear baseline", {"name": self.name}
         return [Job(self.name, name, title, config, prepared, shards, {}, settings, "baseline")]
 
     def run(self, work: Work) -> Events:
         started, recipe = time.monotonic(), work.recipe
-        yield Progress(0, 1, 0.0)
-        corpora = [work.corpus(key) for key in TRAINED_KEYS if work.has(key)]
-        labels = TASKS[recipe.task].labels(*corpora)
-        chosen = [turn_examples(corpus, labels.speakers, labeled=True) for corpus in corpora]
-        chosen[0] = sample_dialogues(chosen[0], recipe.data.max_train_dialogues, recipe.seed)
-        weights = np.repeat([1.0, TARGET_WEIGHT][: len(chosen)], [len(each) for each in chosen])
-        model = fit_linear(corpora, chosen, weights, labels, single=recipe.model.labels == "single")
-        dev = work.corpus("dev")
-        if not model.single:
-            examples = model.examples(dev, labeled=True)
-            said, right = (
-                each(dev, examples).probabilities for each in (model.answers, model.gold)
-            )
-            model = replace(model, threshold=best_threshold(said, right, False, recipe.metric)[0])
-        model.save(work.folder / _FILE)
-        output = {"scores": model.tally(dev).scores(), "seconds": time.monotonic() - started}
-        yield Finished(output, (_FILE,))
+        train, target = work.corpus("train"), work.corpus("target") if work.has("target") else None
+        held_out, folds = Predictions([], Breakdown()), work.folds.count
+        for fold in range(folds):
+            yield Progress(fold, folds + 1, time.monotonic() - started)
+            trained, own = split(work.corpus("target"), work.folds, fold)
+            held_out += _fitted(recipe, train, trained).predictions(own)
+        yield Progress(folds, folds + 1, time.monotonic() - started)
+        model = _fitted(recipe, train, target)
+        if not folds:
+            held_out = model.predictions(work.corpus("dev"))
+            if recipe.refit:
+                model = _fitted(recipe, *with_dev(work, train, target))
+        held_out = held_out.without(work.folds.suggested)
+        replace(model, threshold=held_out.best_threshold(recipe.metric)).save(work.folder / _FILE)
+        held_out = held_out.with_fitted_thresholds(recipe.metric)
+        scores = held_out.tally().scores() if held_out.rows else {}
+        files = _FILE, held_out.save(work.folder)
+        yield Finished({"scores": scores, "seconds": time.monotonic() - started}, files)
 
     def tokenize(self, prepared: Prepared, dialogue_set: DialogueSet) -> Shards:
         return prepared.split_words(dialogue_set)
@@ -266,7 +291,8 @@ class Linear(Stage):
         """The rates are those of one core, for reading a word, for each label and for solving."""
         words = load.train.tokens + (load.sets["target"].tokens if "target" in load.sets else 0)
         passes = min(load.labels, _NEGATIVES_A_TURN + MOST_NEGATIVES / load.train.examples)
-        return 1 + 1e-5 * words + 4e-3 * load.labels + 5e-7 * words * passes
+        fits = 1 + (load.recipe.wanted_folds or load.recipe.refit)
+        return 1 + fits * (1e-5 * words + 4e-3 * load.labels + 5e-7 * words * passes)
 
     def stored_bytes(self, job: Job) -> float:
         terms = 2 * sum(each.counts["tokens"] for key, each in job.shards.items() if key != "dev")

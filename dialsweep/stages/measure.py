@@ -4,7 +4,7 @@ import torch
 
 from dialsweep.config.schema import Config
 from dialsweep.data.prepared import Prepared
-from dialsweep.stages.finetune import inputs_of, training_key, training_shards
+from dialsweep.stages.inputs import inputs_of, training_key, training_shards
 from dialsweep.stages.job import Finished, Job, Work
 from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.training.hardware import best_device
@@ -17,7 +17,7 @@ class Measure(Stage):
     def job(self, config: Config, prepared: Prepared) -> Job:
         shards = training_shards(config, prepared)
         shards |= {"text": prepared.shards["text"]} if prepared.pretraining else {}
-        name = self.job_name(training_key(config, prepared))
+        name = self.job_name(training_key(config, prepared, shards))
         return Job(self.name, name, "measuring the largest config", config, prepared, shards)
 
     def run(self, work: Work) -> Events:

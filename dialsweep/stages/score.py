@@ -1,40 +1,19 @@
 """The stage that times each model on offer, finds what it confuses, and scores it on test."""
 
 import time
-from collections import Counter
-from collections.abc import Iterable
 from statistics import median
 
 from dialsweep.core.dialogue import Json
-from dialsweep.core.scoring import Breakdown, Item
 from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.stage import Events, Stage, register_stage, stages
 from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
 from dialsweep.storage.location import Location
-from dialsweep.tasks import TASKS
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.loop import Progress
+from dialsweep.training.predictions import PREDICTIONS, Predictions
 
 _TIMED_TURNS = 25
-_MOST_CONFUSIONS = 10
-
-
-def confusions(judged: Iterable[tuple[list[Item], list[Item]]], names: Breakdown) -> list[Json]:
-    """The pairs of labels that are most often mixed up, with the most frequent first.
-
-    A pair counts when one label is missed and the other is wrongly given, by the same head and to
-    the same turn or span. Only label names are kept, and no text.
-    """
-    counts = Counter(
-        (names.name(missed.group, missed.label), names.name(added.group, added.label))
-        for gold, predicted in judged
-        for missed in set(gold) - set(predicted)
-        for added in set(predicted) - set(gold)
-        if added._replace(label=missed.label) == missed
-    )
-    ordered = sorted(counts.items(), key=lambda each: (-each[1], each[0]))[:_MOST_CONFUSIONS]
-    return [{"label": label, "taken_for": other, "count": n} for (label, other), n in ordered]
 
 
 def _milliseconds(work: Work, stored: Stored) -> float:
@@ -54,20 +33,15 @@ def _milliseconds(work: Work, stored: Stored) -> float:
 
 class Score(Stage):
     name = "score"
-    version = 2
+    version = 3
 
     def at_end(self, context: StageContext) -> list[Job]:
         jobs = []
         for name, model in {**context.baselines, **context.models}.items():
             sets, tokenize = model.prepared.sets, stages()[model.stage].tokenize
             tests = sets.tests
-            dialogue_sets = {"dev": sets.dev} | {
-                SCORED + k: v for k, v in (tests or {DEV: sets.dev}).items()
-            }
-            shards = {
-                key: tokenize(model.prepared, dialogue_set)
-                for key, dialogue_set in dialogue_sets.items()
-            }
+            read = {"dev": sets.dev} | {SCORED + key: each for key, each in tests.items()}
+            shards = {key: tokenize(model.prepared, each) for key, each in read.items()}
             jobs.append(
                 Job(
                     self.name,
@@ -77,7 +51,7 @@ class Score(Stage):
                     model.prepared,
                     shards,
                     {"model": model},
-                    {"reads_test": bool(tests)},
+                    {},
                     "measurement",
                 )
             )
@@ -86,22 +60,31 @@ class Score(Stage):
     def run(self, work: Work) -> Events:
         started, stored = time.monotonic(), work.needs["model"]
         model = stages()[stored.stage].labeler(stored)
-        sets, tallies = scored_sets(work), {}
-        for done, (name, corpus) in enumerate(sets.items()):
-            yield Progress(done, len(sets) + 1, time.monotonic() - started)  # dev is read last
-            tallies[name] = model.tally(corpus)
-        turn_tallies = {name: model.turn_labels_of(each) for name, each in tallies.items()}
+        tests, tallies = scored_sets(work), {}
+        for done, (name, corpus) in enumerate(tests.items()):
+            yield Progress(done, len(tests) + 1, time.monotonic() - started)  # dev is read last
+            tallies[name] = model.predictions(corpus).tally()
         sizes = Location(stored.folder).files()
         output: Json = {
             "ms": _milliseconds(work, stored),
-            "mb": (sizes[stored.weights] if stored.weights else sum(sizes.values())) / 1e6,
-            "tags_spans": any(len(turn_tallies[k].rows) < len(v.rows) for k, v in tallies.items()),
+            "mb": sizes[stored.weights or max(sizes, key=lambda name: name.endswith("tensors"))]
+            / 1e6,
         }
-        judged = model.judged(work.corpus("dev"))
-        output["confusions"] = confusions(judged, TASKS[work.recipe.task].breakdown)
-        output["turn_labels"] = {name: each.scores() for name, each in turn_tallies.items()}
-        if work.settings["reads_test"]:
+        if tests:
             output["tests"] = {name: each.scores() for name, each in tallies.items()}
+        held_out = None
+        if PREDICTIONS in sizes:
+            held_out, _ = Predictions.load(Location(stored.folder))
+        elif not work.recipe.is_refitted:
+            held_out = model.predictions(work.corpus("dev"))
+        output["confusions"] = held_out.confusions() if held_out else []
+        if held_out and held_out.rows and not tests:
+            tallies[DEV] = held_out.tally()
+        turn_tallies = {name: model.turn_labels_of(each) for name, each in tallies.items()}
+        output["tags_spans"] = any(
+            len(turn_tallies[k].rows) < len(v.rows) for k, v in tallies.items()
+        )
+        output["turn_labels"] = {name: each.scores() for name, each in turn_tallies.items()}
         file = save_tallies(work.folder, turn_tallies)
         yield Finished(output | {"seconds": time.monotonic() - started}, (file,))
 

@@ -19,7 +19,18 @@ from dialsweep.training.loop import Notice, Progress
 
 Events = Iterator[Progress | Notice | Evaluated | Finished]
 
-_BUILT_IN = ("pretrain", "finetune", "linear", "teach", "distill", "score", "measure")
+_BUILT_IN = (
+    "pretrain",
+    "old_domain",
+    "finetune",
+    "folds",
+    "refit",
+    "linear",
+    "teach",
+    "distill",
+    "score",
+    "measure",
+)
 
 
 class Stage(ABC):

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 
 from dialsweep.batches.shards import Corpus
 from dialsweep.core.scoring import Tally
-from dialsweep.stages.job import Work
+from dialsweep.stages.costs.sizes import SetSize
+from dialsweep.stages.costs.workload import Workload
+from dialsweep.stages.job import Finished, Work
 from dialsweep.storage.location import Location
 
 SCORED = "scored:"
@@ -18,6 +20,18 @@ _FILE = "tallies.json"
 def scored_sets(work: Work) -> dict[str, Corpus]:
     keys = (key for key in work.assignment.shards if key.startswith(SCORED))
     return {key.removeprefix(SCORED): work.corpus(key) for key in keys}
+
+
+def scored_sizes(load: Workload) -> list[SetSize]:
+    return [size for key, size in load.sets.items() if key.startswith(SCORED)]
+
+
+def scored(work: Work, tallies: Mapping[str, Tally], files: list[str]) -> Finished:
+    """The end of a run that has been scored on those sets, if any, and that keeps those files."""
+    if not tallies:
+        return Finished(files=tuple(files))
+    scores = {name: each.scores() for name, each in tallies.items()}
+    return Finished({"tests": scores}, (*files, save_tallies(work.folder, tallies)))
 
 
 def save_tallies(folder: Location, tallies: Mapping[str, Tally]) -> str:

@@ -1,4 +1,4 @@
-"""The stage in which one trained model labels the dev set and the turns that students learn."""
+"""The stage in which one trained model labels the turns that distilling's students learn."""
 
 import time
 
@@ -19,49 +19,42 @@ _CHUNK = 1024  # examples between two reports of progress
 _SPAN_BYTES = 300  # for each example, in a task that tags spans
 
 
-def load_answers(stored: Stored) -> dict[str, Answers]:
-    """The teacher's answers for `dev` and for `taught`, and the dev set's labels as `gold`."""
+def load_answers(stored: Stored) -> tuple[Answers, float]:
+    """A model's answers for the turns that students learn, and its threshold."""
     tensors, description = load_tensors(stored.file(_FILE))
-    return {
-        key: Answers(
-            [(a, b, c) for a, b, c in tensors[f"{key}.places"].tolist()],
-            tensors[f"{key}.probabilities"].numpy(),
-            spans and [(tuple(place), head, Item(*item)) for place, head, item in spans],
-        )
-        for key, spans in description["spans"].items()
-    }
+    spans = description["spans"]
+    return Answers(
+        [(a, b, c) for a, b, c in tensors["places"].tolist()],
+        tensors["probabilities"].numpy(),
+        spans and [(tuple(place), head, Item(*item)) for place, head, item in spans],
+    ), description["threshold"]
 
 
 class Teach(Stage):
     name = "teach"
+    version = 2
 
     def job(self, teacher: Job, taught: DialogueSet) -> Job:
-        prepared, tokenize = teacher.prepared, stages()[teacher.stage].tokenize
-        shards = {
-            "dev": tokenize(prepared, prepared.sets.dev),
-            "taught": tokenize(prepared, taught),
-        }
+        prepared = teacher.prepared
+        shards = {"taught": stages()[teacher.stage].tokenize(prepared, taught)}
         name = self.job_name(teacher.name, shards["taught"].key)
-        title = f"labelling by {teacher.title}"
+        title = f"labelling by {teacher.model_title}"
         return Job(self.name, name, title, teacher.config, prepared, shards, {"teacher": teacher})
 
     def run(self, work: Work) -> Events:
         started, stored = time.monotonic(), work.needs["teacher"]
-        teacher = stages()[stored.stage].labeler(stored)
-        dev, taught = work.corpus("dev"), work.corpus("taught")
-        examples = teacher.examples(dev, labeled=True)
-        answers = {"dev": teacher.answers(dev, examples), "gold": teacher.gold(dev, examples)}
+        teacher, taught = stages()[stored.stage].labeler(stored), work.corpus("taught")
         examples, parts = teacher.examples(taught, labeled=False), []
         for start in range(0, len(examples), _CHUNK):
             yield Progress(start, len(examples), time.monotonic() - started)
             parts.append(teacher.answers(taught, examples[start : start + _CHUNK]))
-        answers["taught"] = Answers.joined(parts)
-        tensors = {}
-        for key, each in answers.items():
-            tensors[f"{key}.places"] = torch.from_numpy(np.array(each.places, np.int32))
-            tensors[f"{key}.probabilities"] = torch.from_numpy(each.probabilities)
-        spans = {key: each.spans for key, each in answers.items()}
-        save_tensors(work.folder / _FILE, tensors, {"spans": spans})
+        answers = Answers.joined(parts)
+        tensors = {
+            "places": torch.from_numpy(np.array(answers.places, np.int32)),
+            "probabilities": torch.from_numpy(answers.probabilities),
+        }
+        description = {"spans": answers.spans, "threshold": teacher.threshold}
+        save_tensors(work.folder / _FILE, tensors, description)
         yield Finished({"seconds": time.monotonic() - started}, (_FILE,))
 
     def seconds(self, load: Workload) -> float:
@@ -70,7 +63,7 @@ class Teach(Stage):
     def stored_bytes(self, job: Job) -> float:
         labels = job.prepared.labels(job.config.task)
         turns = sum(each.counts["turns"] for each in job.shards.values())
-        return 2 * turns * (12 + 4 * len(labels.acts) + _SPAN_BYTES * bool(labels.spans))
+        return turns * (12 + 4 * len(labels.acts) + _SPAN_BYTES * bool(labels.spans))
 
 
 register_stage(TEACH := Teach())

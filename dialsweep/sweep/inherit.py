@@ -24,7 +24,7 @@ def _conditions(record: Record, space: Space) -> Json:
     return {
         **data,
         **{f"data.{key}": each for key, each in limits.items()},
-        **config.model_dump(include={"task", "metric", "choose_by", "seed"}),
+        **config.model_dump(include={"task", "metric", "choose_by", "folds", "refit", "seed"}),
         "rows": list(space.rows),
     }
 

@@ -21,12 +21,7 @@ from dialsweep.sweep.setup import Setup
 
 def losses_of(*configs: Config) -> dict[str, LossSettings]:
     """Each loss that one of the configs switches on, by its dotted key."""
-    losses: dict[str, LossSettings] = {}
-    for config in configs:
-        losses |= {f"train.losses.{k}": v for k, v in config.train.losses.enabled().items()}
-        objectives = config.pretrain.objectives.enabled() if config.pretrain.enabled else {}
-        losses |= {f"pretrain.objectives.{name}": each for name, each in objectives.items()}
-    return losses
+    return {key: loss for config in configs for key, loss in config.losses.items()}
 
 
 def code_versions(setup: Setup) -> dict[str, int]:
@@ -50,11 +45,11 @@ def outdated_runs(runs: Sequence[Run], setup: Setup, changed: Collection[str]) -
         sets = (key_of_test(k.removeprefix(SCORED)) if SCORED in k else k for k in job.shards)
         used = {"tokenizing", job.stage, *losses_of(job.config), *(f"{row}data.{k}" for k in sets)}
         if job.needs:  # a pretraining reads the unlabelled set too
-            used |= {*(need.stage for need in job.needs.values()), f"{row}data.unlabeled"}
+            used |= {*(need.stage for need in with_needs([job]).values()), f"{row}data.unlabeled"}
         if used.intersection(changed):
             outdated.add(run.name)
     if outdated:
-        asha = Asha(setup.rungs, setup.settings.stopping.reduction)
+        asha = Asha(setup.rungs, setup.settings.stopping.reduction, setup.first_config.criterion)
         for run in (each for each in runs if each.phase == "search" and each.name not in outdated):
             if not asha.should_stop(run.trial, run.scores) and run.state == "pruned":
                 outdated.add(run.name)
@@ -130,6 +125,7 @@ def without_outdated(
             "results": tuple(each for each in record.results if each.name not in outdated),
             "confirmation": None,
             "baseline_comparison": None,
+            "estimate": None,
             "test_readings": tuple(
                 f"{record.revision} {each}" if outdated.intersection(each.split()) else each
                 for each in record.test_readings

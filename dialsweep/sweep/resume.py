@@ -59,7 +59,10 @@ def differences(before: Json, after: Json) -> list[str]:
 
 def _new_record(setup: Setup, folder: SweepFolder) -> Record:
     space, config = setup.space, setup.space.default
-    dev, storage = config.data.dev or (), stored_home(setup.settings.storage, folder)
+    dev, storage = (
+        config.data.dev or (config.wanted_folds and config.data.target) or (),
+        stored_home(setup.settings.storage, folder),
+    )
     return Record(
         id=uuid.uuid4().hex[:8],
         name=folder.path.name,
@@ -69,7 +72,8 @@ def _new_record(setup: Setup, folder: SweepFolder) -> Record:
         choose_by=config.choose_by,
         search=space.sweep.search,
         dimensions=recorded_dimensions(space),
-        evaluations=config.train.evaluations,
+        refits=config.is_refitted,
+        evaluations=setup.evaluations,
         rungs=tuple(setup.rungs),
         dev=", ".join(each.rsplit("/", 1)[-1] if each.startswith("/") else each for each in dev),
         held_out=not dev,

@@ -134,7 +134,7 @@ def _close(setup: Setup, queue: SweepQueue, ledger: Ledger, store: Store) -> Non
         if each.state == "running" or not (each.shared or each.name in current)
     ]
     store.tidy(ledger, stale)
-    ledger.closed(*verdicts(ledger.record, setup.space, store.folder))
+    ledger.closed(*verdicts(ledger.record, setup.space.default, setup.folds, store.folder))
 
 
 def run_sweep(

@@ -15,6 +15,7 @@ from dialsweep.storage.location import Location
 _MAY_NOT_FIT = (
     *(f"model.{key}" for key in ("encoder", "init", "layers", "max_length", "labels")),
     "train.frozen_layers",
+    "adapt.frozen_layers",
 )
 _SHAPES_TEXT = ("model.encoder", "pretrain.noun_phrase_ratio", "pretrain.noun_phrases")
 
@@ -40,10 +41,12 @@ class Setup:
         storage = self.settings.storage
         self._preparer = Preparer(Location(storage) if storage else None)
         self.grid = self._grid()
-        self.rungs = [] if self.grid else rungs_of(space)
         configs = [*space.variants(*_MAY_NOT_FIT), *space.variants(*_SHAPES_TEXT)]
         configs += [each for config in configs for each in _distilled(config)]
         self.variants = [(config, self.prepare(config)) for config in configs]
+        self.folds = self.prepare(self.first_config).sets.folds
+        self.evaluations = self.folds.count or self.first_config.evaluations
+        self.rungs = [] if self.grid else rungs_of(space, self.folds.count)
 
     def prepare(self, config: Config) -> Prepared:
         return self._preparer(config, config.data)
@@ -71,8 +74,12 @@ class Setup:
     @property
     def teachers(self) -> int:
         """How many of the best runs keep their models for distilling."""
-        distill = self.first_config.distill
-        return distill.teachers if distill.enabled and isinstance(distill.teachers, int) else 0
+        distill, is_refitted = self.first_config.distill, self.first_config.is_refitted
+        return (
+            distill.teachers
+            if distill.enabled and not is_refitted and isinstance(distill.teachers, int)
+            else 0
+        )
 
     def _grid(self) -> list[tuple[str | None, Params, int]]:
         """(row, params, seed). The seeds are outermost, so more of them only add to the list."""

@@ -24,6 +24,7 @@ from dialsweep.report.words import percent
 from dialsweep.stages.finetune import FINETUNE
 from dialsweep.stages.job import Job, StageContext
 from dialsweep.stages.pretrain import PRETRAIN
+from dialsweep.stages.refit import REFIT
 from dialsweep.stages.stage import jobs_at
 from dialsweep.storage.location import Location
 from dialsweep.storage.replacing import recover, replacing, scratch_folder
@@ -95,12 +96,13 @@ def _model_jobs(space: Space, prepare: Callable[[Config], Prepared]) -> list[Job
     """The students that a config lists. Without any, or for a space, it is the model itself."""
     config, context = space.default, StageContext(space.default, prepare)
     if space.is_searched or not config.distill.enabled:
-        return [FINETUNE.job(config, prepare(config), "training")]
+        plain = FINETUNE.job(config, prepare(config), "training")
+        return [REFIT.job(context) if config.is_refitted else plain]
     baselines = {
         j.settings["name"]: j for j in jobs_at("at_start", context) if j.role == "baseline"
     }
     later = jobs_at("after_choice", replace(context, baselines=baselines))
-    return [job for job in later if job.role == "model"]
+    return [job for job in later if job.role == "model" and job.stage != REFIT.name]
 
 
 def train_config(space: Space, out: Path) -> Json:
@@ -130,7 +132,7 @@ def train_config(space: Space, out: Path) -> Json:
         "score": entry.score,
         "scores": entry.scores,
         "seconds": entry.seconds,
-        "held_out": not config.data.dev,
+        "held_out": not (config.data.dev or config.wanted_folds),
     }
 
 

@@ -26,7 +26,8 @@ class TurnHead(Head):
         self.labels = list(labels.acts)
         self.single = settings.labels == "single"
         self.parts = 1 if self.single else len(self.labels)
-        self.threshold = 0.5 if settings.threshold == "dev" else settings.threshold
+        self.threshold = settings.first_threshold
+        self.at_least_one = labels.is_always_labeled
         self._pooling = settings.pooling
         self._index = {label: index for index, label in enumerate(self.labels)}
         self.linear = nn.Linear(width, len(self.labels))
@@ -34,6 +35,14 @@ class TurnHead(Head):
         # Starting at the labels' own rates spares the first epoch from learning that most are rare.
         shares = torch.tensor(list(labels.acts.values()))
         self.linear.bias.data = shares.log() if self.single else shares.logit(eps=1e-4)
+
+    @property
+    def rule(self) -> Json:
+        """How probabilities become labels, as `choose_labels` takes it."""
+        return {key: getattr(self, key) for key in ("single", "threshold", "at_least_one")}
+
+    def rows(self) -> list[tuple[str, str]]:
+        return [(label, "") for label in self.labels]
 
     def reads(self, batch: Batch) -> Ints:
         return batch.offsets if self._pooling == "cls" else np.flatnonzero(batch.opening)
@@ -83,7 +92,7 @@ class TurnHead(Head):
         return [
             [
                 (Item(self.name, self.labels[index]), float(shares[index]))
-                for index in choose_labels(shares, self.single, self.threshold, not row.turn_length)
+                for index in choose_labels(shares, self.rule, not row.turn_length)
             ]
             for row, shares in zip(
                 batch.rows, label_probabilities(logits, self.single), strict=True
@@ -100,8 +109,7 @@ class TurnHead(Head):
         turn["confidence"] = {item.label: value for item, value in confidence}
 
     def describe(self) -> Json:
-        rule = {"single": self.single, "threshold": self.threshold}
-        return {"kind": "acts", "labels": self.labels, **rule}
+        return {"kind": "acts", "labels": self.labels, **self.rule}
 
     def sequence_vector(self, vectors: Tensor, current: Tensor) -> Tensor:
         """The [1, width] vector that the labels of one sequence are read from."""
@@ -125,10 +133,11 @@ class Acts(Task):
         return act_counts(corpus)
 
     def labels(self, *corpora: Corpus) -> Labels:
-        shards = (shard for corpus in corpora for shard in corpus.shards)
+        shards = [shard for corpus in corpora for shard in corpus.shards]
         speakers = np.concatenate([s.speakers[np.asarray(s.acts.is_valid())] for s in shards])
         shares = {act: count / len(speakers) for act, count in act_counts(*corpora).items()}
-        return Labels(np.unique(speakers).tolist(), shares, [])
+        is_always = not any(0 in shard.acts.value_lengths().to_pylist() for shard in shards)
+        return Labels(np.unique(speakers).tolist(), shares, [], is_always)
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
         return [TurnHead("act", width, labels, settings)]

@@ -27,7 +27,7 @@ def framing_of(settings: ModelSettings, vocabulary: Vocabulary) -> Framing:
 class Model(nn.Module):
     """An encoder with the heads of one task, and all that is needed to build it again.
 
-    Training makes and fills it. Exporting then adds `calibration` and `scope`, which change no
+    Training makes and fills it. Its `calibration` and `scope` are added afterwards, and change no
     label that it predicts.
     """
 
@@ -73,6 +73,7 @@ class Model(nn.Module):
             "model": self.settings.model_dump(mode="json"),
             "labels": asdict(self.labels),
             "threshold": self.turn_head.threshold if self.turn_head else None,
+            "calibration": self.calibration,
             "vocabulary": asdict(self.framing.vocabulary),
             "transformer": self.encoder.transformer.config.to_diff_dict(),
         }
@@ -86,6 +87,7 @@ class Model(nn.Module):
             Labels(**fields["labels"]),
             Vocabulary(**{"spells_symbols": False} | fields["vocabulary"]),
         )
+        model.calibration = fields.get("calibration", {})
         if model.turn_head:
             model.turn_head.threshold = fields["threshold"]
         return model

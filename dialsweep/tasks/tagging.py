@@ -58,6 +58,9 @@ class SpanHead(Head):
         turn = int(shard.token_offsets.searchsorted(first, side="right")) - 1
         return turn - row.first_turn, int(shard.starts[first]), int(shard.ends[last])
 
+    def rows(self) -> list[tuple[str, str]]:
+        return [("", "O"), *((label, tag) for label in self.labels for tag in "BI")]
+
     def logits(self, batch: Batch, vectors: Tensor) -> Tensor:
         return self.linear(vectors).float()
 

@@ -1,8 +1,8 @@
 """What a task and its heads must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -32,6 +32,18 @@ class Labels:
     acts: dict[str, float]
     """The labels of whole turns, each with the share of the labelled turns that has it."""
     spans: list[str]
+    is_always_labeled: bool = False
+    """Whether every labelled turn has an act, so that the model gives one to every turn."""
+
+    def among(self, kept: Collection[str] | None) -> "Labels":
+        """Only the labels that are listed, in any letter case, if there is a list."""
+        if kept is None:
+            return self
+        names = {name.casefold() for name in kept}
+        acts = {act: share for act, share in self.acts.items() if act.casefold() in names}
+        return replace(
+            self, acts=acts, spans=[each for each in self.spans if each.casefold() in names]
+        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,13 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
         """The turn with this head's items for the row written into it."""
+
+    def rows(self) -> list[tuple[str, str]]:
+        """The label and the tag of each row of `self.linear`, for a head that is such a layer.
+
+        Adapting keeps a label's rows where the list of labels changes.
+        """
+        return []
 
     def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
         """How a report shows an item that was missed or wrongly added."""

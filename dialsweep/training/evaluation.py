@@ -1,6 +1,7 @@
 """Prediction and scoring, in large batches."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 
 import numpy as np
 import torch
@@ -11,11 +12,13 @@ from dialsweep.batches.shards import Corpus
 from dialsweep.core.scoring import Item, Metric, Tally
 from dialsweep.encoder.packing import View
 from dialsweep.messages.errors import Diverged
+from dialsweep.serving.standalone import label_probabilities
 from dialsweep.tasks import TASKS
+from dialsweep.tasks.acts import TurnHead
 from dialsweep.tasks.model import Model
-from dialsweep.tasks.task import Logits
+from dialsweep.tasks.task import Head, Logits
 from dialsweep.training.hardware import autocast
-from dialsweep.training.thresholds import best_threshold
+from dialsweep.training.predictions import Candidate, Prediction, Predictions, label_candidates
 
 Output = tuple[Batch, list[Logits]]  # the logits of each head
 
@@ -42,37 +45,46 @@ def decode(model: Model, output: Output) -> Iterator[tuple[Row, tuple[list[Item]
     return zip(batch.rows, zip(*by_head, strict=True), strict=True)
 
 
-def judge(model: Model, results: Iterable[Output]) -> Iterator[tuple[int, list[Item], list[Item]]]:
-    """The dialogue's number, the gold items and the predicted items of each example."""
-    return (
-        (
-            row.dialogue,
-            [item for head in model.heads for item in head.gold(row)],
-            [item for items in by_head for item in items],
-        )
-        for output in results
-        for row, by_head in decode(model, output)
-    )
+def _candidates(head: Head, batch: Batch, logits: Logits) -> list[list[Candidate]]:
+    if isinstance(head, TurnHead):
+        rows = zip(batch.rows, label_probabilities(logits, head.single), strict=True)
+        return [
+            label_candidates(
+                head.name, head.labels, shares, head.rule, is_empty=not row.turn_length
+            )
+            for row, shares in rows
+        ]
+    scored = head.scored(batch, logits) or [
+        [(i, 1.0) for i in row] for row in head.decode(batch, logits)
+    ]
+    return [[Candidate(head.name, *each, is_certain=True) for each in row] for row in scored]
+
+
+def judge(model: Model, results: Iterable[Output]) -> Predictions:
+    """Sets what the outputs say beside their rows' own labels."""
+    rows, threshold = [], model.turn_head.threshold if model.turn_head else 0.5
+    for batch, logits in results:
+        by_head = map(_candidates, model.heads, repeat(batch), logits)
+        for row, *own in zip(batch.rows, *by_head, strict=True):
+            gold = [item for head in model.heads for item in head.gold(row)]
+            rows.append(Prediction(row.dialogue, gold, list(chain(*own)), threshold))
+    return Predictions(rows, TASKS[model.task].breakdown)
 
 
 def tally(model: Model, results: Iterable[Output]) -> Tally:
     """Counts the hits and misses of the outputs against their rows' own labels."""
-    return Tally.count(judge(model, results), TASKS[model.task].breakdown)
+    return judge(model, results).tally()
 
 
-def evaluate(model: Model, corpus: Corpus) -> Tally:
-    """Scores the model on every labelled example of the corpus."""
-    return tally(model, outputs(model, corpus, model.examples(corpus, labeled=True)))
+def predict(model: Model, corpus: Corpus) -> Predictions:
+    """The model's predictions for every labelled example of the corpus."""
+    return judge(model, outputs(model, corpus, model.examples(corpus, labeled=True)))
 
 
 def evaluate_on_dev(model: Model, corpus: Corpus, metric: Metric) -> Tally:
-    """Like `evaluate`, but first sets the threshold where the config leaves it to the dev set."""
-    head = model.turn_head
-    if model.settings.threshold != "dev" or head is None or head.single:
-        return evaluate(model, corpus)
-    results = list(outputs(model, corpus, model.examples(corpus, labeled=True)))
-    logits = np.concatenate([each[model.heads.index(head)] for _, each in results])
-    probabilities = head.probabilities(torch.from_numpy(logits)).numpy()
-    gold = np.concatenate([head.targets(batch) for batch, _ in results])
-    head.threshold, _ = best_threshold(probabilities, gold, head.single, metric)
-    return tally(model, results)
+    """Scores the model, and first sets its threshold where the config leaves that to dev."""
+    predictions, head = predict(model, corpus), model.turn_head
+    if model.settings.threshold == "dev" and head:
+        head.threshold = predictions.best_threshold(metric)
+        predictions = predictions.at(head.threshold)
+    return predictions.tally()

@@ -26,6 +26,7 @@ from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Head
+from dialsweep.training.adapting import discourage_unseen, with_labels
 from dialsweep.training.evaluation import evaluate_on_dev
 from dialsweep.training.hardware import best_device
 from dialsweep.training.loop import PROGRESS_SECONDS, Loop, Notice, Progress
@@ -51,6 +52,8 @@ class Inputs:
     pretrained: StoredEncoder | None = None
     target: Corpus | None = None
     """Labelled turns of the new domain, to train on."""
+    start: Model | None = None
+    """The model of the old domain, for a run that adapts it."""
 
     @property
     def labeled(self) -> list[Corpus]:
@@ -66,8 +69,8 @@ class Evaluated:
     """
 
     evaluations: list[Json]
-    weights: str
-    """The file, in the run's folder, that holds the best evaluation's model."""
+    weights: str | None
+    """The file, in the run's folder, with the best evaluation's model. Folds keep no model."""
     labels: Json
     """That model's scores by label."""
 
@@ -75,16 +78,22 @@ class Evaluated:
 def build_model(recipe: Recipe, inputs: Inputs) -> Model:
     """An untrained model for the task, on the base encoder or on its pretrained weights."""
     torch.manual_seed(recipe.seed)
+    labels = TASKS[recipe.task].labels(*inputs.labeled).among(recipe.model.keep_labels)
+    if inputs.start:
+        return with_labels(inputs.start, recipe.model, labels)
     transformer = load_transformer(inputs.base, recipe.model, inputs.vocabulary)
     if inputs.pretrained:
         inputs.pretrained.load_into(transformer)
-    labels = TASKS[recipe.task].labels(*inputs.labeled)
     model = Model(recipe.task, transformer, recipe.model, labels, inputs.vocabulary)
     return model.to(best_device())
 
 
+def save_model(model: Model, file: Location, **notes: float) -> None:
+    save_tensors(file, model.weights(), model.describe() | notes)
+
+
 def load_model(file: Location) -> Model:
-    """The model that `finetune` stored in that file."""
+    """The model that `save_model` stored in that file."""
     weights, description = load_tensors(file)
     model = Model.from_description(description)
     load_weights(model.weights(), weights)
@@ -109,9 +118,9 @@ def finetuning_trainer(
     extra_losses: Mapping[str, LossSettings] = _NO_LOSSES,
 ) -> Trainer:
     """The trainer of a recipe. `extra_losses` are added to those that the recipe lists."""
-    settings, seed = recipe.train, recipe.seed
+    settings, seed = recipe.adapting if inputs.start else recipe.train, recipe.seed
     losses = {"stl": StlSettings(), **settings.losses.enabled(), **extra_losses}
-    labeled = LabeledBatches(recipe, model, inputs.train, inputs.target)
+    labeled = LabeledBatches(recipe, settings, model, inputs.train, inputs.target)
     model.encoder.freeze(settings.frozen_layers)
     if not any(each.trains_every_embedding for each in losses.values()):
         tokens = [np.array(inputs.vocabulary.specials), labeled.corpus.unigram[0]]
@@ -138,7 +147,7 @@ def finetuning_trainer(
                 seed,
                 step,
                 part,
-                step / labeled.epoch_steps,
+                math.inf if inputs.start else step / labeled.epoch_steps,
                 make_batch(labeled.corpus, chosen[part::parts], model.framing),
                 partial(unlabeled_batch, step, part, parts),
             )
@@ -147,11 +156,12 @@ def finetuning_trainer(
 
     plan = TrainingPlan(
         draws,
-        settings.epochs * labeled.epoch_steps,
+        recipe.adapt.steps if inputs.start else settings.epochs * labeled.epoch_steps,
         settings.lr,
         settings.schedule,
         recipe.model.precision,
         warmup=settings.warmup,
+        head_lr=settings.head_lr,
         weight_decay=settings.weight_decay,
         term_weights=head_factors(settings.head_weights, model.heads),
     )
@@ -172,9 +182,9 @@ def _probe(
     recipe: Recipe, inputs: Inputs, model: Model, checkpoint: Location | None, started: float
 ) -> Generator[Progress, None, int]:
     """Returns how many steps the probe is worth. A checkpoint already holds what it fitted."""
-    if not (recipe.train.probe and model.turn_head):
+    if inputs.start or not (recipe.train.probe and model.turn_head):
         return 0
-    labeled = LabeledBatches(recipe, model, inputs.train, inputs.target)
+    labeled = LabeledBatches(recipe, recipe.train, model, inputs.train, inputs.target)
     probe, reported = Probe(recipe, model, labeled), started
     steps = probe.steps + recipe.train.epochs * labeled.epoch_steps
     resumes = checkpoint is not None and read_description(checkpoint) is not None
@@ -182,6 +192,44 @@ def _probe(
         if (now := time.monotonic()) > reported + PROGRESS_SECONDS:
             yield Progress(done, steps, (reported := now) - started)
     return probe.steps
+
+
+def _begin(
+    recipe: Recipe,
+    inputs: Inputs,
+    checkpoint: Location | None,
+    extra_losses: Mapping[str, LossSettings],
+) -> Generator[Progress | Notice, None, tuple[Model, Loop]]:
+    """Sets a run up, at its checkpoint if it has one."""
+    started, model = time.monotonic(), build_model(recipe, inputs)
+    # The probe comes before the trainer, since a loss may copy the model when it is set up.
+    lead = yield from _probe(recipe, inputs, model, checkpoint, started)
+    loop = Loop(finetuning_trainer(recipe, inputs, model, extra_losses), checkpoint, started, lead)
+    yield from loop.resume()
+    yield loop.progress()
+    return model, loop
+
+
+def _end(recipe: Recipe, inputs: Inputs, model: Model) -> None:
+    if inputs.start and inputs.target and not recipe.model.keep_labels:
+        discourage_unseen(model, inputs.train, inputs.target, recipe.adapt.target_share)
+
+
+def train_model(
+    recipe: Recipe,
+    inputs: Inputs,
+    checkpoint: Location | None,
+    extra_losses: Mapping[str, LossSettings] = _NO_LOSSES,
+) -> Generator[Progress | Notice, None, tuple[Model, Json]]:
+    """Trains without looking at dev. Returns the last weights, and the steps, time and losses."""
+    model, loop = yield from _begin(recipe, inputs, checkpoint, extra_losses)
+    yield from loop.train_to(loop.trainer.plan.steps)
+    _end(recipe, inputs, model)
+    return model, {
+        "step": loop.progress().step,
+        "seconds": loop.seconds,
+        "losses": loop.trainer.losses(),
+    }
 
 
 def finetune(
@@ -194,25 +242,19 @@ def finetune(
 ) -> Iterator[Progress | Notice | Evaluated]:
     """Trains, and keeps the best evaluation's model in `folder`.
 
-    An evaluation is yielded only once it is safely stored.
+    An evaluation is yielded only once it is safely stored. Adapting is short, and has only one.
     """
-    started = time.monotonic()
-    model = build_model(recipe, inputs)
     yield from _drop_unusable_checkpoint(folder)
     checkpoint = folder / CHECKPOINT if resumable else None
-    # The probe comes before the trainer, since a loss may copy the model when it is set up.
-    lead = yield from _probe(recipe, inputs, model, checkpoint, started)
-    trainer = finetuning_trainer(recipe, inputs, model, extra_losses)
-    loop = Loop(trainer, checkpoint, started, lead)
-    yield from loop.resume()
-    history = loop.notes.setdefault("evaluations", [])
-    yield loop.progress()
+    model, loop = yield from _begin(recipe, inputs, checkpoint, extra_losses)
+    trainer, history = loop.trainer, loop.notes.setdefault("evaluations", [])
     if history:
         yield Evaluated(**loop.notes)
 
-    last = recipe.train.evaluations
+    last = recipe.evaluations
     for number in range(len(history) + 1, last + 1):
         yield from loop.train_to(math.ceil(trainer.plan.steps * number / last))
+        _end(recipe, inputs, model)
         losses = trainer.losses()
         trainer.forget_losses()
         result = evaluate_on_dev(model, inputs.dev, recipe.metric)
@@ -220,7 +262,7 @@ def finetune(
         score = recipe.criterion.score(scores)
         if recipe.criterion.improves(score, (earlier["score"] for earlier in history)):
             loop.notes |= {"weights": f"model-{number}.safetensors", "labels": result.by_label()}
-            save_tensors(folder / loop.notes["weights"], model.weights(), model.describe())
+            save_model(model, folder / loop.notes["weights"])
         progress = {"step": trainer.step, "seconds": loop.seconds}
         history.append({"score": score, "scores": scores, "losses": losses, **progress})
         loop.save(final=number == last)

@@ -5,7 +5,7 @@ import numpy as np
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.sampling import RunSampler, Sampler, sample_dialogues
 from dialsweep.batches.shards import Corpus
-from dialsweep.settings.recipe import Recipe
+from dialsweep.settings.recipe import Recipe, TrainSettings
 from dialsweep.tasks.model import Model
 
 _SHARD = 0  # the column of an example that numbers its shard
@@ -28,18 +28,25 @@ class LabeledBatches:
     runs that differ only in it cost the same.
     """
 
-    def __init__(self, recipe: Recipe, model: Model, source: Corpus, target: Corpus | None) -> None:
-        size, seed = recipe.train.batch_size, recipe.seed
+    def __init__(
+        self,
+        recipe: Recipe,
+        settings: TrainSettings,
+        model: Model,
+        source: Corpus,
+        target: Corpus | None,
+    ) -> None:
+        size, seed = settings.batch_size, recipe.seed
         examples = model.examples(source, labeled=True)
         examples = sample_dialogues(examples, recipe.data.max_train_dialogues, seed)
         self.steps_per_pass = Sampler(examples, size, seed, "labeled").steps_per_pass
         """The steps that one pass over the source takes with whole batches."""
-        self.epoch_steps = max(self.steps_per_pass, recipe.train.min_epoch_steps)
+        self.epoch_steps = max(self.steps_per_pass, settings.min_epoch_steps)
         self.corpus = source
         """The corpus that the chosen examples refer to."""
 
         few = model.examples(target, labeled=True) if target else examples[:0]
-        self._rows = min(target_rows(recipe.train.target_share, size), len(few))
+        self._rows = min(target_rows(settings.target_share, size), len(few))
         if target and self._rows:
             self.corpus = source + target
             few[:, _SHARD] += len(source.shards)

@@ -1,14 +1,13 @@
 """The optimiser step that both stages share."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
-from dialsweep.core.dialogue import Json
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.encoder import Encoder
 from dialsweep.messages.errors import BadLoss, Diverged
@@ -43,13 +42,17 @@ class TrainingPlan:
     term_weights: Mapping[str, float] = field(default_factory=dict)
     """Multiplies the terms of that name in every loss. A head's terms bear its name."""
 
-    def lr_at(self, step: int) -> float:
+    head_lr: float | None = None
+    """Takes the place of `lr` for all weights but the encoder's own."""
+
+    def lr_at(self, step: int, *, for_heads: bool = False) -> float:
+        lr = (for_heads and self.head_lr) or self.lr
         warmup_steps = round(self.warmup * self.steps)
         if step < warmup_steps:
-            return self.lr * (step + 1) / warmup_steps
+            return lr * (step + 1) / warmup_steps
         if self.schedule == "constant":
-            return self.lr
-        return self.lr * (1 - (step - warmup_steps) / (self.steps - warmup_steps))
+            return lr
+        return lr * (1 - (step - warmup_steps) / (self.steps - warmup_steps))
 
 
 def _check_total(name: str, total: object) -> None:
@@ -89,12 +92,15 @@ class Trainer:
         # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
         linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
         linear.discard(id(self.encoder.table))
-        decayed = [each for each in self.parameters.values() if id(each) in linear]
-        others = [each for each in self.parameters.values() if id(each) not in linear]
-        groups: list[Json] = [{"params": decayed}, {"params": others, "weight_decay": 0}]
-        self._optimizer = torch.optim.AdamW(
-            groups, plan.lr, weight_decay=plan.weight_decay, fused=True
-        )
+        own = set(map(id, (*self.encoder.transformer.parameters(), self.encoder.rows)))
+        members = defaultdict(list)
+        for each in self.parameters.values():
+            members[id(each) in linear, id(each) not in own].append(each)
+        groups = [
+            {"params": params, "weight_decay": decays * plan.weight_decay, "for_heads": for_heads}
+            for (decays, for_heads), params in members.items()
+        ]
+        self._optimizer = torch.optim.AdamW(groups, plan.lr, fused=True)
         is_fp16 = compute_type(device, plan.precision) == torch.float16
         self._scaler = torch.amp.GradScaler(device.type, enabled=is_fp16)
         self._draws = plan.draws
@@ -160,7 +166,7 @@ class Trainer:
         """Takes one step."""
         plan = self.plan
         for group in self._optimizer.param_groups:
-            group["lr"] = plan.lr_at(self.step)
+            group["lr"] = plan.lr_at(self.step, for_heads=group["for_heads"])
         losses = self.backward(self._draws(self.step))
         if losses:
             self._scaler.unscale_(self._optimizer)

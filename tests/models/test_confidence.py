@@ -8,9 +8,9 @@ import torch
 from sklearn.covariance import EmpiricalCovariance
 
 import dialsweep
-from dialsweep.models.calibration import calibration_error, fit_calibration
 from dialsweep.models.rejection import choose_limit, fit_classes
 from dialsweep.serving import standalone
+from dialsweep.stages.calibration import calibration_error, fit_calibration
 from dialsweep.tasks.scope import NearestClass, Scope
 from tests.support import command_output, write_lines
 

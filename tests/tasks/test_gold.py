@@ -54,7 +54,7 @@ def round_trip(config, **overrides):
 )
 @pytest.mark.slow
 def test_gold_scores_100_apart_from_the_counted_misses(corpora, config, task, source, known):
-    spurious, missed, misses = round_trip(config, task=task, data={"train": source, "dev": source})
+    spurious, missed, misses = round_trip(config, task=task, data={"train": source})
     assert missed == misses.total()
     assert spurious == misses[INSIDE_TOKEN]  # such a span comes back with its whole tokens
     assert known.items() <= misses.items()
@@ -65,7 +65,7 @@ def test_unusable_slots_are_counted_and_score_as_misses(config, tmp_path):
     slots = [{"label": "x", "start": start, "end": end} for start, end in places]
     turns = [{"speaker": "user", "text": "two tickets please", "acts": [], "slots": slots}]
     file = write_lines(tmp_path / "odd.jsonl", [{"turns": turns}])
-    spurious, missed, misses = round_trip(config, task="slu", data={"train": file, "dev": file})
+    spurious, missed, misses = round_trip(config, task="slu", **{"data.train": file})
     assert +misses == {OVERLAPPING: 1, INSIDE_TOKEN: 1, OUTSIDE: 1, NOT_IN_TEXT: 1}
     assert (spurious, missed) == (1, 4)
 

@@ -19,8 +19,7 @@ def learnt(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
     encoder = save_small_encoder(folder / "encoder", hidden_dropout_prob=0)
     config = with_spans(small_config(encoder, folder, dialogues=3), request.param)
-    config["data"]["dev"] = config["data"]["train"]
-    result = dialsweep.train(config, folder, overrides={"train.epochs": 80})
+    result = dialsweep.train(config, folder, overrides={"train.epochs": 80, "train.evaluations": 1})
     shutil.rmtree(encoder)
     moved = shutil.move(folder / "model", tmp_path_factory.mktemp("elsewhere"))
     return dialsweep.load(moved), Path(moved), config["data"]["train"], result
@@ -30,7 +29,8 @@ def learnt(request, tmp_path_factory):
 def test_it_overfits_and_the_moved_model_scores_the_same(learnt):
     model, _, data, result = learnt
     scores = model.evaluate(data)
-    assert scores["f1"] == result["score"] == 1
+    assert scores["f1"] == 1
+    assert model.evaluate(Path(data).with_name("dev.jsonl"))["f1"] == result["score"]
     parts = {"acts": set(), "slu": {"intent_f1", "slot_f1"}, "csrl": {"intra_f1", "cross_f1"}}
     assert {key for key in scores if key.endswith("_f1")} == {"macro_f1", *parts[model.task]}
 

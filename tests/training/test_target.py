@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from dialsweep.storage.location import Location
-from dialsweep.training.evaluation import evaluate
+from dialsweep.training.evaluation import predict
 from dialsweep.training.finetuning import build_model, finetune, load_model
 from dialsweep.training.mixing import LabeledBatches, target_rows
 from tests.support import prepared, read_lines, write_lines
@@ -61,5 +61,5 @@ def test_a_label_that_only_the_target_has_is_learnt(config, tmp_path):
     recipe, inputs = with_target(config, {"train.evaluations": 1, "train.epochs": 8})
     folder = Location(str(tmp_path / "run"))
     *_, last = finetune(recipe, inputs, folder)
-    by_label = evaluate(load_model(folder / last.weights), inputs.target).by_label()
+    by_label = predict(load_model(folder / last.weights), inputs.target).tally().by_label()
     assert by_label["brand_new"]["recall"] > 0.8

@@ -16,7 +16,6 @@ def model_bytes(recipe: Recipe, prepared: Prepared) -> float:
 
 def checkpoint_bytes(recipe: Recipe, prepared: Prepared) -> float:
     """A checkpoint holds the weights, AdamW's two moments, and what the losses add."""
-    objectives = recipe.pretrain.objectives.enabled() if recipe.pretrain.enabled else {}
-    losses, base = [*recipe.train.losses.enabled().values(), *objectives.values()], prepared.base
+    losses, base = recipe.losses.values(), prepared.base
     own = 4 * sum(each.extra_parameters(base.width, base.vocabulary.size) for each in losses)
     return (3 + sum(each.extra_copies for each in losses)) * (model_bytes(recipe, prepared) + own)

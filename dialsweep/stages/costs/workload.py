@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from dialsweep.batches.sampling import RUN_LENGTH
 from dialsweep.settings.recipe import Recipe
 from dialsweep.settings.registry import LossSettings
 from dialsweep.stages.costs.machine import Machine
@@ -65,6 +66,8 @@ class Workload:
     def _length(self, size: SetSize) -> float:
         """How many tokens the encoder reads for one example."""
         context = self.recipe.model.context_turns
+        if self.recipe.model.context == "pooled" and context != "all":  # runs share their context
+            return size.own + min(context, RUN_LENGTH) * size.previous / RUN_LENGTH
         wanted = size.whole if context == "all" else size.own + context * size.previous
         return min(wanted, size.whole, self.recipe.model.max_length)
 
@@ -103,29 +106,40 @@ class Workload:
     def steps(self) -> int:
         train = self.recipe.train
         one_pass = math.ceil(self.train.examples / train.batch_size)
-        return train.epochs * max(one_pass, train.min_epoch_steps)
+        whole = train.epochs * max(one_pass, train.min_epoch_steps)
+        return self.recipe.adapt.steps if self.recipe.adapt.enabled else whole
 
     def step(self, *, is_student: bool = False) -> float:
         """The mean step of fine-tuning. A student also learns from a batch of unlabelled turns."""
-        train, raw = self.recipe.train, self.sets.get("unlabeled", self.train)
+        recipe, raw = self.recipe, self.sets.get("unlabeled", self.train)
+        train = recipe.adapting if recipe.adapt.enabled else recipe.train
         labeled, unlabeled = (
             min(train.batch_size, each.examples) * self._length(each) for each in (self.train, raw)
         )
         trained = max(0, 1 - train.frozen_layers / self.encoder.layers)
         passes = 1 + 2 * trained
         seconds = passes * self.forward(labeled + is_student * unlabeled)
+        if recipe.model.context == "pooled":  # the frozen layers read a turn only once
+            fresh = min(1, self.train.examples / (self.steps * train.batch_size))
+            seconds -= (1 - fresh) * (1 - trained) * self.forward(labeled)
         for loss in train.losses.enabled().values():
             tokens = unlabeled if loss.reads_unlabeled else labeled
             own = (passes + loss.extra_passes) * self.forward(tokens)
             own += self.softmax(loss, getattr(loss, "mask_rate", 0) * tokens, raw)
-            seconds += (1 - loss.start_share(train.epochs)) * own
+            seconds += own if recipe.adapt.enabled else (1 - loss.start_share(train.epochs)) * own
         return seconds + self.update(trained * self.encoder.weights)
 
-    def finetuning(self, *, is_student: bool = False) -> float:
-        """A whole run with its evaluations, without the pretraining that it may need."""
-        train = self.recipe.train
-        probed = [self.train.part(probing.MOST_EXAMPLES / self.train.examples)] * train.probe
-        reading = self.reading([*probed, *[self.sets["dev"]] * train.evaluations])
+    def _files(self, count: int) -> float:
         weights = self.encoder.weights + self.encoder.vocabulary * self.encoder.width
-        files = (1 + train.evaluations) * weights * _FILE_SECONDS_PER_WEIGHT
-        return files + self.steps * self.step(is_student=is_student) + reading
+        return count * weights * _FILE_SECONDS_PER_WEIGHT
+
+    def training(self, *, is_student: bool = False) -> float:
+        """Training one model, without the shared runs that it starts from."""
+        probes = self.recipe.train.probe and not self.recipe.adapt.enabled
+        probed = [self.train.part(probing.MOST_EXAMPLES / self.train.examples)] * probes
+        return self._files(1) + self.steps * self.step(is_student=is_student) + self.reading(probed)
+
+    def finetuning(self, *, is_student: bool = False) -> float:
+        """Training with its evaluations on dev."""
+        evaluation = self._files(1) + self.reading([self.sets["dev"]])
+        return self.training(is_student=is_student) + self.recipe.evaluations * evaluation

@@ -18,6 +18,7 @@ from dialsweep.stages.stage import stages
 from dialsweep.storage.location import Location
 from dialsweep.sweep.resources.capacity import Capacity
 from dialsweep.sweep.scheduler.plan import teaching_runs
+from dialsweep.training.predictions import PREDICTIONS
 from dialsweep.training.tensors import read_description
 
 
@@ -83,7 +84,8 @@ class Store:
         """Whether another job could read this complete job's result now."""
         if isinstance(entry, Result) and entry.shared:
             return stages()[entry.stage].find(self.folder(entry)) is not None
-        return bool(entry.weights or not entry.evaluations) and self.is_whole(entry)
+        has_result = entry.weights or PREDICTIONS in entry.files or not entry.evaluations
+        return bool(has_result) and self.is_whole(entry)
 
     def assign(self, ledger: Ledger, job: Job, threads: int, given: Capacity) -> Assignment:
         self._make_room(ledger)
@@ -110,6 +112,8 @@ class Store:
                 for key, e in needs.items()
             },
             settings=job.settings,
+            folds=job.prepared.sets.folds,
+            dev_is_from_train=not job.config.data.dev,
             folder=self._folder(job.stage, job.name).uri,
             driver_file=self._driver_file.uri,
             resumable=self._resumable,

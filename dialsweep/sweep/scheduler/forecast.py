@@ -135,7 +135,7 @@ class Forecast:
             self._stand_in(number).model_copy(update={"trial": at})
             for at, number in enumerate(spread, drawn)
         ]
-        evaluations, stopping = setup.first_config.train.evaluations, setup.settings.stopping
+        evaluations, stopping = setup.evaluations, setup.settings.stopping
         guess = trained_share(setup.rungs, evaluations, stopping.reduction, setup.trials)
         ended = [t.step / t.steps for t in record.trials if _is_timed(t) and t.state != "running"]
         share = fmean([*ended, *[guess] * _WEIGHT_OF_THE_GUESS])

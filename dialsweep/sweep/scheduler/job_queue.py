@@ -46,7 +46,7 @@ class SweepQueue(JobQueue):
         self._setup = setup
         self._deadline = deadline
         self._forecast = Forecast(self.plan)
-        self._asha = Asha(record.rungs, setup.settings.stopping.reduction)
+        self._asha = Asha(record.rungs, setup.settings.stopping.reduction, record.criterion)
         for trial in record.trials:
             self._asha.should_stop(trial.trial, trial.scores)
 
@@ -87,7 +87,7 @@ class SweepQueue(JobQueue):
     def _too_late(self, record: Record, jobs: list[Job], slots: int) -> list[Job]:
         """The students that must be left out, longest first, for the sweep to end in time."""
         begun = {name for name, each in record.entries.items() if each.threads}
-        students = [job for job in jobs if job.role == "model" and job.name not in begun]
+        students = [job for job in jobs if job.stage == "distill" and job.name not in begun]
         if self._deadline is None or not students:
             return []
         students.sort(key=self._forecast.estimate, reverse=True)

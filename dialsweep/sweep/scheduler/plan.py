@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from dialsweep.record.model import Record, Result, Run, best_first
 from dialsweep.record.offers import WINNER
 from dialsweep.search import confirmation
-from dialsweep.stages.finetune import FINETUNE
+from dialsweep.stages.folds import trial_stage
 from dialsweep.stages.job import Job, StageContext
 from dialsweep.stages.stage import jobs_at, stages
 from dialsweep.stages.tallies import DEV
@@ -75,7 +75,7 @@ class Plan:
             scored = prepared.tests if self.setup.grid else {}
             if run.phase == "verdict":
                 scored = prepared.tests or {DEV: prepared.shards["dev"]}
-            job = FINETUNE.job(config, prepared, run.title, scored)
+            job = trial_stage(config).job(config, prepared, run.title, scored)
             self._run_jobs[key] = replace(job, name=run.name, run=run)
         return self._run_jobs[key]
 
@@ -105,7 +105,9 @@ class Plan:
             winner = record.trials[confirmation.finalists(record, seeds)[0].trial]
 
         best_runs = tuple(map(self.run_job, teaching_runs(record, setup.teachers)))
-        context = StageContext(setup.config(winner), setup.prepare, winner.trial, best_runs)
+        context = StageContext(
+            setup.config(winner), setup.prepare, winner.trial, self.run_job(winner), best_runs
+        )
         yield Phase(baselines := jobs_at("at_start", context))  # a grid's row may have its own data
         context = replace(context, baselines=offered(record, baselines, "baseline"))
         yield Phase(later := jobs_at("after_choice", context))
@@ -116,5 +118,6 @@ class Plan:
         if record.finalists:
             runs = confirmation.verdict_runs(record, winner.trial, seeds)
             yield Phase(list(map(self.run_job, runs)), reading)
-        models = {WINNER: self.run_job(record.best_run(winner.trial) or winner), **students}
+        own = self.run_job(record.best_run(winner.trial) or winner)
+        models = students if context.config.is_refitted else {WINNER: own, **students}
         yield Phase(jobs_at("at_end", replace(context, models=models)), reading)

@@ -1,31 +1,21 @@
 """Turns a model's probabilities into confidences that mean how often it is right.
 
-Each head gets Platt scaling over the items that it predicts on dev. The map never falls, and no
-label is chosen by it, so predictions and scores stay as they were.
+Each head gets Platt scaling over the items that it predicts for held-out turns. The map never
+falls, and no label is chosen by it, so predictions and scores stay as they were.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
-from dialsweep.models.running import Reading
 from dialsweep.serving.standalone import confidence, log_odds
-from dialsweep.tasks.model import Model
 
 Outcome = tuple[str, float, bool]
 """One predicted item: its head, its probability, and whether it was right."""
 
 _BINS = 15
 _LEAST_SLOPE = 0.05
-
-
-def outcomes(model: Model, reading: Reading) -> Iterator[Outcome]:
-    for head, logits in zip(model.heads, reading.logits, strict=True):
-        rows = zip(reading.batch.rows, head.scored(reading.batch, logits) or (), strict=False)
-        for row, scored in rows:
-            gold = head.gold(row)
-            yield from ((head.name, probability, item in gold) for item, probability in scored)
 
 
 def fit_calibration(results: Iterable[Outcome]) -> dict[str, list[float]]:
@@ -36,7 +26,7 @@ def fit_calibration(results: Iterable[Outcome]) -> dict[str, list[float]]:
 
 
 def _platt(odds: np.ndarray, right: np.ndarray) -> list[float]:
-    """A prior that favours no change keeps a small or faultless dev set from giving 0 or 1."""
+    """A prior that favours no change keeps a small or faultless set from giving 0 or 1."""
     from scipy.optimize import minimize
 
     def loss(values: np.ndarray) -> float:

@@ -1,0 +1,95 @@
+"""The stage that trains the winner once more, on every label. Its model is the one to export."""
+
+from dataclasses import replace
+
+from dialsweep.batches.shards import Corpus
+from dialsweep.settings.distill import WINNER
+from dialsweep.stages.calibration import fit_calibration
+from dialsweep.stages.costs.disk import model_bytes
+from dialsweep.stages.costs.workload import Workload
+from dialsweep.stages.folds import trial_stage
+from dialsweep.stages.inputs import (
+    FINETUNING_VERSION,
+    MODEL,
+    inputs_of,
+    training_key,
+    training_shards,
+)
+from dialsweep.stages.job import Finished, Job, StageContext, Work
+from dialsweep.stages.old_domain import training_needs
+from dialsweep.stages.stage import Events, Stage, register_stage
+from dialsweep.storage.location import Location
+from dialsweep.training.finetuning import Evaluated, Inputs, save_model, train_model
+from dialsweep.training.predictions import Predictions
+
+
+def with_dev(work: Work, train: Corpus, target: Corpus | None) -> tuple[Corpus, Corpus | None]:
+    """The old and the new domain's labelled sets, with dev added to that of its own domain."""
+    if work.recipe.choose_by == "target":  # the target set stands in for dev
+        return train, target
+    dev = work.corpus("dev")
+    if work.assignment.dev_is_from_train or work.recipe.choose_by == "unlabeled":
+        return train + dev, target
+    return train, target + dev if target else dev
+
+
+def every_label(work: Work) -> Inputs:
+    inputs = inputs_of(work)
+    train, target = with_dev(work, inputs.train, inputs.target)
+    return replace(inputs, train=train, target=target)
+
+
+class Refit(Stage):
+    """No turn is left that this model has not learnt, so it is never scored on its own.
+
+    It takes its threshold, its calibration and its scores from its trial's held-out predictions,
+    and keeps a copy of those that may score a model.
+    """
+
+    name = "refit"
+    version = FINETUNING_VERSION
+
+    def job(self, context: StageContext) -> Job:
+        config, prepared = context.config, context.prepare(context.config)
+        trial = context.winner or trial_stage(config).job(config, prepared, "scoring the config")
+        shards, needs = training_shards(config, prepared), training_needs(config, prepared)
+        name = self.job_name(training_key(config, prepared, shards), context.trial)
+        settings, title = {"name": WINNER, "trial": context.trial}, "training on every label"
+        return Job(
+            self.name,
+            name,
+            title,
+            config,
+            prepared,
+            shards,
+            needs | {"trial": trial},
+            settings,
+            "model",
+        )
+
+    def after_choice(self, context: StageContext) -> list[Job]:
+        return [self.job(context)] if context.config.is_refitted else []
+
+    def run(self, work: Work) -> Events:
+        recipe, (held_out, _) = work.recipe, Predictions.load(Location(work.needs["trial"].folder))
+        model, facts = yield from train_model(recipe, every_label(work), work.checkpoint())
+        scores = held_out.tally().scores()
+        evaluation = {"score": recipe.criterion.score(scores), "scores": scores, **facts}
+        fitted = fair = held_out.without(work.folds.suggested)
+        if recipe.model.threshold == "dev" and model.turn_head:
+            model.turn_head.threshold = fair.best_threshold(recipe.metric)
+            fitted = fair.at(model.turn_head.threshold)
+        model.calibration = fit_calibration(fitted.outcomes())
+        save_model(model, work.folder / MODEL)
+        tally = fair.tally()
+        yield Evaluated([evaluation], MODEL, tally.by_label())
+        yield Finished({"scores": tally.scores() if fair.rows else {}}, (fair.save(work.folder),))
+
+    def seconds(self, load: Workload) -> float:
+        return load.training()
+
+    def stored_bytes(self, job: Job) -> float:
+        return model_bytes(job.config, job.prepared)
+
+
+register_stage(REFIT := Refit())
