@@ -1,7 +1,7 @@
 """The searched keys of a space, and the rules for drawing them."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -62,18 +62,14 @@ def is_switchable(key: str) -> bool:
     return field is not None and issubclass(block_of(field) or object, Switchable)
 
 
-def expand(values: Mapping[str, Iterable[Any]]) -> list[Params]:
-    """Every combination of the values, without the keys under a switch that is off."""
-    grid: list[Params] = [{}]
-    for key, options in values.items():
-        grid = [
-            point
-            for params in grid
-            for point in (
-                [params | {key: v} for v in options] if is_active(key, params) else [params]
-            )
-        ]
-    return grid
+def expand(values: Mapping[str, Any], start: Params) -> Iterator[Params]:
+    """Every combination of the keys' values, without the keys under a switch that is off."""
+    key = next((key for key in values if key not in start and is_active(key, start)), None)
+    if key is None:
+        yield start
+        return
+    for value in values[key]:
+        yield from expand(values, start | {key: value})
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from typing import Any, Literal, Self
 
-KINDS = ("choice", "uniform", "loguniform", "int")
+KINDS = {
+    "choice": "a list of plain values that differ",
+    "uniform": "two numbers, the lower first",
+    "loguniform": "two numbers above 0, the lower first",
+    "int": "two whole numbers, the lower first",
+}
 BY_ENCODER = "by_encoder"
 OTHER_ENCODERS = "other"
 """The entry of `by_encoder` for every encoder that has no entry of its own."""
@@ -23,9 +27,7 @@ def is_distribution(value: Any) -> bool:
 
 def unknown_kind(name: str) -> str:
     """The error for a misspelt distribution, or for one that is written for another tuner."""
-    nearest = get_close_matches(name, (*KINDS, BY_ENCODER, "default"), n=1, cutoff=0.85)
-    fix = f"Did you mean {nearest[0]!r}?" if nearest else HOW_TO_SEARCH
-    return f"{name!r} is not a distribution. {fix}"
+    return f"{name!r} is not a distribution. {HOW_TO_SEARCH}"
 
 
 def is_number(value: Any) -> bool:
@@ -60,7 +62,8 @@ class Distribution:
                 f"the default {fields['default']!r} is outside {kind} {values}. Widen that, or "
                 "change the default."
             )
-        default = fields.get("default", own_default if own_default in made else made._middle())
+        middle = values[0] if kind == "choice" else made.at(0.5)
+        default = fields.get("default", own_default if own_default in made else middle)
         return cls(kind, tuple(values), default)
 
     @classmethod
@@ -108,9 +111,6 @@ class Distribution:
         clipped = min(max(value, self.values[0]), self.values[1])
         return round(clipped) if self.kind == "int" else float(clipped)
 
-    def _middle(self) -> Any:
-        return self.values[0] if self.kind == "choice" else self.at(0.5)
-
     def at(self, quantile: float) -> Any:
         if self.kind == "choice":
             return self.values[int(quantile * len(self.values))]
@@ -139,25 +139,12 @@ class Distribution:
 
 
 def _check_values(kind: str, values: Any) -> None:
+    is_plain = isinstance(values, list) and not any(isinstance(v, list | dict) for v in values)
     if kind == "choice":
-        if (
-            not isinstance(values, list)
-            or not values
-            or any(isinstance(v, list | dict) for v in values)
-        ):
-            raise ValueError(
-                f"choice takes a list of plain values, such as [1, 3], not {values!r}."
-            )
-        if len(set(values)) < len(values):
-            raise ValueError(f"choice {values} lists a value twice. Remove one.")
-        return
-    if not isinstance(values, list) or len(values) != 2 or not all(map(is_number, values)):
-        raise ValueError(f"{kind} takes two numbers, [low, high], not {values!r}.")
-    if values[0] >= values[1]:
-        raise ValueError(f"{kind} {values} must go from low to high.")
-    if kind == "loguniform" and values[0] <= 0:
-        raise ValueError(
-            f"loguniform {values} must start above 0. Use uniform, or raise the low end."
-        )
-    if kind == "int" and not all(isinstance(value, int) for value in values):
-        raise ValueError(f"int {values} takes whole numbers.")
+        is_valid = is_plain and 0 < len(values) == len(set(values))
+    else:
+        is_range = is_plain and len(values) == 2 and all(map(is_number, values))
+        is_valid = is_range and (0 if kind == "loguniform" else -math.inf) < values[0] < values[1]
+        is_valid &= kind != "int" or (is_range and all(isinstance(v, int) for v in values))
+    if not is_valid:
+        raise ValueError(f"{kind} takes {KINDS[kind]}, not {values!r}.")

@@ -12,7 +12,6 @@ import linecache
 import sys
 import traceback
 from collections.abc import Iterable, Sequence
-from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import TypedDict
@@ -31,6 +30,7 @@ class PluginSource(TypedDict):
 
     name: str
     source: str
+    """It is empty for a module, which every machine imports for itself."""
 
 
 _imported: dict[tuple[str, str], _Added] = {}
@@ -117,33 +117,14 @@ def _code_behind(kind: type) -> list[str]:
 
 
 def _read(name: str) -> str:
-    # Python imports a module once, so an edit to its file would not take effect in this process.
-    if not is_file(name) and (earlier := [source for each, source in _imported if each == name]):
-        return earlier[0]
-    file = name if is_file(name) else _module_file(name)
-    if file is None:
-        problem = InputError("no such module is installed. A file's name must end in .py.")
-        raise _failure(name, problem)
     try:
-        return importlib.util.decode_source(Path(file).read_bytes())
+        return importlib.util.decode_source(Path(name).read_bytes()) if is_file(name) else ""
     except (OSError, SyntaxError, UnicodeDecodeError) as error:
         raise _failure(name, error) from None
 
 
-def _module_file(name: str) -> str | None:
-    """Where an installed module is. Its packages are not imported, since they may register too."""
-    first, *rest = name.split(".")
-    if not all(map(str.isidentifier, (first, *rest))):
-        return None
-    spec = importlib.util.find_spec(first) if first != "__main__" else None
-    for part in rest:
-        folders = spec and spec.submodule_search_locations
-        spec = PathFinder.find_spec(part, list(folders)) if folders else None
-    return spec.origin if spec and spec.has_location else None
-
-
 def _run(name: str, source: str) -> None:
-    if not is_file(name) and _module_file(name):
+    if not is_file(name):
         importlib.import_module(name)
         return
     module = ModuleType(f"plugin_{fingerprint([name, source])}")
@@ -155,9 +136,9 @@ def _run(name: str, source: str) -> None:
 
 
 def _failure(name: str, error: BaseException) -> InputError:
-    file = name if is_file(name) else _module_file(name)
+    frames = traceback.walk_tb(error.__traceback__)
     lines = [
-        each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == file
+        line for at, line in frames if name in (at.f_code.co_filename, at.f_globals.get("__name__"))
     ]
     cause = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
     place = f", line {lines[-1]}" if lines else ""

@@ -21,7 +21,7 @@ from dialsweep.messages.errors import InputError
 
 
 def searchable_values(config: Config) -> Params:
-    """A config's values under `model`, `pretrain` and `train`, apart from those that are unused."""
+    """A config's values in the blocks that can be searched, apart from those that are unused."""
     blocks = {block.rstrip(".") for block in trees.SEARCHED_BLOCKS}
     values = dict(trees.leaves(config.model_dump(mode="json", include=blocks)))
     return {k: v for k, v in values.items() if all(values.get(s, True) for s in switches_of(k))}
@@ -82,19 +82,21 @@ class Points:
             return False
         return True
 
-    def params_of(self, values: Mapping[str, Any] | Config) -> Params | None:
-        """The point nearest to a config, or to dotted keys such as another space's params.
+    def nearest(self, values: Mapping[str, Any]) -> Params:
+        """The point nearest to some dotted keys, such as a config's `searchable_values`.
 
         A number outside its range moves to the closest one inside. A searched key that is missing
-        takes its default, and keys that are not searched are ignored. An invalid point gives None.
+        takes its default, and keys that are not searched are ignored.
         """
-        given = searchable_values(values) if isinstance(values, Config) else values
-        params = self.sample(lambda k, each: each.nearest(given[k]) if k in given else each.default)
-        return params if self.is_valid(params) else None
+        return self.sample(lambda key, each: each.nearest(values.get(key, each.default)))
+
+    def params_of(self, values: Mapping[str, Any]) -> Params | None:
+        """The nearest point, unless that is invalid."""
+        return params if self.is_valid(params := self.nearest(values)) else None
 
     def params_giving(self, config: Config) -> Params | None:
-        """The point with the very same `model`, `pretrain` and `train`, if this space has one."""
-        params = self.params_of(config)
-        if params is None or searchable_values(self.config(params)) != searchable_values(config):
+        """The point that has the config's very `searchable_values`, if this space has one."""
+        params = self.params_of(values := searchable_values(config))
+        if params is None or searchable_values(self.config(params)) != values:
             return None
         return params

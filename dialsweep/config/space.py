@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from dialsweep.config import trees
-from dialsweep.config.dimensions import ENCODER, Params, expand, is_active, is_switch
+from dialsweep.config.dimensions import ENCODER, Params, expand
 from dialsweep.config.distributions import Distribution, is_distribution
 from dialsweep.config.overrides import overridden
 from dialsweep.config.plugins import load_plugins
@@ -95,52 +95,30 @@ class Space(Points):
                 points.append(params)
         return points[1:]
 
-    def _grids(self, prefixes: tuple[str, ...]) -> list[tuple[Params, dict[str, Any]]] | None:
-        """Each valid setting of the switches, with the values of the keys that it leaves in use.
-
-        Only the switches can make a point invalid, so the other keys need no validation.
-        """
-        keys = [key for key in self.dimensions if key.startswith(prefixes)]
-        branches = [self._branch(None)]
-        if None not in self._branches and any(
-            key == ENCODER or self.dimensions[key].by_encoder for key in keys
-        ):
-            keys, branches = list(dict.fromkeys([ENCODER, *keys])), list(self._branches.values())
-        leading = [k for k in keys if is_switch(k) or (k == ENCODER and None not in self._branches)]
-        grids = []
-        for branch in branches:
-            values = {key: branch.dimensions[key].every_value() for key in keys}
-            for start in filter(self.is_valid, expand({key: values[key] or () for key in leading})):
-                rest = {k: values[k] for k in keys if k not in leading and is_active(k, start)}
-                if None in rest.values():
-                    return None
-                grids.append((start, rest))
-        return grids
-
-    def count(self, prefixes: tuple[str, ...] = SEARCHED_BLOCKS) -> int | None:
-        """How many combinations the keys under `prefixes` have. None if a range is continuous."""
-        grids = self._grids(prefixes)
-        if grids is None:
-            return None
-        return sum(math.prod(map(len, rest.values())) for _, rest in grids)
-
     def points(self, prefixes: tuple[str, ...] = SEARCHED_BLOCKS) -> list[Params] | None:
-        """Every combination of the keys under `prefixes`. None if there are too many to list."""
-        count = self.count(prefixes)
-        if count is None or count > MAX_GRID:
-            return None
-        return [
-            start | dict(zip(rest, values, strict=True))
-            for start, rest in self._grids(prefixes) or ()
-            for values in product(*rest.values())
-        ]
+        """Every valid combination of the keys under `prefixes`, or None if there are too many."""
+        points: list[Params] = []
+        for branch in self._branches.values():
+            values = {
+                key: each.every_value()
+                for key, each in branch.dimensions.items()
+                if key == ENCODER or key.startswith(prefixes)
+            }
+            if None in values.values():
+                return None
+            points += islice(expand(values, {}), MAX_GRID + 1)
+        return list(filter(self.is_valid, points)) if len(points) <= MAX_GRID else None
+
+    def count(self, prefixes: tuple[str, ...]) -> float:
+        """How many `points` there are. Too many count as infinite."""
+        return len(self.points(prefixes) or ()) or math.inf
 
     def variants(self, *keys: str) -> Iterator[Config]:
         """Configs with every switch on, for each combination of the extremes of some keys."""
         for space in self.rows.values() or [self]:
             for branch in space._branches.values():
                 values = {k: each.extremes() for k, each in branch.dimensions.items() if k in keys}
-                for params in expand(values):
+                for params in expand(values, {}):
                     with suppress(InputError):
                         yield space.config(branch.base | branch.all_on() | params)
 
@@ -154,10 +132,10 @@ class Space(Points):
 
 
 def _most_memory(key: str, distribution: Distribution) -> Any:
-    ranked = [value for value in ("all", "ema", "fp32") if value in distribution.values]
+    ranked = [value for value in ("all", "ema", "fp32", "joint") if value in distribution.values]
     if ranked or isinstance(distribution.default, str):
         return ranked[0] if ranked else distribution.default
     if key.endswith("frozen_layers"):
-        return min(distribution.values)
+        return min(distribution.values, key=lambda layers: layers or 0)  # `adapt` allows None
     is_size = key.endswith(("enabled", "batch_size", "max_length", "layers", "context_turns"))
     return max(distribution.values) if is_size else distribution.default

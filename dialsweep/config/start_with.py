@@ -1,20 +1,15 @@
 """Reads `sweep.start_with`: the configs that a search tries first."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from dialsweep.config import trees
 from dialsweep.config.dimensions import Params, is_switchable, switches_of
-from dialsweep.config.distributions import Distribution
 from dialsweep.config.points import Points, searchable_values
 from dialsweep.config.validation import Origin
 from dialsweep.config.yaml_file import one_line, read_yaml
 from dialsweep.core.dialogue import Json
-from dialsweep.messages.errors import InputError, suggest
+from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import say
-
-_SHOWN = 6
 
 
 def read_start_with(space: Points) -> list[Params]:
@@ -33,29 +28,23 @@ def read_start_with(space: Points) -> list[Params]:
     return entries
 
 
-def _listed(items: Iterable[str]) -> str:
-    shown = list(items)
-    more = f" and {len(shown) - _SHOWN} more" if len(shown) > _SHOWN else ""
-    return ", ".join(shown[:_SHOWN]) + more
-
-
 def _from_file(space: Points, file: Path) -> Params | None:
     """The point nearest to an exported config, or to another space's defaults."""
     tree, lines = read_yaml(file)
     tree = {key: value for key, value in tree.items() if key not in ("sweep", "distill")}
     config = Points(trees.absolute_paths(tree, file.parent), Origin(str(file), lines)).default
-    params = space.params_of(config)
+    params = space.params_of(wanted := searchable_values(config))
     if params is None:
         say(f"{file} is left out of sweep.start_with: this space has no valid config near it.")
         return None
-    wanted, taken = searchable_values(config), searchable_values(space.config(params))
+    taken = searchable_values(space.config(params))
     changes = [
         f"{key} {one_line(taken[key])} instead of {one_line(value)}"
         for key, value in wanted.items()
         if taken.get(key, value) != value
     ]
     if changes:
-        say(f"{file} is outside this space. Its trial uses {_listed(changes)}.")
+        say(f"{file} is outside this space. Its trial uses {', '.join(changes)}.")
     return params
 
 
@@ -67,33 +56,17 @@ def _typed(space: Points, entry: Json) -> Params | None:
     }
     implied = {s: True for key in given for s in switches_of(key) if s in space.dimensions}
     given = implied | given
-    drawn: dict[str, Distribution] = {}
-
-    def pick(key: str, distribution: Distribution) -> Any:
-        drawn[key] = distribution
-        return distribution.nearest(given[key]) if key in given else distribution.default
-
-    params = space.sample(pick)
-    is_narrowed = _is_narrowed(space.origin)
-    if is_narrowed and not space.is_valid(params):
+    params = space.nearest(given)
+    if not _is_narrowed(space.origin):
+        taken = searchable_values(space.config(params))
+        for key, value in given.items():
+            if key not in taken or taken[key] != value:
+                raise InputError(
+                    f"this space has no config with {key} {one_line(value)}. Give a searched key, "
+                    "and a value in its range."
+                )
+    elif not space.is_valid(params):
         return None
-    taken = searchable_values(space.config(params))
-    for key, value in given.items():
-        if is_narrowed or (key in taken and taken[key] == value):
-            continue
-        if each := drawn.get(key):
-            raise InputError(
-                f"{key} {one_line(value)} is outside {one_line({each.kind: each.values})}. Widen "
-                "that, or change the value."
-            )
-        if key in taken:
-            raise InputError(
-                f"{key} is not searched, and is always {one_line(taken[key])}. Give it a "
-                "distribution, or remove it here."
-            )
-        if any(taken.get(switch) is False for switch in switches_of(key)):
-            raise InputError(f"{key} is under a block that is off. Switch that on, or remove it.")
-        raise InputError(f"{key} is not a searched key. {suggest(key, space.dimensions)}")
     return {key: value for key, value in params.items() if key in given}
 
 

@@ -1,6 +1,7 @@
 """Nested settings addressed by dotted keys, and the paths among them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ _NAMED_OVERRIDES = ("sweep.rows", "distill.students")
 _LISTED_OVERRIDES = ("sweep.start_with", "distill.teachers")
 WHOLE = ("data.test", *_NAMED_OVERRIDES, *_LISTED_OVERRIDES)
 """Keys whose values hold the user's own names or dotted keys, and so are never taken apart."""
+_OVERRIDE = re.compile(rf"^(({'|'.join(_NAMED_OVERRIDES)})\.[^.]+|{'|'.join(_LISTED_OVERRIDES)})\.")
+"""What stands before a key inside a row, a student, a starting point or a teacher."""
 
 
 def leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -59,49 +62,28 @@ def _names(key: str) -> list[str]:
     return key.split(".", 3 if is_override else -1)
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _each_text(each, change) for key, each in value.items()}
+def change_texts(value: Any, changes: Mapping[str, Callable[[str], str]], key: str = "") -> Any:
+    """Applies to the text under each key that key's function, inside overrides too.
+
+    The function of `model.encoder` also renames the entries of each `by_encoder`.
+    """
+    key = _OVERRIDE.sub("", key)
     if isinstance(value, list):
-        return [_each_text(each, change) for each in value]
-    return change(value) if isinstance(value, str) else value
+        return [change_texts(each, changes, key) for each in value]
+    if not isinstance(value, dict):
+        change = changes.get(".".join(key.split(".")[:2]))
+        return change(value) if change and isinstance(value, str) else value
+    if key.endswith(BY_ENCODER):
+        return {changes["model.encoder"](str(name)): each for name, each in value.items()}
+    changed = {}
+    for name, each in value.items():
+        part = "named" if key in _NAMED_OVERRIDES else name  # a row's name may have dots
+        changed[name] = change_texts(each, changes, f"{key}.{part}".lstrip("."))
+    return changed
 
 
 def each_encoder(tree: Json, change: Callable[[str], str]) -> Json:
-    """The tree with `change` applied to each encoder's name, wherever one can stand."""
-    return _changed(tree, {"model.encoder": change})
-
-
-def _changed(tree: Json, changes: Mapping[str, Callable[[str], str]]) -> Json:
-    """Applies to the text under each key that key's function, inside overrides too."""
-
-    def overrides(key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [overrides(key, each) for each in value]
-        return (
-            visit("", value)
-            if isinstance(value, dict)
-            else _each_text(value, changes.get(key, str))
-        )
-
-    def visit(key: str, value: Any) -> Any:
-        names = key.split(".")
-        start, rest = ".".join(names[:2]), names[2:]
-        if start in _LISTED_OVERRIDES:
-            return overrides(start, value)
-        if start in _NAMED_OVERRIDES and rest:
-            return visit(".".join(rest[1:]), value)
-        if start in changes:
-            return _each_text(value, changes[start])
-        if not isinstance(value, dict):
-            return value
-        if start in _NAMED_OVERRIDES:
-            return {name: visit("", each) for name, each in value.items()}
-        if names[-1] == BY_ENCODER:
-            return {changes["model.encoder"](str(name)): each for name, each in value.items()}
-        return {name: visit(f"{key}.{name}".lstrip("."), each) for name, each in value.items()}
-
-    return visit("", tree)
+    return change_texts(tree, {"model.encoder": change})
 
 
 def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) -> Json:
@@ -126,7 +108,7 @@ def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) 
         "sweep.start_with": change,
         "sweep.storage": storage,
     }
-    return _changed(tree, changes)
+    return change_texts(tree, changes)
 
 
 def absolute_paths(tree: Json, base: Path) -> Json:

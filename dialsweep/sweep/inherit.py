@@ -1,5 +1,6 @@
 """`run --from`: starts a sweep with what another one found."""
 
+from dialsweep.config.points import searchable_values
 from dialsweep.config.space import Space
 from dialsweep.config.stored import stored_space
 from dialsweep.core.dialogue import Json
@@ -89,7 +90,7 @@ def inherit(record: Record, setup: Setup, folder: SweepFolder, source: SweepFold
         reruns += copies[1:]
 
     best = (old_space.row(trial.row).config(trial.params) for trial in old.standings())
-    points = filter(None, (space.params_of(config) for config in best))
+    points = filter(None, (space.params_of(searchable_values(config)) for config in best))
     inherited = list({repr(params): params for params in points}.values())[:_TRIED_FIRST]
     if changes:
         say(f"No score of {source.shown} is kept, since it could not be compared:")

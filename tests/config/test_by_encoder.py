@@ -64,9 +64,18 @@ def test_a_stored_space_finds_its_local_encoders_entries(load_keys, tmp_path):
 
 def test_a_grid_lists_only_each_encoders_own_values(load_keys):
     space = load_keys(TWO, "train.lr=1e-3")
-    assert space.count() == len(space.points()) == 1 + 3 * 2
+    assert len(space.points()) == 1 + 3 * 2
     assert space.count(("train.epochs",)) == 1 + 3
-    assert load_keys(TWO).count() is None
+    assert load_keys(TWO).points() is None
+    assert load_keys("train: {epochs: {int: [1, 1000000000]}}").points() is None
+
+
+def test_the_largest_config_covers_adapting_and_the_context(load_keys):
+    (config,) = load_keys(
+        "model: {context: {choice: [pooled, joint], default: pooled}, context_turns: 1}\n"
+        "adapt: {frozen_layers: {choice: [2, null, 1], default: 2}}"
+    ).largest()
+    assert (config.model.context, config.adapting.frozen_layers) == ("joint", 0)
 
 
 @pytest.mark.parametrize(
@@ -75,9 +84,9 @@ def test_a_grid_lists_only_each_encoders_own_values(load_keys):
         ("lr: {by_encoder: {a: 1}}", "line 5: train.lr: by_encoder has no entry for 'b'"),
         ("lr: {by_encoder: {other: 1}, default: 1}", "stands alone"),
         ("lr: {by_encoder: [1, 2]}", "stands alone"),
-        ("lr: {by_encodr: {a: 1}}", "Did you mean 'by_encoder'"),
+        ("lr: {by_encodr: {a: 1}}", "'by_encodr' is not a distribution"),
         ("lr: {by_encoder: {a: 1, b: -1}}", "-1 should be greater than 0"),
-        ("lr: {by_encoder: {a: 1, b: {uniform: [2, 1]}}}", "from low to high"),
+        ("lr: {by_encoder: {a: 1, b: {uniform: [2, 1]}}}", "the lower first"),
         ("lr: {by_encoder: {a: fast, b: {uniform: [1, 2]}}}", "Make that a `choice`"),
         ("epochs: {by_encoder: {a: 4, b: 1}}, losses: {dal: true}", "never act"),
     ],
@@ -113,4 +122,3 @@ def test_the_points_are_the_distinct_valid_configs(pretrain, sbo, mtl, rates):
         if params not in expected and space.is_valid(params):
             expected.append(params)
     assert space.points() == expected
-    assert space.count() == len(expected)

@@ -104,10 +104,10 @@ def test_set_may_narrow_a_space_under_its_starting_points(load_keys, tmp_path):
 @pytest.mark.parametrize(
     ("entry", "message"),
     [
-        ("{train.lr: 0.01}", r"train.lr 0.01 is outside \{loguniform: \[1e-4, 1e-3\]\}"),
-        ("{train.epochs: 5}", "train.epochs is not searched, and is always 4"),
-        ("{train.lrr: 5e-4}", "Did you mean 'train.lr'"),
-        ("{train.losses.dal.weight: 2}", "under a block that is off"),
+        ("{train.lr: 0.01}", "no config with train.lr 0.01"),
+        ("{train.epochs: 5}", "no config with train.epochs 5"),
+        ("{train.lrr: 5e-4}", "no config with train.lrr 5e-4"),
+        ("{train.losses.dal.weight: 2}", "no config with train.losses.dal.weight 2"),
         ("gone.yaml", "gone.yaml cannot be read"),
     ],
 )

@@ -134,7 +134,7 @@ def test_two_plugins_cannot_share_a_name_and_a_module_must_exist(load_keys, exam
     shutil.copy(example / "focal.py", example / "again.py")
     with pytest.raises(InputError, match=r"again.py.*'focal' is already used"):
         load_keys("plugins: [copy/focal.py, copy/again.py]")
-    with pytest.raises(InputError, match=r"no such module .*must end in .py"):
+    with pytest.raises(InputError, match="No module named 'copy/focal'"):
         load_keys("plugins: [copy/focal]")
 
 
