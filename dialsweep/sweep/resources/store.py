@@ -9,7 +9,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.data.encoders import BaseEncoder
 from dialsweep.data.sharding import Shards
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Result, Run
+from dialsweep.record.model import Record, Result, Run
 from dialsweep.search.confirmation import contenders
 from dialsweep.settings.recipe import Recipe, SampleSettings
 from dialsweep.stages.finetune import Finetune
@@ -24,6 +24,10 @@ from dialsweep.training.tensors import read_description
 
 def _stage_of(entry: Run | Result) -> str:
     return entry.stage if isinstance(entry, Result) else Finetune.name
+
+
+def _possible_winners(record: Record) -> list[Run]:
+    return contenders(record) if record.finalists else record.ranked()[:1]
 
 
 def _is_readable(file: Location) -> bool:
@@ -124,9 +128,7 @@ class Store:
     def _release(self, ledger: Ledger, stale_results: Collection[str]) -> None:
         """Keeps the best model of each trial that could yet be the winner, and the teachers."""
         record = ledger.record
-        trials = {
-            t.trial for t in (contenders(record) if record.finalists else record.ranked()[:1])
-        }
+        trials = {each.trial for each in _possible_winners(record)}
         best = filter(None, map(record.best_run, trials))
         useful = {run.name for run in (*best, *teaching_runs(record, self.teachers))}
         ended = [run for run in record.runs if run.state != "running" and run.name not in useful]
@@ -157,12 +159,18 @@ class Store:
                 self.folder(each).delete()
 
     def _make_room(self, ledger: Ledger) -> None:
-        """Deletes the oldest shared results that this sweep made and no longer needs."""
+        """Deletes the oldest shared results that this sweep made and no longer needs.
+
+        Those of a trial that could yet win are needed, for its fresh seeds and for its refit.
+        """
         record = ledger.record
         if self.most_shared == math.inf:
             return
-        users = [e for e in record.entries.values() if e.state == "running"] + contenders(record)
-        in_use = {name for each in users for name in (each.name, *each.needs.values())}
+        entries = record.entries
+        users = [e for e in entries.values() if e.state == "running"] + _possible_winners(record)
+        for each in users:  # the list grows on the way, as an old-domain run needs a pretraining
+            users += [entries[name] for name in each.needs.values() if name in entries]
+        in_use = {each.name for each in users}
         own = [
             each
             for each in record.results
