@@ -49,20 +49,15 @@ class Predictor:
         return self._read(data, labels, Notes())
 
     def _read_source(self, source: Any, labels: bool, notes: Notes) -> Iterator[Dialogue]:
-        try:
-            yield from read_dialogues(
-                os.fspath(source) if isinstance(source, os.PathLike) else source,
-                self.options,
-                labels=labels,
-                keep_given=not labels,
-                notes=notes,
-                known_acts=self._model.labels.acts,
-                needs_context=self._model.framing.context_turns != 0,
-            )
-        except InputError as error:
-            if isinstance(source, str) and " " in source and "no such file" in str(error):
-                raise InputError(f"{error} To label a text in Python, call predict_text.") from None
-            raise
+        yield from read_dialogues(
+            os.fspath(source) if isinstance(source, os.PathLike) else source,
+            self.options,
+            labels=labels,
+            keep_given=not labels,
+            notes=notes,
+            known_acts=self._model.labels.acts,
+            needs_context=self._model.framing.context_turns != 0,
+        )
         for found in notes.found if labels else ():  # a score does not show what was scored
             say(found)
         for warning in notes.warnings:

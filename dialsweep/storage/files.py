@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,14 +40,11 @@ def flush(path: Path) -> None:
 def write_file(path: Path, content: bytes) -> None:
     partial = _partial_name(path)
     try:
-        partial.write_bytes(content)
-        flush(partial)
-        partial.replace(path)
-        flush(path.parent)
-    except OSError as error:
-        if is_full_disk(error):
-            error.filename = str(path)
-        raise
+        with naming_full_disk(path):
+            partial.write_bytes(content)
+            flush(partial)
+            partial.replace(path)
+            flush(path.parent)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -62,9 +58,10 @@ def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
     partial = _partial_name(path)
     partial.mkdir()
     try:
-        yield partial
-        for written in partial.rglob("*"):
-            flush(written)
+        with naming_full_disk(path):
+            yield partial
+            for written in partial.rglob("*"):
+                flush(written)
         if replace:
             shutil.rmtree(path, ignore_errors=True)
         try:
@@ -72,23 +69,23 @@ def new_folder(path: Path, *, replace: bool = False) -> Iterator[Path]:
         except OSError:
             if replace or not path.is_dir():
                 raise
-    except OSError as error:
-        if is_full_disk(error):
-            error.filename = str(path)
-        raise
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
 
+@contextmanager
+def naming_full_disk(path: Path) -> Iterator[None]:
+    """The error of a failed write names no file, so the user could not tell which disk is full."""
+    try:
+        yield
+    except OSError as error:
+        if is_full_disk(error):
+            error.filename = str(path)
+        raise
+
+
 def describe_os_error(error: OSError) -> str:
-    """The message for a user. A failed write names no file, so the fullest disk is named then."""
-    lines = [str(error)]
-    if is_full_disk(error):
-        used = filter(Path.is_dir, (Path.cwd(), cache_folder(), Path(tempfile.gettempdir())))
-        fullest = min(used, key=lambda each: shutil.disk_usage(each).free)
-        folder = Path(error.filename).parent if error.filename else fullest
-        lines = [f"The disk that holds {folder} is full, or over its quota. Free some space there."]
-    return " ".join([*lines, *getattr(error, "__notes__", ())])
+    return " ".join([f"{error}.", *getattr(error, "__notes__", ())])
 
 
 def fingerprint(value: Any) -> str:

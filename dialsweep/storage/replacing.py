@@ -16,8 +16,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dialsweep.messages.errors import InputError, is_full_disk
-from dialsweep.storage.files import flush, write_file
+from dialsweep.messages.errors import InputError
+from dialsweep.storage.files import flush, naming_full_disk, write_file
 
 _UNFINISHED = ".dialsweep-unfinished-"
 _JOURNAL = "journal.json"
@@ -96,12 +96,10 @@ def scratch_folder(folder: Path, purpose: str) -> Iterator[Path]:
     with _unwinding_on_sigterm():
         try:
             scratch.mkdir(parents=True)
-            with _locked(scratch):
+            with _locked(scratch), naming_full_disk(folder):
                 yield scratch
             recover(folder)
-        except BaseException as error:
-            if isinstance(error, OSError) and is_full_disk(error):
-                error.filename = str(scratch)
+        except BaseException:  # a signal may also cut that `recover` short
             recover(folder)
             raise
 

@@ -67,16 +67,6 @@ def _interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def _noting_resume() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if is_full_disk(error):
-            error.add_note("Nothing is lost: the same command resumes the sweep.")
-        raise
-
-
-@contextmanager
 def open_executor(driver_file: Location) -> Iterator[Executor]:
     """Starts or joins Ray, and checks that every node sees the file that the driver wrote."""
     with ray_session(), _interruptible():  # Ray sets its own SIGTERM handler
@@ -154,7 +144,7 @@ def run_sweep(
     setup, display = _set_up(with_assumed(space, known), deadline), display or Display()
     disk = DiskPlan.of(setup)
     disk.most_slots()
-    with folder.lock(), _interruptible(), _noting_resume():
+    with folder.lock(), _interruptible():
         record = open_record(setup, folder)
         brief(setup)
         if record.trials:
@@ -176,7 +166,9 @@ def run_sweep(
                         reporter = Reporter(display, on_cluster=executor.on_cluster)
                         executor.run(Scheduler(queue, ledger, store, capacity, reporter))
                 _close(setup, queue, ledger, store)
-            except BaseException:
+            except BaseException as error:
+                if is_full_disk(error):
+                    error.add_note("Free some space, and the same command resumes the sweep.")
                 with suppress(OSError):
                     ledger.interrupted()
                 raise

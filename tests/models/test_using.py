@@ -86,7 +86,7 @@ def test_a_data_frame_is_read_as_its_file_is(released_model, table):
 
 def test_to_predict_a_string_is_a_path(released_model):
     model = dialsweep.load(released_model)
-    with pytest.raises(dialsweep.InputError, match=r"no such file.*predict_text"):
+    with pytest.raises(dialsweep.InputError, match="no such file"):
         model.predict("two tickets")
     with pytest.raises(dialsweep.InputError, match="predict_text"):
         model.predict(["two tickets"])

@@ -110,7 +110,7 @@ def test_a_full_disk_names_the_folder_and_the_sweep_resumes(
     with monkeypatch.context() as full:
         full.setattr(Path, "write_bytes", write_bytes)
         said = command("run", file, "--out", out, "--trials", 1, status=1).splitlines()[-1]
-    assert f"The disk that holds {out} is full" in said and "the same command resumes" in said
+    assert f"No space left on device: '{out}/" in said and "the same command resumes" in said
     assert dialsweep.run(space, out, trials=1)["state"] == "finished"
 
 
