@@ -7,20 +7,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
-from dialsweep.core.dialogue import SPEAKERS, Dialogue, Turn
-from dialsweep.data.dialogue_set import DialogueSet, acts_of, plain_text
+from dialsweep.core.dialogue import SPEAKERS, Dialogue
+from dialsweep.data.dialogue_set import BATCH, DialogueSet, acts_of, plain_text
 from dialsweep.data.label_slips import joined_warnings, lookalikes, some
 from dialsweep.data.nouns import Nouns
-from dialsweep.data.places import (
-    label_places,
-    misaligned_spans,
-    quoted,
-    span_places,
-    turns_where,
-    with_places,
-)
+from dialsweep.data.places import label_places, quoted, turns_where, with_places
 from dialsweep.data.prepared import Prepared
-from dialsweep.data.profile import Profile, cut_arguments, miss_lines, profiles
+from dialsweep.data.profile import Profile, miss_lines, profiles
 from dialsweep.data.sets import TRAINED_KEYS, Sets
 from dialsweep.data.tokenizing import ShardEncoder
 from dialsweep.settings.recipe import Recipe
@@ -36,16 +29,12 @@ def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
     yield from sets.warnings
     if sets.folds.count:  # the target set stands in for dev
         del found["dev"]
+    refitted = Counter(found["dev"].labels) if recipe.refit and "dev" in found else Counter()
     for key, each in found.items():
         lines = chain(
             _unused_labels(key, each, recipe, prepared),
-            _missed_spans(key, each, recipe, prepared),
-            _poor_scores(
-                key,
-                each,
-                known + Counter(found["dev"].labels) if recipe.refit and "dev" in found else known,
-                prepared,
-            ),
+            _missed_spans(key, each, prepared),
+            _poor_scores(key, each, known + refitted, prepared),
         )
         yield from (f"data.{key}: {line}" for line in lines)
     yield from _label_slips(known, recipe, prepared)
@@ -75,31 +64,33 @@ def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared)
             turns_where(dialogue_set, lambda turn: turn.slots and turn.acts is None),
         )
     if "slots" in found.misses and sets.train.counts["slots"] and not dialogue_set.counts["slots"]:
-        yield with_places(
+        yield (
             "it has no slots, unlike data.train, so each labelled turn counts as having none. "
-            "Mark them, or name their column in data.columns.slots.",
-            islice(turns_where(dialogue_set, lambda turn: turn.is_labeled), 1),
+            "Mark them, or name their column in data.columns.slots."
         )
     if key not in TRAINED_KEYS and TASKS[recipe.task].has_turn_labels:
         trained = [SPEAKERS[each] for each in prepared.labels(recipe.task).speakers]
         for side in (each for each in SPEAKERS if each not in trained):
             if count := dialogue_set.counts[f"labeled_{side}_turns"]:
-                yield with_places(
+                yield (
                     f"{count:,} labelled turns are not scored, because training has no labelled "
-                    f"turn of the {side}.",
-                    turns_where(
-                        dialogue_set, lambda t: t.acts is not None and t.speaker not in trained
-                    ),
+                    f"turn of the {side}."
                 )
 
 
-def _missed_spans(key: str, found: Profile, recipe: Recipe, prepared: Prepared) -> Iterator[str]:
+def _missed_spans(key: str, found: Profile, prepared: Prepared) -> Iterator[str]:
+    def places(kind: str) -> Iterator[str]:
+        """Shards hold no places, so the set is tokenized again until enough are found."""
+        dialogues = iter(prepared.sets.named[key])
+        while batch := list(islice(dialogues, BATCH)):
+            encoder.reset()
+            encoder(batch)
+            yield from encoder.places[kind]
+
     for kind, reasons in found.misses.items():
         for line in miss_lines({kind: reasons}):
-            spans = misaligned_spans(prepared.shards[key].open(), kind)
-            if kind == "arguments":
-                spans = chain(spans, cut_arguments(recipe, prepared, key))
-            yield with_places(line, span_places(prepared.sets.named[key], spans))
+            encoder = ShardEncoder(prepared.base.tokenizer, prepared.base.vocabulary)
+            yield with_places(line, places(kind))
 
 
 def _poor_scores(
@@ -115,27 +106,15 @@ def _poor_scores(
             label_places(dialogue_set, unseen),
         )
     if found.unknown_share > UNREADABLE_SHARE:
-        yield with_places(
+        yield (
             f"the tokenizer cannot read {found.unknown_share:.0%} of the tokens. "
-            "Choose an encoder for this language.",
-            _unreadable_turns(dialogue_set, prepared),
+            "Choose an encoder for this language."
         )
     if key == "dev" and found.examples < SMALL_DEV:
         yield (
             f"{found.examples} labelled examples are too few to tell trials apart. "
             f"Aim for {SMALL_DEV} or more."
         )
-
-
-def _unreadable_turns(dialogue_set: DialogueSet, prepared: Prepared) -> Iterator[str]:
-    encoder = ShardEncoder(prepared.base.tokenizer, prepared.base.vocabulary)
-
-    def has_unknown_tokens(turn: Turn) -> bool:
-        before = encoder.unknown_tokens
-        encoder([Dialogue("", (Turn(turn.speaker, turn.text),))])
-        return encoder.unknown_tokens > before
-
-    return turns_where(dialogue_set, has_unknown_tokens)
 
 
 def _label_slips(known: Counter[str], recipe: Recipe, prepared: Prepared) -> Iterator[str]:

@@ -1,19 +1,14 @@
 """Stores a set of dialogues in a scratch file, so that it can be read again and again."""
 
-import atexit
-import fcntl
 import hashlib
 import json
+import mmap
 import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import islice
-from pathlib import Path
-from shutil import rmtree
 
 import pyarrow as pa
 
@@ -21,7 +16,6 @@ from dialsweep.core.dialogue import Dialogue, Given
 from dialsweep.data.label_names import Label, labels_of
 
 BATCH = 500  # dialogues
-_PREFIX, _OWNER = "dialsweep-dialogues-", "owner"
 _SCHEMA = pa.schema([("dialogue", pa.large_string())])
 
 
@@ -48,24 +42,6 @@ def _with_places(line: str) -> Dialogue:
     return Dialogue(fields["id"], tuple(replace(turn, given=given) for turn, given in turns), own)
 
 
-@cache
-def _scratch() -> Path:
-    """Makes this process's scratch folder.
-
-    Folders that killed processes left behind hold users' text, so they are deleted first.
-    """
-    for lock in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_OWNER}"):
-        with suppress(OSError), lock.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            rmtree(lock.parent)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX))
-    held, name = tempfile.mkstemp(dir=folder)  # it stays open, and so locked, until the end
-    fcntl.flock(held, fcntl.LOCK_EX)
-    Path(name).rename(folder / _OWNER)
-    atexit.register(rmtree, folder, ignore_errors=True)
-    return folder
-
-
 class DialogueSet:
     """A set of dialogues, kept in a scratch file rather than in memory.
 
@@ -75,9 +51,9 @@ class DialogueSet:
     """
 
     def __init__(self, dialogues: Iterable[Dialogue]) -> None:
-        folder = tempfile.mkdtemp(dir=_scratch())
-        weakref.finalize(self, rmtree, folder, ignore_errors=True)
-        self.file = Path(folder, "dialogues.arrow")
+        # The file has no name, so even a killed process leaves none of the user's text behind.
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self.ids: dict[bytes, str] = {}
         """The id of the first dialogue with each `text_key`."""
         self.labeled: set[bytes] = set()
@@ -90,9 +66,10 @@ class DialogueSet:
         """Describes the first turn that has more than one act."""
         self._digest = hashlib.sha256()
         lines = map(self._take, dialogues)
-        with pa.ipc.new_stream(str(self.file), _SCHEMA) as writer:
+        with pa.ipc.new_stream(self._file, _SCHEMA) as writer:
             while batch := list(islice(lines, BATCH)):
                 writer.write_batch(pa.record_batch([batch], _SCHEMA))
+        self._file.flush()
         self.fingerprint = self._digest.hexdigest()[:16]
 
     @property
@@ -140,10 +117,15 @@ class DialogueSet:
             DialogueSet(each for each in self if text_key(each) in held),
         )
 
+    def batches(self, size: int = BATCH) -> Iterator[tuple[int, pa.Array]]:
+        """Consecutive lines for `parse`, each batch after the number of its first dialogue."""
+        content = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
+        lines = pa.ipc.open_stream(pa.py_buffer(content)).read_all()["dialogue"]
+        for first in range(0, len(lines), size):
+            yield first, pa.concat_arrays(lines.slice(first, size).chunks)
+
     def __iter__(self) -> Iterator[Dialogue]:
-        with pa.OSFile(str(self.file)) as file:
-            for batch in pa.ipc.open_stream(file):
-                yield from map(_with_places, batch["dialogue"].to_pylist())
+        return (_with_places(line) for _, lines in self.batches() for line in lines.to_pylist())
 
 
 def acts_of(sets: Iterable[DialogueSet]) -> dict[str, None]:

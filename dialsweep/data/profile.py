@@ -9,7 +9,6 @@ import numpy as np
 from dialsweep.batches.batch import Framing, batches_of
 from dialsweep.batches.examples import Examples, predicate_examples, turn_examples
 from dialsweep.batches.shards import UNUSABLE, Corpus, Ints
-from dialsweep.data.places import SpanAt
 from dialsweep.data.prepared import Prepared
 from dialsweep.settings.recipe import Recipe
 from dialsweep.tasks import TASKS
@@ -54,17 +53,17 @@ def _lengths(corpus: Corpus, examples: Examples, framing: Framing) -> Ints:
     return lengths
 
 
-def cut_arguments(recipe: Recipe, prepared: Prepared, key: str) -> Iterator[SpanAt]:
-    """The arguments that stand in earlier turns than the model reads. A slot is always read."""
-    labels, corpus = prepared.labels(recipe.task), prepared.shards[key].open()
+def _cut_arguments(
+    recipe: Recipe, labels: Labels, corpus: Corpus, framing: Framing
+) -> Iterator[str]:
+    """The reason for each argument in a turn before those that the model reads."""
     head = TASKS[recipe.task].heads(1, labels, recipe.model)[-1]
     assert isinstance(head, SpanHead)
-    framing = framing_of(recipe.model, prepared.base.vocabulary)
     for batch in batches_of(corpus, predicate_examples(corpus, labeled=True), framing, 256):
         for row in batch.rows:
             for span in head.spans(row):
                 if span["first"] != UNUSABLE and head.locate(row, span) is None:
-                    yield SpanAt(row.dialogue, row.turn - row.first_turn, span)
+                    yield CUT_OFF
 
 
 def profile(recipe: Recipe, prepared: Prepared, key: str, labels: Labels) -> Profile:
@@ -77,7 +76,7 @@ def profile(recipe: Recipe, prepared: Prepared, key: str, labels: Labels) -> Pro
         examples = task.examples(corpus, labels.speakers, labeled=True)
     misses = {kind: Counter(summary["misses"][kind]) for kind in task.annotations}
     if "arguments" in misses:
-        misses["arguments"].update(CUT_OFF for _ in cut_arguments(recipe, prepared, key))
+        misses["arguments"].update(_cut_arguments(recipe, labels, corpus, framing))
     tokens = np.concatenate([np.diff(shard.token_offsets) - 1 for shard in corpus.shards])
     median, high, most = np.percentile(tokens, [50, 95, 100]).astype(int).tolist()
     return Profile(

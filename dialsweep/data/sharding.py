@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
@@ -19,9 +19,10 @@ from dialsweep.data.dialogue_set import BATCH, DialogueSet, parse
 from dialsweep.data.encoders import BaseEncoder
 from dialsweep.data.tokenizing import ShardEncoder
 from dialsweep.data.words import encode_words
+from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import counting, meter
 from dialsweep.phrases import phrase_finder
-from dialsweep.settings.recipe import PhraseSource
+from dialsweep.settings.recipe import PhraseSource, Recipe
 from dialsweep.storage.files import cache_folder, check_format, fingerprint, new_folder
 from dialsweep.storage.location import Location
 
@@ -103,7 +104,7 @@ class Shards:
         return open_corpus(Location(str(self.ensure().folder)))
 
     def summary(self) -> Json:
-        """The annotations that could not be aligned, and the tokens that could not be read."""
+        """Counts the annotations that could not be aligned, the unknown tokens and the verbs."""
         return _read_summary(self.ensure().folder)
 
     @cached_property
@@ -118,11 +119,9 @@ class Shards:
 
 
 def _tokens_of(encoder: ShardEncoder, chunk: Chunk) -> Encoded:
-    encoder.unknown_tokens = 0
-    for each in encoder.misses.values():
-        each.clear()
+    encoder.reset()
     table = encoder(parse(chunk[1]), chunk[0])
-    return table, {"misses": deepcopy(encoder.misses), "unknown_tokens": encoder.unknown_tokens}
+    return table, {key: getattr(encoder, key) for key in ("misses", "unknown_tokens", "verbs")}
 
 
 def _words_of(chunk: Chunk) -> Encoded:
@@ -166,6 +165,16 @@ def make_word_shards(dialogue_set: DialogueSet, storage: Location | None = None)
     ).share()
 
 
+def check_verbs(recipe: Recipe, text: Shards) -> None:
+    """Raises `InputError` if an objective needs verbs, and the pretraining text has none marked."""
+    for name, objective in recipe.pretrain.objectives.enabled().items():
+        if objective.reads_verbs and text.summary().get("verbs") == 0:
+            raise InputError(
+                f"pretrain.objectives.{name} learns from verbs, and none was found in the text. "
+                f"Only English and Chinese can be tagged. Leave `{name}` out."
+            )
+
+
 def _read_summary(folder: Path) -> Json:
     return json.loads((folder / _SUMMARY).read_text())
 
@@ -185,12 +194,6 @@ def _is_whole(folder: Path) -> bool:
     return summary["sizes"] == _sizes(folder)
 
 
-def _chunks(dialogue_set: DialogueSet, size: int) -> Iterator[Chunk]:
-    lines = pa.ipc.open_stream(pa.memory_map(str(dialogue_set.file))).read_all()["dialogue"]
-    for first in range(0, len(lines), size):
-        yield first, pa.concat_arrays(lines.slice(first, size).chunks)
-
-
 def _write(
     dialogue_set: DialogueSet, encode: Encode, folder: Path, shard_size: int | None = None
 ) -> Json:
@@ -200,35 +203,29 @@ def _write(
 
     def tables() -> Iterator[pa.Table]:
         with meter("Tokenising", dialogue_set.counts["dialogues"]) as advance:
-            for table, counts in mapper(encode, _chunks(dialogue_set, shard_size or BATCH)):
-                for kind, reasons in counts.get("misses", {}).items():
+            for table, counts in mapper(encode, dialogue_set.batches(shard_size or BATCH)):
+                for kind, reasons in counts.pop("misses", {}).items():
                     totals.setdefault("misses", {}).setdefault(kind, Counter()).update(reasons)
-                unknown = totals.get("unknown_tokens", 0) + counts.get("unknown_tokens", 0)
-                totals["unknown_tokens"] = unknown
+                totals.update({key: totals.get(key, 0) + count for key, count in counts.items()})
                 advance(len(table))
                 yield table
 
-    if shard_size:
-        write_streamed(tables(), folder)
-    else:
-        _save_dataset(
-            tables(), dialogue_set.file.with_name(f"{fingerprint(str(folder))}.arrow"), folder
-        )
+    (write_streamed if shard_size else _save_dataset)(tables(), folder)
     return totals
 
 
-def _save_dataset(tables: Iterable[pa.Table], scratch: Path, folder: Path) -> None:
+def _save_dataset(tables: Iterable[pa.Table], folder: Path) -> None:
     """The folder is one that `datasets.load_from_disk` opens."""
     import datasets
 
     had_bars = datasets.is_progress_bar_enabled()
     datasets.disable_progress_bars()
     try:
-        with pa.ipc.new_stream(str(scratch), SCHEMA) as writer:
-            for table in tables:
-                writer.write_table(table)
-        datasets.Dataset.from_file(str(scratch)).save_to_disk(folder, max_shard_size="64MB")
+        with TemporaryDirectory(dir=folder) as scratch:
+            with pa.ipc.new_stream(file := f"{scratch}/all.arrow", SCHEMA) as writer:
+                for table in tables:
+                    writer.write_table(table)
+            datasets.Dataset.from_file(file).save_to_disk(folder, max_shard_size="64MB")
     finally:
-        scratch.unlink(missing_ok=True)
         if had_bars:
             datasets.enable_progress_bars()

@@ -14,7 +14,9 @@ import pyarrow as pa
 from dialsweep.batches.shards import SCHEMA, SPECIAL, UNUSABLE, VERB, WORD_START
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.core.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Predicate, Turn
+from dialsweep.data.places import SHOWN
 from dialsweep.phrases import Phrases
+from dialsweep.readers.values import shown
 from dialsweep.serving.standalone import (
     covering,
     is_attached,
@@ -45,6 +47,7 @@ class _Tokens:
     starts: list[int]
     ends: list[int]
     flags: list[int]
+    place: str
 
     def covering(self, start: int, end: int) -> tuple[int, int]:
         return covering(self.starts, self.ends, start, end)
@@ -60,18 +63,16 @@ class _Tokens:
         return max(start, self.starts[first]), last_end if is_whole else end
 
 
-def _tokens(text: str, encoding: Any, origins: list[int] | None, speaker_token: int) -> _Tokens:
+def _tokens(
+    text: str, encoding: Any, origins: list[int] | None, speaker_token: int, place: str
+) -> _Tokens:
     starts, ends = token_offsets(text, encoding.offsets, origins)
     flags, previous, has_han = [SPECIAL], None, bool(_HAN.search(text))
     for (before, start), word in zip(pairwise(starts), encoding.word_ids, strict=True):
         opens = word != previous or (has_han and start > before and _HAN.match(text, start))
         flags.append(WORD_START if opens else 0)
         previous = word
-    return _Tokens(text, [speaker_token, *encoding.ids], starts, ends, flags)
-
-
-def _unusable(start: int, end: int) -> Json:
-    return {"start": start, "end": end, "first": UNUSABLE, "stop": UNUSABLE}
+    return _Tokens(text, [speaker_token, *encoding.ids], starts, ends, flags, place)
 
 
 class ShardEncoder:
@@ -91,13 +92,19 @@ class ShardEncoder:
         self.spelled_tokens = sorted(self._unknown) if vocabulary.spells_symbols else []
         """A symbol that would become one of these is read as its name instead."""
         self._find_phrases = find_phrases
-        self.unknown_tokens = 0
-        self.misses: dict[str, Counter[str]] = {
-            kind: Counter() for kind in ("slots", "predicates", "arguments")
-        }
+        self.reset()
+
+    def reset(self) -> None:
+        """Starts the counts again."""
+        kinds = ("slots", "predicates", "arguments")
+        self.unknown_tokens = self.verbs = 0
+        self.misses: dict[str, Counter[str]] = {kind: Counter() for kind in kinds}
+        self.places: dict[str, list[str]] = {kind: [] for kind in kinds}
+        """Where the first few misses of each kind stand. They quote the user's text."""
 
     def __call__(self, dialogues: Sequence[Dialogue], first_number: int = 0) -> pa.Table:
         turns = [turn for dialogue in dialogues for turn in dialogue.turns]
+        places = (each.place(at) for each in dialogues for at in range(len(each.turns)))
         texts = [turn.text for turn in turns]
         encode = partial(self._tokenizer.encode, add_special_tokens=False)
         is_unknown = unknown_test(encode, self.spelled_tokens)
@@ -106,8 +113,10 @@ class ShardEncoder:
             [text for text, _ in spelled], add_special_tokens=False
         )
         tokenized = (
-            _tokens(turn.text, encoding, origins, self._speaker_tokens[turn.speaker])
-            for turn, encoding, (_, origins) in zip(turns, encodings, spelled, strict=True)
+            _tokens(turn.text, encoding, origins, self._speaker_tokens[turn.speaker], place)
+            for turn, encoding, (_, origins), place in zip(
+                turns, encodings, spelled, places, strict=True
+            )
         )
         phrases = iter(self._find_phrases(texts) if self._find_phrases else ())
         rows = []
@@ -125,6 +134,7 @@ class ShardEncoder:
     ) -> Json:
         tokens = dialogue[index]
         self.unknown_tokens += sum(map(tokens.ids.count, self._unknown))
+        self.verbs += len(phrases.verbs) if phrases else 0
         taken: set[tuple[int, int]] = set()
         slots = [
             {"label": slot.label, "turn": index}
@@ -159,23 +169,24 @@ class ShardEncoder:
     def _argument(
         self, argument: Argument, latest: int, dialogue: list[_Tokens], taken: set[tuple[int, int]]
     ) -> Json:
-        turn = argument.turn
+        turn, miss = argument.turn, partial(self._miss, "arguments", dialogue[latest])
         if argument.speaker:
             speaker = SPEAKERS.index(argument.speaker)
             if (ABSENT, speaker) in taken:
-                return {"turn": ABSENT} | self._miss("arguments", OVERLAPPING, speaker, speaker)
+                return {"turn": ABSENT} | miss(OVERLAPPING, speaker, speaker)
             taken.add((ABSENT, speaker))
             return {"turn": ABSENT, "start": speaker, "end": speaker, "first": 0, "stop": 1}
         if not 0 <= turn <= latest:
-            return {"turn": latest + 1} | self._miss(
-                "arguments", OUTSIDE, argument.start, argument.end
-            )
+            return {"turn": latest + 1} | miss(OUTSIDE, argument.start, argument.end)
         place = self._align("arguments", dialogue[turn], turn, argument.start, argument.end, taken)
         return {"turn": turn} | place
 
-    def _miss(self, kind: str, reason: str, start: int, end: int) -> Json:
+    def _miss(self, kind: str, tokens: _Tokens, reason: str, start: int, end: int) -> Json:
         self.misses[kind][reason] += 1
-        return _unusable(start, end)
+        if len(self.places[kind]) < SHOWN:
+            span = f"{start}-{end} is {shown(tokens.text[start:end])} in " * (0 <= start < end)
+            self.places[kind].append(f"{tokens.place}: {span}{shown(tokens.text)}")
+        return {"start": start, "end": end, "first": UNUSABLE, "stop": UNUSABLE}
 
     def _align(
         self,
@@ -188,20 +199,20 @@ class ShardEncoder:
     ) -> Json:
         """Finds a span's tokens. Of two spans that overlap, the first is kept."""
         if start == end == ABSENT:
-            return self._miss(kind, NOT_IN_TEXT, start, end)
+            return self._miss(kind, tokens, NOT_IN_TEXT, start, end)
         if not 0 <= start < end <= len(tokens.text):
-            return self._miss(kind, OUTSIDE, start, end)
+            return self._miss(kind, tokens, OUTSIDE, start, end)
         start, end = trim(tokens.text, start, end)
         first, stop = tokens.covering(start, end)
         if first >= stop:
-            return self._miss(kind, OUTSIDE, start, end)
+            return self._miss(kind, tokens, OUTSIDE, start, end)
         covered = {(turn, token) for token in range(first, stop)}
         if covered & taken:
-            return self._miss(kind, OVERLAPPING, start, end)
+            return self._miss(kind, tokens, OVERLAPPING, start, end)
         taken |= covered
         start, end = tokens.snap(start, end, first, stop)
         if kind != "predicates" and (tokens.starts[first], tokens.ends[stop - 1]) != (start, end):
-            self.misses[kind][INSIDE_TOKEN] += 1  # it is still trained on, with its whole tokens
+            self._miss(kind, tokens, INSIDE_TOKEN, start, end)  # its whole tokens are still learnt
         return {"start": start, "end": end, "first": first, "stop": stop}
 
 

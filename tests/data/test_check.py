@@ -3,7 +3,13 @@ import json
 import pytest
 
 import dialsweep
+from dialsweep.api import open_space
 from dialsweep.cli.checking import describe
+from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.encoder_checks import usable_encoder
+from dialsweep.data.sharding import check_verbs, make_shards
+from dialsweep.messages.errors import InputError
 from tests.support import read_lines, write_lines
 
 
@@ -70,3 +76,16 @@ def test_it_warns_of_new_labels_slips_foreign_text_and_a_small_dev_set(config):
     assert "nearly the same: 'inform / infrom'" in text
     assert "data.unlabeled: the tokenizer cannot read 100%" in text
     assert "too few to tell trials apart" in text
+
+
+def test_an_objective_that_needs_verbs_is_refused_where_none_can_be_tagged(config):
+    def check(text, **objectives):
+        pretrain = {"noun_phrases": "induced", "noun_phrase_ratio": 0.5, "objectives": objectives}
+        recipe = open_space(config, {"pretrain": pretrain}).default
+        dialogues = DialogueSet([Dialogue("", (Turn("user", text),))])
+        check_verbs(recipe, make_shards(dialogues, usable_encoder(recipe), "induced"))
+
+    check("I want a taxi", pmo=True)
+    check("Ich möchte ein Taxi", mlm=True)
+    with pytest.raises(InputError, match="pmo learns from verbs"):
+        check("Ich möchte ein Taxi", pmo=True)

@@ -41,7 +41,7 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
     )
     add_dialogue(config, "train", *turns, turn(long, 800, 807))
     text = warnings(config | {"task": "slu"})
-    place = "train.jsonl, line 1, turns[{}] (dialogue 'odd', turn {} of 5): n at {}"
+    place = "train.jsonl, line 1, turns[{}] (dialogue 'odd', turn {} of 5): {}"
     assert place.format(1, 2, "1-3 is 'wo' in 'two tickets'") in text
     assert place.format(2, 3, "2-9 is 'o' in 'two'") in text
     assert "turn 4 of 5" not in text
@@ -57,7 +57,6 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
         ("train", {"text": "two", "acts": ["in-form"]}, "nearly the same"),
         ("train", {"text": "two", "acts": ["inform+request"]}, "label_separator': '+'}`"),
         ("test", {"text": "two", "acts": ["brand-new"]}, "training never saw"),
-        ("unlabeled", {"text": "两张票 " * 900}, "the tokenizer cannot read"),
     ],
 )
 def test_a_warning_gives_the_file_the_dialogue_and_the_turn(config, key, turn, problem):
