@@ -4,6 +4,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.data.nouns import Nouns, nouns_for
 from dialsweep.report.tables import Table
 from dialsweep.report.words import counted, duration, size
+from dialsweep.starter.summary import never_held_out
 
 _MOST_LABELS = 30
 
@@ -41,6 +42,7 @@ def describe(result: Json) -> str:
     sets, estimate, reruns = result["sets"], result["estimate"], result["confirmation_runs"]
     nouns = nouns_for(*(sum(each[key] for each in sets.values()) for key in ("dialogues", "turns")))
     runs = counted(result["trials"], "trial")
+    runs += f" of {result['folds']} folds" if result["folds"] else ""
     runs += f" and up to {reruns} runs to confirm the best" if reruns else ""
     gpus = estimate["gpus"]
     machine = counted(gpus, "GPU") if gpus else counted(estimate["cpus"], "CPU core")
@@ -49,4 +51,6 @@ def describe(result: Json) -> str:
         f"Expect about {duration(estimate['seconds'])}, {size(estimate['memory_bytes'])} of memory "
         f"and {size(estimate['disk_bytes'])} of disk."
     )
+    if result["never_held_out"]:
+        outlook = f"{never_held_out(result['never_held_out'], nouns.turn)}\n{outlook}"
     return "\n\n".join([_sets(sets, nouns).as_text(), _labels(sets, nouns), outlook])

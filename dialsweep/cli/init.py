@@ -37,11 +37,13 @@ def init(
     data: Annotated[str | None, _set("Your labelled dialogues.")] = None,
     unlabeled: Annotated[str | None, _set("Raw dialogues of the new domain.")] = None,
     target: Annotated[
-        str | None, _set("Labelled dialogues of the new domain, to split into dev and test.")
+        list[str] | None, _set("Labelled dialogues of the new domain. May be repeated.")
     ] = None,
-    dev: Annotated[str | None, _set("Labelled dialogues to choose by.")] = None,
+    dev: Annotated[str | None, _set("Labelled dialogues to choose by, and then to learn.")] = None,
     test: Annotated[str | None, _set("Labelled dialogues for the final scores.")] = None,
-    few: Annotated[str | None, _set("A few labelled turns of the new domain, to train on.")] = None,
+    labels: Annotated[
+        str | None, typer.Option(metavar="A,B,C", help="All of the new domain's labels and slots.")
+    ] = None,
     hours: Annotated[
         float | None,
         typer.Option(help="Sizes the sweep for this time on this machine.", show_default="0.5"),
@@ -64,12 +66,14 @@ def init(
     values = text_column, label_column, slots_column, id_column, speaker_column, label_separator
     flags = dict(zip(_FLAGS, values, strict=True))
     overrides = overrides_of(assignments) | {k: v for k, v in flags.items() if v is not None}
+    if labels is not None:
+        overrides["model.keep_labels"] = list(filter(None, map(str.strip, labels.split(","))))
+    given = {"train": data, "target": target, "unlabeled": unlabeled, "dev": dev, "test": test}
+    sources = {key: source for key, source in given.items() if source}
     if data and not name:
         with on_command_line(_FLAGS):
-            starting.write_own_space(
-                data, unlabeled, target, out, overrides, dev=dev, test=test, few=few, hours=hours
-            )
-    elif any((data, unlabeled, target, dev, test, few, overrides, hours is not None)):
+            starting.write_own_space(sources, out, overrides, hours)
+    elif sources or overrides or hours is not None:
         raise InputError("A NAME takes only --out, and the other flags go with --data.")
     elif name:
         starting.copy_space(name, out)

@@ -3,6 +3,7 @@
 import math
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,12 +14,9 @@ from dialsweep.messages.progress import warn
 from dialsweep.storage.files import write_file
 
 if TYPE_CHECKING:
-    from dialsweep.data.dialogue_set import DialogueSet
     from dialsweep.data.sets import DataSettings, Sets
 
 DEFAULT_HOURS = 0.5
-ENOUGH_TARGET_TURNS = 400
-"""With half of these as the dev set, trials that are three points apart can be told apart."""
 
 
 def list_spaces() -> None:
@@ -52,17 +50,26 @@ def copy_space(name: str, out: Path) -> None:
     _closing_lines(out)
 
 
-def _read(data: "DataSettings", dev_flag: str) -> "Sets":
-    """Reads the sets as the sweep will, and says how. Its errors name flags in place of keys."""
+def _sets(data: "DataSettings") -> "Sets":
+    """A target set is cross-validated, unless there is a dev set or it cannot fill two folds."""
     from dialsweep.data.sets import Sets
+    from dialsweep.starter.adapting import FOLDS
+
+    if data.target and not data.dev:
+        with suppress(InputError):  # any other fault is met again below
+            return Sets(data, FOLDS)
+    return Sets(data)
+
+
+def _read(data: "DataSettings") -> "Sets":
+    """Reads the sets as the sweep will, and says how. Its errors name flags in place of keys."""
 
     def with_flags(text: str) -> str:
         key = r"(?<![\w/])data\.(train|target|unlabeled|dev|test)(?!\.?\w)"
-        flags = {"train": "--data", "target": "--few", "dev": dev_flag}
-        return re.sub(key, lambda found: flags.get(found[1], f"--{found[1]}"), text)
+        return re.sub(key, lambda found: "--" + found[1].replace("train", "data"), text)
 
     try:
-        sets = Sets(data)
+        sets = _sets(data)
         for key, dialogue_set in sets.named.items():
             if key != "unlabeled" and not dialogue_set.labeled:
                 raise InputError(
@@ -77,39 +84,12 @@ def _read(data: "DataSettings", dev_flag: str) -> "Sets":
     return sets
 
 
-def _halves(target: "DialogueSet", name: str) -> dict[str, "DialogueSet"]:
-    if len(target.labeled) < 2:
-        raise InputError(
-            f"--target: {name} has {len(target.labeled)} labelled dialogues, too few for a dev and "
-            "a test set. Give it as --few to train on it, or label more."
-        )
-    if (turns := target.labeled_turns) < ENOUGH_TARGET_TURNS:
-        warn(
-            f"--target: {name} has {turns} labelled turns. Half of them make a dev set that is too "
-            f"small to tell trials apart, and none is trained on. Aim for {ENOUGH_TARGET_TURNS}, "
-            f"or train on these with --few {shlex.quote(name)} in place of --target."
-        )
-    return dict(zip(("dev", "test"), target.split(0.5), strict=True))
-
-
-def write_own_space(
-    data: str,
-    unlabeled: str | None,
-    target: str | None,
-    out: Path,
-    overrides: Json,
-    *,
-    dev: str | None = None,
-    test: str | None = None,
-    few: str | None = None,
-    hours: float | None = None,
-) -> None:
-    """Writes a space for the user's own dialogues. Nothing is written unless all of it can be."""
+def write_own_space(sources: Json, out: Path, overrides: Json, hours: float | None = None) -> None:
+    """Writes a space for the user's own sets, which `sources` has by their keys under `data`."""
     from dialsweep import api
     from dialsweep.config import trees
     from dialsweep.data.dialogue_set import acts_of
     from dialsweep.data.label_slips import joined_warnings
-    from dialsweep.readers import write_dialogues
     from dialsweep.stages.costs import machine
     from dialsweep.starter import comments, encoders, facts, sizing, summary, tree
     from dialsweep.sweep.resources.machine import usable_cores
@@ -117,31 +97,22 @@ def write_own_space(
     hours = DEFAULT_HOURS if hours is None else hours
     if not 0 < hours < math.inf:
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
-    if target and (dev or test or overrides.keys() & {"data.dev", "data.test"}):
-        raise InputError("--target makes the dev and the test set, so it cannot go with them.")
-    files = {key: out.with_suffix(f".{key}.jsonl") for key in ("dev", "test") if target}
-    _refuse_existing([out, *files.values()])
-    given = {"train": data, "target": few, "unlabeled": unlabeled, "dev": dev or target}
-    sources = {key: source for key, source in (given | {"test": test}).items() if source}
+    _refuse_existing([out])
     reading = {key: value for key, value in overrides.items() if key.startswith(("data", "task"))}
     options = api.open_space({"task": "acts", "data": sources}, reading).default.data
-    sets = _read(options, "--target" if target else "--dev")
-    named = sets.named | (_halves(sets.dev, target) if target else {})
-    sources |= {key: str(file) for key, file in files.items()}
+    sets = _read(options)
+    named = sets.named
     labeled = [each for key, each in named.items() if key != "unlabeled"]
     if sets.unlabeled_with_predicates:
         named["unlabeled"] = sets.unlabeled_with_predicates
 
     chosen = trees.with_values({}, trees.absolute_paths(overrides, Path.cwd()))
-    found = facts.describe(named, chosen.get("task"), has_dev=bool(options.dev))
+    found = facts.describe(
+        named, chosen.get("task"), has_dev=bool(options.dev), folds=sets.folds.count
+    )
     lineups = encoders.lineups_for(found, chosen)
     plan = sizing.size_sweep(found, machine.measure(usable_cores()), lineups, hours)
     space = api.open_space(tree.starter_tree(plan, sources, chosen), overrides)
-    for key, file in files.items():
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_dialogues(file, named[key])
-        count = named[key].counts["dialogues"]
-        print(f"Wrote {file}, the {key} set: {count:,} {sets.nouns.dialogue}s of {target}.")
     lines = comments.commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
     print(
@@ -152,5 +123,5 @@ def write_own_space(
     if found.has_turn_labels and (joined := list(slips)):
         for line in joined:
             warn(line)
-        warn(f"before you run init again, delete {', '.join(map(str, [out, *files.values()]))}.")
+        warn(f"before you run init again, delete {out}.")
     _closing_lines(out, hours)

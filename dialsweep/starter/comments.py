@@ -9,10 +9,12 @@ from dialsweep.core.dialogue import Json
 _COMMENTS = {
     "task": "acts, slu (intents and slots) or csrl",
     "metric": "macro_f1 gives rare labels as much weight as common ones",
-    "choose_by": "there is no dev set, so runs are compared on a tenth of the training set",
+    "choose_by": "target: by cross-validation; unlabeled: on a tenth of the training set",
+    "folds": "each is held out in turn, and the export then learns them all",
+    "refit": "the winner is trained once more, on the held-out labels too",
     "data": "paths are relative to this file",
     "data.train": "labelled",
-    "data.target": "labelled examples of the new domain, to train on",
+    "data.target": "labelled examples of the new domain",
     "data.unlabeled": "raw text of the new domain; any labels are ignored",
     "data.dev": "the search chooses by this",
     "data.test": "read only once every model is chosen",
@@ -21,7 +23,9 @@ _COMMENTS = {
     "model.layers": "there is time for the first layers only; `all` takes every one",
     "model.precision": "this CPU is faster in bf16; `auto` is fp32 on a CPU",
     "model.labels": "single: each example has exactly one label; multi: any number",
-    "model.threshold": "chosen for each run; or a number such as 0.5",
+    "model.keep_labels": "the model gives no other label or slot",
+    "model.threshold": "a number, or `dev` to choose it on the held-out labels",
+    "model.context": "each turn is encoded once; `joint` encodes it with the earlier turns",
     "model.context_turns": "how many earlier turns the model reads",
     "model.dropout": "a distribution is a choice, uniform, loguniform or int",
     "pretrain": "on the text above; trials share it as long as its keys take only a `choice`",
@@ -32,15 +36,16 @@ _COMMENTS = {
     "train.frozen_layers": "the first layers keep their weights, which is also faster",
     "train.probe": "the labels are first learnt from the untouched encoder, in one quick pass",
     "train.head_weights": "how much each head's loss counts",
-    "train.target_share": "of each batch comes from data.target",
     "train.losses.mtl": "the labelled text again, partly masked",
     "train.losses.dal": "on unlabelled text, the answers with few and with many masks must agree",
-    "distill": "the best runs are blended into a teacher, which labels data.unlabeled",
+    "adapt": "a short run on data.target; trials with the same `train` start from the same model",
+    "adapt.target_share": "of each batch comes from data.target",
+    "distill": "a student learns the labels that the sweep's best models give to data.unlabeled",
     "distill.max_turns": "a student has too few steps to read more",
     "distill.students": "each is the winner's config with these overrides",
     "distill.students.same": "as large as the defaults",
     "distill.students.small": "for fast serving",
-    "sweep.trials": "trial 0 takes every default, and is the baseline",
+    "sweep.trials": "trial 0 takes every default",
     "sweep.start_with": "tried next, before any trial is drawn",
     "sweep.stopping": "with few trials, each is trained to the end",
     "sweep.confirm": "trains the best trials and the defaults again on fresh seeds",
@@ -49,7 +54,7 @@ _COMMENTS = {
 
 def _comment(key: str, value: object) -> str | None:
     if key != "train.lr" or not (isinstance(value, dict) and BY_ENCODER in value):
-        return _COMMENTS.get(key)
+        return _COMMENTS.get(key.replace("adapt.losses", "train.losses"))
     if len(value[BY_ENCODER]) > 2:
         return "`other` is for any encoder that is not listed, and suits BERT-base"
     return "this encoder's rate would harm a large one, so --set model.encoder=... gets `other`"

@@ -45,7 +45,7 @@ class Lineup:
     small: KnownEncoder | None = None
     """The encoder of the small student."""
     is_large: bool = False
-    """A large encoder gains a point or so, which is not worth short runs or no confirmation."""
+    """A large encoder gains a point or so, which is not worth short runs or few trials."""
 
 
 TINY = KnownEncoder(128, 2, "google/bert_uncased_L-2_H-128_A-2", 6e-4, is_masked_lm=True)

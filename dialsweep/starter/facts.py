@@ -40,8 +40,22 @@ class Facts:
     dev: SetSize
     test: SetSize
     unlabeled: SetSize
-    has_target: bool
+    target: SetSize
+    has_dev: bool = True
+    """Whether the user gave the dev set."""
     choose_by: str = "dev"
+    folds: int = 0
+    """How many folds the target set can fill, if it is cross-validated."""
+
+    @property
+    def new_examples(self) -> int:
+        """How many labelled examples of the new domain the export learns."""
+        return self.target.examples + self.has_dev * self.dev.examples
+
+    @property
+    def can_search(self) -> bool:
+        """The old domain's labels cannot tell which way of adapting is best."""
+        return bool(self.has_dev or self.folds or not self.target.examples)
 
     @property
     def has_context(self) -> bool:
@@ -119,7 +133,9 @@ def _max_length(lengths: Counter[int]) -> int:
     return limit
 
 
-def describe(sets: Mapping[str, DialogueSet], task: str | None = None, *, has_dev: bool) -> Facts:
+def describe(
+    sets: Mapping[str, DialogueSet], task: str | None = None, *, has_dev: bool, folds: int = 0
+) -> Facts:
     """`sets` holds the dialogues by their keys under `data`. Only `train` is required.
 
     `has_dev` says that the user gave the dev set. Without a task, the labels suggest one.
@@ -134,6 +150,8 @@ def describe(sets: Mapping[str, DialogueSet], task: str | None = None, *, has_de
     # Raw dialogues that another set holds too are no sign of a new domain.
     others = (each.ids for key, each in sets.items() if key != "unlabeled")
     has_new_domain = unlabeled.examples and set(sets["unlabeled"].ids).difference(*others)
+    has_only_logs = has_new_domain and not (has_dev or "target" in sets)
+    choose_by = "unlabeled" if has_only_logs and TASKS[task].has_turn_labels else "dev"
     return Facts(
         task,
         languages.pop() if len(languages) == 1 else "other",
@@ -144,6 +162,8 @@ def describe(sets: Mapping[str, DialogueSet], task: str | None = None, *, has_de
         _size(sets.get("dev", ()), task)[0],
         _size(chain(*tests), task)[0],
         unlabeled,
-        "target" in sets,
-        "unlabeled" if has_new_domain and TASKS[task].has_turn_labels and not has_dev else "dev",
+        _size(sets.get("target", ()), task)[0],
+        has_dev,
+        "target" if folds else choose_by,
+        folds,
     )

@@ -1,8 +1,4 @@
-"""Our best guess at a config, and the few others that are worth trying before any search.
-
-With each shift left out in turn, three entries picked on the other shifts raised the blended
-teacher's dev F1 from 89.3 to 91.5, and gained on every shift.
-"""
+"""Our best guess at a config, and the few others that are worth trying before any search."""
 
 import math
 from dataclasses import dataclass, replace
@@ -34,6 +30,8 @@ class Candidate:
     dal: float | None = None
     """The heavier of DAL's two mask rates, if that loss is on."""
     is_pretrained: bool = False
+    adapt_steps: int = 0
+    """The steps on the target set that follow. 0 leaves `adapt` off."""
 
     @property
     def steps(self) -> int:
@@ -69,6 +67,10 @@ def rounded(lr: float) -> float:
     return float(f"{lr:.1g}")
 
 
+def switch(*, on: bool) -> Json:
+    return {"choice": [False, True], "default": on}
+
+
 def pass_steps(facts: Facts) -> int:
     return math.ceil(facts.train.examples / BATCH_SIZE)
 
@@ -96,12 +98,16 @@ def _run_of(encoder: KnownEncoder, facts: Facts, steps: float, epoch_steps: int)
     return Candidate(encoder, epochs, epoch_steps, rounded(encoder.lr), context)
 
 
-def defaults(lineup: Lineup, facts: Facts, steps: float) -> Candidate:
-    """Our best guess. With fewer steps than one pass takes, it trains on a sample of the set."""
+def plain_run(encoder: KnownEncoder, facts: Facts, steps: float) -> Candidate:
+    """With fewer steps than one pass takes, it trains on a sample of the set."""
     epoch_steps = max(pass_steps(facts), MIN_EPOCH_STEPS)
-    if (own_steps := steps * lineup.main.pace) < 0.8 * epoch_steps:
+    if (own_steps := steps * encoder.pace) < 0.8 * epoch_steps:
         epoch_steps = math.ceil(own_steps)
-    run = _run_of(lineup.main, facts, steps, epoch_steps)
+    return _run_of(encoder, facts, steps, epoch_steps)
+
+
+def defaults(lineup: Lineup, facts: Facts, steps: float) -> Candidate:
+    run = plain_run(lineup.main, facts, steps)
     if starts_ahead(lineup.main, facts):
         lr = rounded(min(2.5 * run.lr, _MOST_LR_AFTER_A_PROBE))
         return replace(run, frozen_layers=lineup.main.layers // 2, lr=lr)
@@ -111,7 +117,7 @@ def defaults(lineup: Lineup, facts: Facts, steps: float) -> Candidate:
 
 def uses_dal(facts: Facts) -> bool:
     """DAL can ruin a model for the new domain, and only that domain's labels would show it."""
-    return facts.has_turn_labels and facts.unlabeled.examples > 0 and facts.choose_by == "dev"
+    return facts.has_turn_labels and facts.unlabeled.examples > 0 and facts.choose_by != "unlabeled"
 
 
 def _pretrained(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
@@ -126,10 +132,7 @@ def _pretrained(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate
 
 
 def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
-    """The first trials after the defaults, with the most promising first.
-
-    They differ in kind and not by degree, since a blend gains most from runs that err differently.
-    """
+    """The first trials after the defaults, with the most promising first."""
     slower = replace(best, lr=rounded(best.lr / 2))
     frozen = replace(best, frozen_layers=best.encoder.layers // 2, lr=rounded(best.lr * 1.5))
     with_dal = [replace(best, mtl=0.3, dal=0.3)] if uses_dal(facts) else []
@@ -138,16 +141,8 @@ def portfolio(lineup: Lineup, facts: Facts, best: Candidate) -> list[Candidate]:
         unfrozen = replace(best, frozen_layers=0, lr=rounded(best.encoder.lr))
         other_depth = unfrozen if best.frozen_layers else frozen
         return [other_depth, slower, *pretrained, replace(best, mtl=0.1), *with_dal]
-    # These are weak alone. They help a blend that is weighted on dev, and harm one of equal parts.
-    other_contexts = [
-        replace(run, context=context, mtl=mtl, dal=None)
-        for run in pretrained
-        for context, mtl in ((0, 0.35), (3, None))
-        if facts.choose_by == "dev"
-    ]
     return [
         *pretrained,
-        *other_contexts,
         *with_dal,
         replace(frozen, mtl=0.35),
         replace(slower, mtl=None),

@@ -1,7 +1,7 @@
-"""Fits a sweep into the time: its encoders, its length of run, its trials and its confirmation.
+"""Fits a sweep into the time: its encoders, its length of run, its trials and its students.
 
-The time goes first to what adds most to the model. That is a strong encoder trained for long
-enough, then the students, then the portfolio. A search and its confirmation get what is left.
+The time goes first to what adds most to the model, which is a strong encoder trained for long
+enough. The students, the portfolio and a search get what is left.
 """
 
 import math
@@ -9,7 +9,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from dialsweep.config import trees
 from dialsweep.core.dialogue import Json
@@ -21,7 +21,7 @@ from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import stages
 from dialsweep.stages.tallies import SCORED
-from dialsweep.starter import portfolio
+from dialsweep.starter import adapting, portfolio
 from dialsweep.starter.encoders import Lineup
 from dialsweep.starter.facts import Facts
 from dialsweep.starter.portfolio import Candidate
@@ -31,6 +31,8 @@ _MOST_TEACHERS = 8
 _USED_SHARE = 0.92  # the rest is a margin for the error of the estimates
 _DRAWN_COST = 1.25  # a drawn trial has more losses and more context than the defaults, on average
 _LEAST_DRAWN_TO_STOP = 4
+_LEAST_TRIALS_TO_DISTILL = 3
+_LEAST_RUNS_IF_LARGE = 20  # as many as the smallest sweep with a confirmation has
 _FEWEST_STEPS = 20
 _LONG_RUN_STEPS = 3000
 _CONFIRMATIONS = ((3, 5, 24), (2, 3, 12), (1, 3, 8))
@@ -61,6 +63,9 @@ class SizedSweep:
     """How many trials the sampler draws after those."""
     confirm: tuple[int, int] | None = None
     """The finalists and the seeds."""
+    folds: int = 0
+    refits: bool = False
+    distills: bool = True
 
     @property
     def defaults(self) -> Candidate:
@@ -76,16 +81,21 @@ class SizedSweep:
 
     @cached_property
     def students(self) -> dict[str, Candidate]:
-        return portfolio.students(self.lineup, self.facts, list(self.listed))
+        """A refitted winner is the only teacher, so a student of its size would add nothing."""
+        every = (
+            portfolio.students(self.lineup, self.facts, list(self.listed)) if self.distills else {}
+        )
+        return {name: run for name, run in every.items() if name != "same" or not self.refits}
 
     @property
     def teachers(self) -> int:
-        return min(_MOST_TEACHERS, self.trials)
+        return 1 if self.refits else min(_MOST_TEACHERS, self.trials)
 
     @property
     def taught_turns(self) -> int:
         """The most unlabelled turns that teachers read: enough for a new batch at every step."""
-        raw, examples = self.facts.unlabeled, self.students["same"].steps * portfolio.BATCH_SIZE
+        raw, steps = self.facts.unlabeled, min(run.steps for run in self.students.values())
+        examples = steps * portfolio.BATCH_SIZE
         return 100 * math.ceil(examples * raw.turns / raw.examples / 100)
 
     @property
@@ -105,24 +115,32 @@ class SizedSweep:
             "model.precision": "bf16" if self.machine.bf16_gain > 1 else "auto",
             "train.evaluations": evaluations,
             "train.probe": facts.suits_a_probe,
+            "refit": self.refits,
         }
+        if self.folds:
+            shared |= {"choose_by": "target", "folds": self.folds}
+        if self.defaults.adapt_steps:
+            shared |= adapting.fixed(self.defaults, facts) | {"adapt.enabled": run.adapt_steps > 0}
         dialogues, tokens = facts.train.dialogues + raw.dialogues, facts.train.tokens + raw.tokens
         text = SetSize(dialogues, tokens=tokens)
-        sets = sets or {"train": facts.train, "dev": facts.dev, "unlabeled": raw, "text": text}
+        labeled = {"train": facts.train, "target": facts.target, "dev": facts.dev}
+        sets = sets or labeled | {"unlabeled": raw, "text": text}
         recipe = _recipe(run, pretraining_steps, **shared)
         return Workload(recipe, run.encoder, sets, facts.labels, self.machine)
 
     @cached_property
     def evaluations(self) -> int:
         """Up to four, as long as they add at most a fifth to a run."""
+        if self.defaults.adapt_steps:
+            return 1
         load = self._load(self.defaults)
         one = max(load.reading([self.facts.dev]), 1e-6)
         return max(1, min(4, int(load.steps * load.step() / 5 / one)))
 
     @property
     def stops_early(self) -> bool:
-        """With few trials each is wanted whole, as a teacher, and a rung has none to compare."""
-        return self.drawn >= _LEAST_DRAWN_TO_STOP and self.evaluations == 4
+        """With few trials, a rung has none to compare. The first rung of folds is after two."""
+        return self.drawn >= _LEAST_DRAWN_TO_STOP and (self.evaluations == 4 or self.folds > 2)
 
     @cached_property
     def _pretraining_steps(self) -> int:
@@ -145,16 +163,20 @@ class SizedSweep:
         def job(stage: str, run: Candidate, times: float = 1, **sets: SetSize) -> TimedJob:
             load = self._load(run, self.evaluations, self._pretraining_steps, **sets)
             seconds = times * stages()[stage].seconds(replace(load, machine=machine))
-            needs = ["pretrain"] if stage == "finetune" and run.is_pretrained else []
-            return TimedJob(stage, seconds, needs)
+            needs = ["pretrain"] * run.is_pretrained + ["old_domain"] * bool(run.adapt_steps)
+            return TimedJob(stage, seconds, needs if stage == trial else [])
 
-        share = trained_share((1, 2), 4, 2, self.trials) if self.stops_early else 1
+        trial, rungs = ("folds", (2,)) if self.folds else ("finetune", (1, 2))
+        share = trained_share(rungs, self.folds or 4, 2, self.trials) if self.stops_early else 1
         yield [
             *([job("linear", best)] if facts.has_turn_labels else []),
             *([job("pretrain", self.pretrained)] if self.pretrained else []),
-            *(job("finetune", run) for run in self.listed),
-            *[job("finetune", best, share * _DRAWN_COST)] * self.drawn,
+            *([job("old_domain", replace(best, adapt_steps=0))] if best.adapt_steps else []),
+            *(job(trial, run) for run in self.listed),
+            *[job(trial, best, share * _DRAWN_COST)] * self.drawn,
         ]
+        if self.refits:
+            yield [job("refit", best, _DRAWN_COST if self.drawn else 1)]
         if self.confirm:
             finalists, seeds = self.confirm
             yield [job("finetune", best), *[job("finetune", best, _DRAWN_COST)] * finalists] * seeds
@@ -185,12 +207,13 @@ def _with_search(plan: SizedSweep, seconds: float) -> SizedSweep:
 
 def _filled(plan: SizedSweep, seconds: float) -> SizedSweep:
     """The plan with as much of the portfolio as fits, and then with a search."""
-    if plan.seconds > seconds:
+    if plan.seconds > seconds or not plan.facts.can_search:
         return plan
-    for run in portfolio.portfolio(plan.lineup, plan.facts, plan.defaults):
+    best = plan.defaults
+    for run in () if best.adapt_steps else portfolio.portfolio(plan.lineup, plan.facts, best):
         if (longer := replace(plan, listed=(*plan.listed, run))).seconds <= seconds:
             plan = longer
-    for finalists, seeds, least_trials in _CONFIRMATIONS:
+    for finalists, seeds, least_trials in () if plan.refits else _CONFIRMATIONS:
         confirmed = _with_search(replace(plan, confirm=(finalists, seeds)), seconds)
         if confirmed.trials >= least_trials and confirmed.seconds <= seconds:
             return confirmed
@@ -204,38 +227,68 @@ def _lengths(wanted: float, least: float) -> Iterator[float]:
     yield least
 
 
-class _Demand(NamedTuple):
-    """The least that makes a lineup worth taking."""
-
-    lineup: Lineup
-    steps: float
-    trials: int
-    needs_confirmation: bool = False
+_Option = tuple[Lineup, Candidate, int, int]
+"""A lineup, its defaults, its folds, and the fewest runs that make it worth taking."""
 
 
-def _demands(lineups: list[Lineup], facts: Facts) -> Iterator[_Demand]:
+def _plain_options(lineups: list[Lineup], facts: Facts) -> Iterator[_Option]:
     """What to settle for, in order."""
+
+    def down_to(least: float, runs: int) -> Iterator[_Option]:
+        for steps in _lengths(portfolio.wanted_steps(lineup.main, facts), least):
+            yield lineup, portfolio.defaults(lineup, facts, steps), 0, runs
+
     needed = portfolio.needed_steps(facts)
     for lineup in lineups:
         wanted = portfolio.wanted_steps(lineup.main, facts)
         if portfolio.starts_ahead(lineup.main, facts):  # its size then counts more than its steps
-            yield _Demand(lineup, min(needed / 2, portfolio.pass_steps(facts)), 2)
+            yield from down_to(min(needed / 2, portfolio.pass_steps(facts)), 2)
         elif lineup.is_large:
-            steps = min(wanted, max(needed, _LONG_RUN_STEPS))
-            yield _Demand(lineup, steps, 8, needs_confirmation=True)
+            yield from down_to(min(wanted, max(needed, _LONG_RUN_STEPS)), _LEAST_RUNS_IF_LARGE)
         else:
-            if facts.unlabeled.examples:  # four runs teach better than two longer ones
-                yield _Demand(lineup, 0.6 * wanted, 4)
-            yield _Demand(lineup, needed / 2, 2)
-    yield _Demand(lineups[-1], _FEWEST_STEPS, 2)
+            if facts.choose_by == "unlabeled":  # four runs teach better than two longer ones
+                yield from down_to(0.6 * wanted, 4)
+            yield from down_to(needed / 2, 2)
+    yield from down_to(_FEWEST_STEPS, 2)
+
+
+def _adapting_options(lineups: list[Lineup], facts: Facts) -> Iterator[_Option]:
+    """The search goes first, then a fold, then the steps beyond the usual, and then the encoder."""
+    many, few = (adapting.folds(facts, is_short=each) for each in (False, True))
+    for lineup in lineups:
+        whole = adapting.first_run(lineup.main, facts, 1)
+        yield lineup, whole, many, _LEAST_RUNS_IF_LARGE if lineup.is_large else 4
+        for scale in () if lineup.is_large else _lengths(1, 1e-3):
+            yield lineup, adapting.first_run(lineup.main, facts, scale), few, 2
+    for least in _lengths(1, _FEWEST_STEPS / adapting.UTTERANCE_STEPS):
+        yield lineup, adapting.first_run(lineup.main, facts, 0, least), few, 2
+
+
+def _plans(bare: SizedSweep, seconds: float) -> Iterator[SizedSweep]:
+    """The sweeps that start from those defaults, best first.
+
+    The new domain's labels are always learnt. A held-out tenth of the old one's is learnt only if
+    there is time, and if the runs read all of the other nine.
+    """
+    facts = bare.facts
+    if facts.new_examples or (facts.choose_by == "dev" and not bare.train_dialogues):
+        distilling = _filled(replace(bare, refits=True), seconds)
+        if distilling.trials >= _LEAST_TRIALS_TO_DISTILL:
+            yield distilling
+        yield _filled(replace(bare, refits=True, distills=False), seconds)
+    if not facts.new_examples:
+        yield _filled(bare, seconds)
 
 
 def size_sweep(facts: Facts, machine: Machine, lineups: list[Lineup], hours: float) -> SizedSweep:
     """The best plan that ends in time or, if none does, the shortest. The best lineup is first."""
-    for lineup, least_steps, least_trials, needs_confirmation in _demands(lineups, facts):
-        for steps in _lengths(portfolio.wanted_steps(lineup.main, facts), least_steps):
-            best = portfolio.defaults(lineup, facts, steps)
-            plan = _filled(SizedSweep(facts, machine, lineup, (best,)), _USED_SHARE * 3600 * hours)
-            if plan.trials >= least_trials and (plan.confirm or not needs_confirmation):
+    seconds = _USED_SHARE * 3600 * hours
+    options = _adapting_options if facts.target.examples else _plain_options
+    for lineup, best, folds, least_runs in options(lineups, facts):
+        for plan in _plans(SizedSweep(facts, machine, lineup, (best,), folds=folds), seconds):
+            is_enough = plan.trials + plan.refits >= least_runs
+            if least_runs == _LEAST_RUNS_IF_LARGE and not plan.refits:
+                is_enough = bool(plan.confirm)
+            if is_enough and plan.seconds <= seconds:
                 return plan
     return plan

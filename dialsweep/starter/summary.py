@@ -3,33 +3,54 @@
 from collections.abc import Iterator
 
 from dialsweep.config.space import Space
+from dialsweep.data.folds import NEVER, make_folds
 from dialsweep.data.sets import Sets
 from dialsweep.report.words import counted, duration
 from dialsweep.starter.sizing import SizedSweep
 
-_SIZED_BLOCKS = ("model", "pretrain", "train", "distill", "sweep")
-_ENOUGH_FOR_DEV = 400
+_SIZED_BLOCKS = ("model", "pretrain", "train", "adapt", "distill", "sweep")
+_FEW_TURNS = 100  # below this, one standard error of an F1 near 85 is over 3.5 points
+
+
+def _about_the_folds(sets: Sets, count: int) -> Iterator[str]:
+    folds, turn = make_folds(sets.dev, sets.train, count), sets.nouns.turn
+    labeled = counted(sets.dev.labeled_turns, f"labelled {turn}")
+    yield f"Trials are compared on {folds.count} folds of {labeled}, which the export learns."
+    if folds.never_held_out:
+        yield never_held_out(folds.never_held_out, turn)
+    held_out = {number for number, fold in enumerate(folds.of_dialogues) if fold != NEVER}
+    if held_out.issubset(sets.folds.suggested) and not sets.tests:
+        yield "`suggest` picked them for being hard, so they cannot tell how good the model is."
+    elif sets.dev.labeled_turns - folds.never_held_out < _FEW_TURNS:
+        yield "So few cannot tell trials apart, and tell only roughly how good the model is."
+
+
+def never_held_out(count: int, turn: str) -> str:
+    return (
+        f"{counted(count, turn)} will never be held out, as training would then lack a label, or "
+        "has the same text anyway."
+    )
 
 
 def about_the_sets(space: Space, sets: Sets) -> Iterator[str]:
-    data, turn = space.default.data, sets.nouns.turn
-    if sets.target:
-        turns = counted(sets.target.labeled_turns, f"labelled {turn}")
-        yield f"Every run will also train on {turns} of the new domain."
-    if space.default.choose_by == "unlabeled":
+    config, data = space.default, space.default.data
+    if sets.folds.count:
+        yield from _about_the_folds(sets, config.folds)
+    elif data.target and not data.dev:
+        yield f"--target has too few {sets.nouns.dialogue}s to hold some out, so it is only learnt."
+    elif config.choose_by == "unlabeled":
         dev = "The dev set is taken to be from the old domain"
         if not data.dev:
             dev = "A tenth of --data serves as the dev set"
         yield f"{dev}, so the sweep chooses without labels from the new domain."
-        if not data.test:
-            yield "Without --test, it cannot say how well the model does there."
-    elif not data.dev:
-        yield "Without --target or --dev, runs are compared on a tenth of --data."
-    elif sets.unlabeled and not sets.target and sets.dev.labeled_turns >= 2 * _ENOUGH_FOR_DEV:
-        yield (
-            "No run trains on dev, and labels of the new domain gain most when they are trained "
-            f"on. About {_ENOUGH_FOR_DEV} {turn}s are enough for dev, and --few takes the rest."
-        )
+    else:
+        dev = "--dev" if data.dev else "a tenth of --data"
+        yield f"Trials are compared on {dev}{', and the export learns that too' * config.refit}."
+    is_blind = config.choose_by == "unlabeled" or (
+        data.target and not (data.dev or sets.folds.count)
+    )
+    if is_blind and not data.test:
+        yield "Without --test, the sweep cannot tell how good the model is in the new domain."
 
 
 def about_the_time(plan: SizedSweep, space: Space, hours: float) -> Iterator[str]:
@@ -49,7 +70,7 @@ def about_the_time(plan: SizedSweep, space: Space, hours: float) -> Iterator[str
     yield f"It should take about {duration(plan.seconds)} on {hardware}{caveat}."
     if plan.seconds > 3600 * hours:
         yield f"That is the shortest sweep there is for this data, and --hours {hours:g} is less."
-    elif not space.sweep.confirms:
+    elif not (space.sweep.confirms or config.is_refitted):
         yield (
             "There is no time to train the winner again on fresh seeds, so the sweep will not say "
             "whether it beats the defaults. More --hours adds that."

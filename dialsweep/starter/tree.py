@@ -7,15 +7,11 @@ from dialsweep.config import trees
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
 from dialsweep.core.dialogue import Json
 from dialsweep.settings.distill import DistillSettings
-from dialsweep.starter import portfolio
+from dialsweep.starter import adapting, portfolio
 from dialsweep.starter.encoders import BASE
-from dialsweep.starter.portfolio import Candidate, rounded
+from dialsweep.starter.portfolio import Candidate, rounded, switch
 from dialsweep.starter.sizing import SizedSweep
 from dialsweep.tasks import TASKS
-
-
-def _switch(*, on: bool) -> Json:
-    return {"choice": [False, True], "default": on}
 
 
 def _rates(lr: float) -> Json:
@@ -49,57 +45,51 @@ def _model(plan: SizedSweep) -> Json:
     model |= TASKS[facts.task].starter_settings(single=facts.is_single)
     if "pooling" in model and not main.is_masked_lm:
         model["pooling"] = "turn_mean"  # a sentence encoder was trained to be read that way
-    if "context_turns" in model and not facts.has_context:
-        model["context_turns"] = 0
-    return model | {"dropout": {"choice": [0.1, 0.2], "default": 0.1}}
+    if "context_turns" in model and (plan.defaults.adapt_steps or not facts.has_context):
+        model["context_turns"] = plan.defaults.context
+    return model
 
 
 def _losses(plan: SizedSweep) -> Json:
     best = plan.defaults
     mask_rate = {"uniform": [0.05, 0.4], "default": best.mtl or 0.15}
-    losses = {"mtl": {"enabled": _switch(on=bool(best.mtl)), "mask_rate": mask_rate}}
+    losses = {"mtl": {"enabled": switch(on=bool(best.mtl)), "mask_rate": mask_rate}}
     if portfolio.uses_dal(plan.facts):
         losses["dal"] = {
-            "enabled": _switch(on=False),
+            "enabled": switch(on=False),
             "student_mask_rate": {"uniform": [0.1, 0.5], "default": 0.3},
             "start_after": _for_each_encoder(plan, lambda run: run.dal_start),
         }
     return losses
 
 
-def _learning_rate(plan: SizedSweep) -> Json:
+def _learning_rate(plan: SizedSweep, spell: Callable[[float], Any] = _rates) -> Any:
     """A small encoder's rate would harm a large one that `--set` put in its place.
 
     Only then, or where the space's two encoders differ in rate, does it go under `by_encoder`.
     """
     rates = {each.encoder.name: each.lr for each in (plan.defaults, _partner(plan)) if each}
-    usual = _rates(BASE.lr)
-    if set(rates.values()) == {plan.defaults.lr} and plan.defaults.lr <= usual["loguniform"][1]:
-        return _rates(plan.defaults.lr)
-    return {BY_ENCODER: {name: _rates(lr) for name, lr in rates.items()} | {OTHER_ENCODERS: usual}}
+    if set(rates.values()) == {plan.defaults.lr} and plan.defaults.lr <= 2 * BASE.lr:
+        return spell(plan.defaults.lr)
+    return {BY_ENCODER: {k: spell(lr) for k, lr in (rates | {OTHER_ENCODERS: BASE.lr}).items()}}
 
 
 def _train(plan: SizedSweep) -> Json:
     facts, best = plan.facts, plan.defaults
-    train: Json = {
-        "epochs": _for_each_encoder(plan, lambda run: run.epochs),
-        "min_epoch_steps": min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS),
-        "evaluations": plan.evaluations,
-        "warmup": 0.1,
-        "lr": _learning_rate(plan),
-    }
-    if best.epoch_steps >= 2 * portfolio.MIN_EPOCH_STEPS:  # one pass surely fills an epoch
-        del train["min_epoch_steps"]
+    train: Json = {"epochs": _for_each_encoder(plan, lambda run: run.epochs), "warmup": 0.1}
+    if best.epoch_steps < 2 * portfolio.MIN_EPOCH_STEPS:  # a longer pass surely fills an epoch
+        train["min_epoch_steps"] = min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS)
     if half := best.encoder.layers // 2:
-        own = {"choice": [0, half], "default": best.frozen_layers}
+        own = half if best.adapt_steps else {"choice": [0, half], "default": best.frozen_layers}
         for_each = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
         train["frozen_layers"] = for_each if _partner(plan) or best.frozen_layers else own
     if facts.suits_a_probe:
         train["probe"] = True
+    if best.adapt_steps:
+        return train | {"lr": _learning_rate(plan, float)}
+    train |= {"lr": _learning_rate(plan), "evaluations": plan.evaluations}
     if len(heads := TASKS[facts.task].outline().heads) > 1:
         train["head_weights"] = {heads[0]: {"loguniform": [0.3, 3], "default": 1}}
-    if facts.has_target:
-        train["target_share"] = {"uniform": [0.1, 0.5], "default": 0.25}
     return train | {"losses": _losses(plan)}
 
 
@@ -129,7 +119,7 @@ def _student(plan: SizedSweep, run: Candidate) -> Json:
         values["pretrain"] = {"enabled": True} | plan.pretraining
     elif plan.pretrained and "model.encoder" in values:
         values["pretrain"] = False
-    return values | {"train.losses": {}}
+    return values | ({"adapt": False} if best.adapt_steps else {"train.losses": {}})
 
 
 def _sweep(plan: SizedSweep, chosen: Json) -> Json:
@@ -151,18 +141,25 @@ def starter_tree(plan: SizedSweep, data: Json, chosen: Json) -> Json:
     tree: Json = {"task": facts.task, "metric": "f1"}
     if facts.choose_by != "dev":
         tree["choose_by"] = facts.choose_by
+    if plan.refits:
+        tree |= {"folds": plan.folds} if plan.folds else {"refit": True}
     if plan.train_dialogues:
         data = data | {"max_train_dialogues": plan.train_dialogues}
     tree |= {"data": data, "model": _model(plan)}
     if run := plan.pretrained:
-        enabled = _switch(on=False)
+        enabled = switch(on=False)
         if _partner(plan):
             enabled = {BY_ENCODER: {run.encoder.name: True, OTHER_ENCODERS: False}}
         tree["pretrain"] = {"enabled": enabled} | plan.pretraining
     tree["train"] = _train(plan)
+    if (best := plan.defaults).adapt_steps:
+        tree = trees.with_values(tree, adapting.fixed(best, facts))
+        tree["adapt"] = {"lr": _learning_rate(plan)} | adapting.searched(best, facts)
+    else:
+        tree["model"]["dropout"] = {"choice": [0.1, 0.2], "default": 0.1}
     if students := plan.students:
         listed = {name: _student(plan, each) for name, each in students.items()}
-        limit = {"teachers": plan.teachers}
+        limit = {} if plan.refits else {"teachers": plan.teachers}
         if facts.unlabeled.turns > min(plan.taught_turns, DistillSettings().max_turns):
             limit["max_turns"] = plan.taught_turns
         tree["distill"] = limit | {"students": listed}

@@ -100,14 +100,20 @@ def test_a_running_sweep_corrects_the_estimates_by_the_runs_that_it_has_timed(sp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("hours", [0.06, 0.2])
-def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch, hours):
+@pytest.mark.parametrize(
+    ("key", "hours"), [(None, 0.06), (None, 0.2), ("dev", 0.06), ("target", 0.06)]
+)
+def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch, key, hours):
     """It fails when a sweep gains a kind of job that `init` leaves no time for."""
     monkeypatch.setattr(portfolio, "_LEAST_PRETRAINING_TOKENS", 0)
     monkeypatch.setattr(sizing, "_DRAWN_COST", 1)  # no loss adds much to so small an encoder
     data, chosen = config["data"], {"model": {"encoder": str(encoder)}}
-    facts = describe(Sets(open_space(config).default.data).named, has_dev=True)
-    plan = sizing.size_sweep(facts, replace(TYPICAL, cores=2), lineups_for(facts, chosen), hours)
-    assert plan.students and plan.pretrained and bool(plan.confirm) == (hours == 0.2)
+    new, folds = data.pop("dev"), 4 * (key == "target")
+    data |= {key: new} if key else {}
+    sets = Sets(open_space(config).default.data, folds)
+    facts = describe(sets.named, has_dev=key == "dev", folds=folds)
+    lineups = [replace(each, small=each.main.cut(1)) for each in lineups_for(facts, chosen)]
+    plan = sizing.size_sweep(facts, replace(TYPICAL, cores=2), lineups, hours)
+    assert plan.students and (folds or plan.pretrained) and bool(plan.confirm) == (hours == 0.2)
     checked = seconds_before_the_start(starter_tree(plan, data, chosen), slots=2)
     assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.1)

@@ -44,20 +44,38 @@ def test_init_lists_and_copies_the_shipped_spaces(tmp_path, capsys):
         starting.copy_space("kvert", tmp_path / "other.yaml")
 
 
-def test_the_target_is_split_by_dialogue(config, tmp_path):
-    data, out = config["data"], tmp_path / "my: space #1.yaml"
-    target = read_lines(data["dev"])
-    raw = write_lines(tmp_path / "raw [é].jsonl", read_lines(data["unlabeled"]) + target[:2])
-    starting.write_own_space(data["train"], raw, data["dev"], out, {"sweep.trials": 5})
-    space = open_space(out)
-    assert (space.default.data.unlabeled, space.sweep.trials) == ([raw], 5)
-    dev, test = (
-        read_lines(each) for each in (*space.default.data.dev, *space.default.data.test["test"])
-    )
-    assert len(dev) == len(test) == 6
-    assert sorted(each["id"] for each in dev + test) == sorted(each["id"] for each in target)
-    assert "train.losses.dal.enabled" in space.dimensions
-    assert out.read_text().count(" # ") > 10
+def test_the_target_files_are_cross_validated_as_they_are(config, init, tmp_path, capsys):
+    data, target = config["data"], read_lines(config["data"]["dev"])
+    target[0]["turns"][0]["acts"] = ["only-once"]
+    files = [write_lines(tmp_path / f"new: [é] #{n}.jsonl", target[n::2]) for n in range(2)]
+    flags = "--target", files[0], "--target", files[1], "--labels", "inform, only-once,"
+    space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *flags)
+    made, said = space.default, capsys.readouterr().out
+    assert (made.data.target, made.data.dev, made.data.test) == (files, None, {})
+    assert (made.choose_by, made.model.keep_labels) == ("target", ["inform", "only-once"])
+    assert f"{len(target[0]['turns'])} turns will never be held out" in said
+    assert (tmp_path / "space.yaml").read_text().count(" # ") > 10
+
+
+@pytest.mark.parametrize(
+    ("dialogues", "choose_by", "words"),
+    [(1, "dev", "cannot tell how good"), (3, "target", "cannot tell trials apart")],
+)
+def test_a_small_target_set_is_learnt_and_its_limits_are_said(
+    config, init, tmp_path, capsys, dialogues, choose_by, words
+):
+    file = write_lines(tmp_path / "few.jsonl", read_lines(config["data"]["dev"])[:dialogues])
+    space = init("--data", config["data"]["train"], "--target", file)
+    made = space.default
+    assert (made.choose_by, made.is_refitted, made.adapt.enabled) == (choose_by, True, True)
+    assert (space.sweep.trials == 1) == (dialogues == 1)
+    assert words in capsys.readouterr().out
+
+
+def test_with_a_dev_set_the_target_set_is_not_cross_validated(config, init):
+    data = config["data"]
+    made = init("--data", data["train"], "--target", data["test"], "--dev", data["dev"]).default
+    assert (made.choose_by, made.refit, made.adapt.enabled) == ("dev", True, True)
 
 
 @pytest.mark.parametrize("task", ["acts", "slu"])
@@ -67,7 +85,7 @@ def test_the_task_and_the_encoder_follow_the_data(tmp_path, task):
     file = write_lines(
         tmp_path / "data.jsonl", [{"turns": [turn]}, {"turns": [turn | {"text": "两张票"}]}]
     )
-    starting.write_own_space(file, None, None, tmp_path / "space.yaml", {})
+    starting.write_own_space({"train": file}, tmp_path / "space.yaml", {}, 0.2)
     made = open_space(tmp_path / "space.yaml").default
     assert (made.task, made.model.labels) == (task, "single")
     assert ("chinese" if task == "slu" else "multilingual") in made.model.encoder
@@ -75,11 +93,10 @@ def test_the_task_and_the_encoder_follow_the_data(tmp_path, task):
 
 def test_nothing_is_written_for_unusable_files(config, tmp_path):
     data, out = config["data"], tmp_path / "new/space.yaml"
-    one = write_lines(tmp_path / "one.jsonl", read_lines(data["dev"])[:1])
-    with pytest.raises(InputError, match="too few"):
-        starting.write_own_space(data["train"], None, one, out, {})
+    with pytest.raises(InputError, match=r"--target: .* has no labels"):
+        starting.write_own_space({"train": data["train"], "target": data["unlabeled"]}, out, {})
     with pytest.raises(InputError, match="--data has no labels"):
-        starting.write_own_space(data["unlabeled"], None, data["dev"], out, {})
+        starting.write_own_space({"train": data["unlabeled"], "target": data["dev"]}, out, {})
     assert not out.parent.exists()
 
 
@@ -98,7 +115,7 @@ def test_given_sets_are_named_as_they_are_and_the_time_is_passed_on(config, init
     )
     made = space.default
     assert (made.data.dev, made.data.test) == ([data["dev"]], {"test": [data["test"]]})
-    assert made.choose_by == "dev"
+    assert (made.choose_by, made.refit) == ("dev", True)
     assert "dialsweep run space.yaml --hours 2" in capsys.readouterr().out
 
 
@@ -108,27 +125,13 @@ def test_raw_dialogues_choose_only_where_there_is_no_dev_set(config, init, has_d
     dev = ("--set", f"data.dev={data['dev']}") * has_dev
     space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *dev)
     assert space.default.choose_by == ("dev" if has_dev else "unlabeled")
-    assert list(space.default.distill.students) == ["same", "small"]
+    assert list(space.default.distill.students) == (["small"] if has_dev else ["same", "small"])
 
 
 def test_a_dev_set_that_has_no_say_is_not_called_a_tenth_of_the_data(config, init, capsys):
     sets = [f"--{flag}={config['data'][flag]}" for flag in ("unlabeled", "dev")]
     init("--data", config["data"]["train"], *sets, "--set", "choose_by=unlabeled")
     assert "The dev set is taken to be from the old domain, so" in capsys.readouterr().out
-
-
-def test_a_small_target_points_to_few(config, init, capsys):
-    init("--data", config["data"]["train"], "--target", config["data"]["dev"])
-    assert "--few" in capsys.readouterr().err
-
-
-@pytest.mark.parametrize("turns", [799, 800])
-def test_a_large_dev_set_points_to_few(config, init, tmp_path, capsys, turns):
-    rows = (f"a table for {number},inform" for number in range(turns))
-    (tmp_path / "dev.csv").write_text("\n".join(["text,intent", *rows]))
-    data = config["data"]
-    init("--data", data["train"], "--unlabeled", data["unlabeled"], "--dev", "dev.csv")
-    assert ("--few takes the rest" in capsys.readouterr().out) == (turns == 800)
 
 
 def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
@@ -147,7 +150,7 @@ def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
     [
         (("--hours", "0"), "Give a time above 0"),
         (("--hours", "nan"), "Give a time above 0"),
-        (("--target", "a.csv", "--dev", "b.csv"), "makes the dev and the test set"),
+        (("--labels", " ,"), "keep_labels"),
         (("kvret",), "takes only --out"),
     ],
 )
@@ -202,28 +205,35 @@ def test_each_hint_about_a_column_can_be_pasted_into_init(init, tmp_path):
     assert init("--data", "train.csv", *denied).default.data.columns.dialogue_id is False
 
 
-def test_suggested_turns_are_trained_on_and_never_scored(config, init, tmp_path, capsys):
+def test_suggested_turns_are_a_target_set_that_gives_no_score(config, init, tmp_path, capsys):
     rows = [f"d{n},1,user,a table for {n},?,request,inform" for n in range(4)]
     header = "dialogue_id,turn,speaker,text,ask,guess,acts"
     (tmp_path / "ask.csv").write_text("\n".join([header, *rows]))
-    for flag in ("--target", "--dev", "--test"):
-        with pytest.raises(InputError, match="--few"):
+    for flag in ("--dev", "--test"):
+        with pytest.raises(InputError, match="Give it as --target"):
             init("--data", config["data"]["train"], flag, "ask.csv")
-    space = init("--data", config["data"]["train"], "--few", "ask.csv")
+    space = init("--data", config["data"]["train"], "--target", "ask.csv")
     assert space.default.data.target == [str(tmp_path / "ask.csv")]
-    assert "train.target_share" in space.dimensions
-    assert "train on 4 labelled turns" in capsys.readouterr().out
+    assert "cannot tell how good the model is" in capsys.readouterr().out
 
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("workers")
-def test_the_space_runs_as_it_was_written_and_exports_a_model(config, init, encoder, out):
+@pytest.mark.parametrize("dialogues", [1, 3])
+def test_the_space_runs_as_it_was_written_and_exports_a_model(
+    config, init, encoder, out, dialogues
+):
     data = config["data"]
+    write_lines(data["dev"], read_lines(data["dev"])[:dialogues])
     sets = ("--data", data["train"], "--unlabeled", data["unlabeled"], "--target", data["dev"])
     space = init(
         *sets, "--set", f"model.encoder={encoder}", "--set", "model.max_length=32", "--hours", 0.001
     )
+    checked = dialsweep.check("space.yaml")
+    assert ("dev" in checked["sets"], checked["folds"]) == (
+        (False, 3) if dialogues > 1 else (True, 0)
+    )
     status = dialsweep.run("space.yaml", out, overrides={"sweep.wandb": False})
     assert [each["state"] for each in status["trials"]] == ["complete"] * space.sweep.trials
-    assert [each["name"] for each in status["models"]] == ["winner", "same"]
+    assert (status["estimate"] is None) == (dialogues == 1)
     assert dialsweep.load(dialsweep.export(out, "best")["model"])

@@ -29,10 +29,14 @@ def size(examples, turns_each=10):
     )
 
 
-SHIFT = Facts("acts", "english", 12, False, 128, size(3500), size(2500), size(0), size(9000), False)
-INTENTS = Facts(
-    "acts", "english", 77, True, 128, size(2310, 1), size(900, 1), size(0), size(0), False
+SHIFT = Facts(
+    "acts", "english", 12, False, 128, size(3500), size(2500), size(0), size(9000), size(0)
 )
+INTENTS = Facts(
+    "acts", "english", 77, True, 128, size(2310, 1), size(900, 1), size(0), size(0), size(0)
+)
+LOGS_ONLY = replace(SHIFT, has_dev=False, choose_by="unlabeled")
+TARGET = replace(SHIFT, target=size(200), dev=size(200), has_dev=False, choose_by="target", folds=4)
 MULTI_LABEL = replace(INTENTS, is_single=False)
 
 
@@ -43,8 +47,57 @@ def sized(facts, hours, machine=LAPTOP):
     return plan, open_space(starter_tree(plan, data, {}))
 
 
-def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
-    plan, space = sized(SHIFT, 0.5)
+def test_ten_minutes_buy_a_whole_old_domain_run_that_every_trial_adapts():
+    plan, space = sized(TARGET, 1 / 6)
+    made = space.default
+    assert (made.model.encoder, made.choose_by, made.folds) == (encoders.MINI_6.name, "target", 4)
+    assert (made.model.context, made.model.context_turns, made.model.threshold) == (
+        "pooled",
+        2,
+        0.5,
+    )
+    assert (made.train.epochs, made.train.lr, made.train.frozen_layers) == (2, 4e-4, 3)
+    assert (made.adapt.steps, list(made.losses)) == (120, ["adapt.losses.mtl"])
+    assert all(key.startswith("adapt.") for key in space.dimensions)
+    assert "adapt.losses.dal.teacher_mask_rate" in space.dimensions
+    assert plan.seconds < 600
+    assert space.sweep.trials >= 3
+
+
+def test_a_short_time_costs_the_student_the_search_and_a_fold_before_it_costs_steps():
+    long, short = (sized(TARGET, hours)[1] for hours in (0.5, 0.07))
+    assert (list(long.default.distill.students), long.sweep.stopping.enabled) == (["small"], True)
+    assert not long.default.with_values(long.default.distill.students["small"]).adapt.enabled
+    assert not long.sweep.confirms
+    assert (short.default.folds, short.default.distill.enabled) == (3, False)
+    assert (short.default.model, short.default.train) == (long.default.model, long.default.train)
+
+
+def test_a_large_target_set_gets_two_passes_and_fewer_folds():
+    made = sized(replace(TARGET, target=size(2400), dev=size(2400)), 0.5)[1].default
+    assert (made.adapt.steps, made.folds) == (600, 3)
+
+
+def test_roles_are_adapted_with_joint_context():
+    made = sized(replace(TARGET, task="csrl"), 0.5)[1].default
+    assert (made.model.context, made.model.context_turns, made.adapt.enabled) == (
+        "joint",
+        "all",
+        True,
+    )
+
+
+def test_a_refitted_sweep_has_no_confirmation_and_no_student_of_its_own_size():
+    space = sized(SHIFT, 2)[1]
+    assert (space.default.refit, space.sweep.confirms) == (True, False)
+    assert list(space.default.distill.students) == ["small"]
+    one_domain = replace(MULTI_LABEL, has_dev=False)
+    assert sized(one_domain, 0.5)[1].default.refit
+    assert not sized(replace(one_domain, train=size(10**6, 1)), 0.1)[1].default.refit
+
+
+def test_half_an_hour_without_labels_buys_a_few_whole_runs_and_two_students():
+    plan, space = sized(LOGS_ONLY, 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
     assert space.default.train.losses.mtl.enabled
     assert 4 <= space.sweep.trials <= 10
@@ -63,9 +116,9 @@ def test_half_an_hour_on_two_cores_buys_a_few_whole_runs_and_two_students():
 
 
 def test_without_labels_no_trial_has_dal_whose_harm_nothing_would_show():
-    plan, space = sized(replace(SHIFT, choose_by="unlabeled"), 2)
+    plan, space = sized(LOGS_ONLY, 2)
     assert not any("dal" in key for key in space.dimensions)
-    assert [run.context for run in plan.listed if run.is_pretrained] == [1]
+    assert not plan.refits
 
 
 def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
@@ -73,12 +126,12 @@ def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
         config = sized(facts, 1)[1].default
         return config.train.epochs, config.with_values(config.distill.students["same"]).train.epochs
 
-    assert epochs(SHIFT) == (3, 2)
-    assert epochs(replace(SHIFT, unlabeled=size(500))) == (3, 3)
+    assert epochs(LOGS_ONLY) == (3, 2)
+    assert epochs(replace(LOGS_ONLY, unlabeled=size(500))) == (3, 3)
 
 
 def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encoders():
-    _, space = sized(SHIFT, 2)
+    _, space = sized(LOGS_ONLY, 2)
     assert space.sweep.confirms
     assert space.sweep.trials > 1 + len(space.starting_points())
     _, space = sized(SHIFT, 1, GPU)
@@ -88,7 +141,9 @@ def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encod
 
 
 def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_that_fits():
-    spaces = [sized(INTENTS, hours)[1].default for hours in (0.5, 0.04, 0.02)]
+    spaces = [
+        sized(replace(INTENTS, has_dev=False), hours)[1].default for hours in (0.5, 0.04, 0.02)
+    ]
     wanted = encoders.MPNET, encoders.MINI_12, encoders.MINI_3
     for config, encoder in zip(spaces, wanted, strict=True):
         assert (config.model.encoder, config.train.probe) == (encoder.name, True)
@@ -116,13 +171,13 @@ def test_a_slow_baseline_is_counted_and_gets_a_sample_that_leaves_time_for_trial
     monkeypatch.setattr(Linear, "seconds", lambda _, load: load.train.examples / 10)
     plan, space = sized(many, 5 / 60)
     assert space.default.data.max_train_dialogues / 10 < plan.seconds < 300
-    assert plan.trials >= 2
+    assert plan.trials + plan.refits >= 2
 
 
 def test_a_key_that_cannot_matter_is_left_out():
-    few = replace(SHIFT, unlabeled=size(500))
+    few = replace(LOGS_ONLY, unlabeled=size(500))
     assert "max_turns" not in sized(few, 0.5)[1].tree["distill"]
-    plan, space = sized(replace(SHIFT, train=size(30_000), unlabeled=size(25_000)), 1, GPU)
+    plan, space = sized(replace(LOGS_ONLY, train=size(30_000), unlabeled=size(25_000)), 1, GPU)
     assert space.default.distill.max_turns == plan.taught_turns > 30_000
     assert "min_epoch_steps" not in space.tree["train"]
     assert sized(replace(few, train=size(200)), 0.5)[1].default.train.min_epoch_steps == 50
@@ -141,7 +196,7 @@ def test_one_encoder_has_its_own_rate_only_if_that_would_harm_another():
 
 @pytest.mark.slow
 def test_sets_too_large_for_the_time_are_sampled():
-    plan, space = sized(replace(SHIFT, train=size(10**6), unlabeled=size(10**6)), 0.5)
+    plan, space = sized(replace(LOGS_ONLY, train=size(10**6), unlabeled=size(10**6)), 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
     assert 500 < space.default.data.max_train_dialogues < 3000
     assert 5000 < space.default.distill.max_turns < 30_000
@@ -158,7 +213,8 @@ def test_sets_too_large_for_the_time_are_sampled():
     raw=st.sampled_from([0, 20, 20_000]),
     turns_each=st.sampled_from([1, 10]),
     single=st.booleans(),
-    has_target=st.booleans(),
+    target=st.sampled_from([0, 0, 200, 20_000]),
+    has_dev=st.booleans(),
     machine=st.sampled_from([replace(LAPTOP, cores=1), LAPTOP, SERVER, GPU]),
     hours=st.sampled_from([0.1, 0.5, 3, 48]),
 )
@@ -170,15 +226,30 @@ def test_sets_too_large_for_the_time_are_sampled():
     raw=20_000,
     turns_each=1,
     single=True,
-    has_target=False,
+    target=0,
+    has_dev=True,
     machine=GPU,
     hours=3,
 )
 def test_every_plan_fits_its_time_and_its_file_holds_the_runs_that_were_sized(
-    *, task, language, labels, examples, raw, turns_each, single, has_target, machine, hours
+    *, task, language, labels, examples, raw, turns_each, single, target, has_dev, machine, hours
 ):
     train, dev, unlabeled = (size(each, turns_each) for each in (examples, 300, raw))
-    facts = Facts(task, language, labels, single, 128, train, dev, dev, unlabeled, has_target)
+    facts = Facts(
+        task,
+        language,
+        labels,
+        single,
+        128,
+        train,
+        dev,
+        dev,
+        unlabeled,
+        size(target, turns_each),
+        has_dev,
+    )
+    if target and not has_dev:
+        facts = replace(facts, choose_by="target", folds=4)
     plan, space = sized(facts, hours, machine)
     assert plan.seconds <= 3600 * hours
     written = open_space(parse_yaml("\n".join(commented(space.tree)), "space.yaml")[0])

@@ -60,11 +60,15 @@ def check_space(space: Space) -> Json:
         if own_data not in seen:
             seen.append(own_data)
             found = profiles(row.default, setup.prepare(row.default))
+            if row.default.choose_by == "target":  # the target set stands in for dev
+                del found["dev"]
             sets |= {f"{name} {key}".strip(): vars(profile) for key, profile in found.items()}
     return {
         "trials": setup.trials,
         "confirmation_runs": setup.reruns,
         "rungs": setup.rungs,
+        "folds": setup.folds.count,
+        "never_held_out": setup.folds.never_held_out,
         "sets": sets,
         "warnings": warnings,
         "estimate": asdict(estimate(setup)),
