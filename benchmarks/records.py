@@ -69,7 +69,7 @@ def sweep(truth, trials, seed=0, search="random", curve=_LEARNING_CURVE, labels=
     known = {"name": "made-up", "dev": "dev.jsonl", "dimensions": DIMENSIONS, "losses": words}
     plan = {"search": search, "asked": trials, "evaluations": len(curve), "rungs": (2,)}
     ledger = Ledger(Record(**{"space": SPACE} | known | plan | fields))
-    rng, asha = np.random.default_rng(seed), Asha(ledger.record.rungs, 2)
+    rng, asha = np.random.default_rng(seed), Asha(ledger.record.rungs, 2, ledger.record.criterion)
     for number in range(trials):
         if number == 0:
             params = _sample(lambda _, dimension: dimension.default)

@@ -9,6 +9,7 @@ import random
 from statistics import fmean
 
 from dialsweep.api import open_folder
+from dialsweep.core.criterion import Criterion
 from dialsweep.record.model import Run
 from dialsweep.search.stopping import Asha, rungs_from
 
@@ -17,7 +18,7 @@ REPLAYS = 300
 
 def replay(trials: list[Run], rungs: list[int], reduction: int) -> tuple[float, float]:
     """The share of the compute saved, and the dev score lost by not finishing every trial."""
-    asha, spent, finished = Asha(rungs, reduction), 0.0, []
+    asha, spent, finished = Asha(rungs, reduction, Criterion()), 0.0, []
     for number, trial in enumerate(trials):
         stop = next((at for at in rungs if asha.should_stop(number, trial.scores[:at])), None)
         spent += trial.evaluations[stop - 1].seconds if stop else trial.seconds

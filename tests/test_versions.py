@@ -48,7 +48,18 @@ def test_stages_change_only_with_their_versions(config, workers, out):
     }
     assert {name: (stages()[name].version, value) for name, value in found.items()} == {
         "pretrain": (1, near({"mlm": 5.5718, "sbo": 5.593, "pmo": -0.447})),
-        "finetune": (1, near({"stl": 0.2548, "mtl": 0.2568, "dal": 0.2844})),
-        "linear": (1, near(0.7532)),
-        "distill": (2, near(0.3449)),
+        "finetune": (2, near({"stl": 0.2548, "mtl": 0.2568, "dal": 0.2844})),
+        "linear": (3, near(0.7532)),
+        "distill": (3, near(0.4326)),
     }
+
+
+def test_adapting_changes_only_with_its_version(config, workers, out):
+    config["data"]["target"] = config["data"].pop("dev")
+    config["model"]["context"] = "pooled"
+    config |= {"choose_by": "target", "folds": 2, "adapt": {"steps": 4, "losses": {"mtl": True}}}
+    dialsweep.run(config, out, trials=1)
+    record = SweepFolder(out).read()
+    refit = next(each for each in record.results if each.stage == "refit")
+    losses = [each.evaluations[-1].losses["stl"] for each in (record.trials[0], refit)]
+    assert (stages()["folds"].version, losses) == (2, near([0.2273, 0.2152]))

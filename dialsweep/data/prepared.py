@@ -10,7 +10,7 @@ from dialsweep.data.encoder_checks import usable_encoder
 from dialsweep.data.encoders import BaseEncoder
 from dialsweep.data.reject_limit import check_reject_limit
 from dialsweep.data.sets import DataSettings, Sets, key_of_test
-from dialsweep.data.sharding import Shards, make_shards, make_word_shards
+from dialsweep.data.sharding import Shards, check_verbs, make_shards, make_word_shards
 from dialsweep.messages.errors import InputError, suggest
 from dialsweep.readers import MAX_LABELS
 from dialsweep.settings.recipe import PhraseSource, Recipe, SampleSettings
@@ -110,6 +110,7 @@ class Preparer:
         key = None
         if recipe.pretrain.enabled:
             shards["text"] = tokenize(sets.text, recipe.pretrain.phrase_source, may_stream=True)
+            check_verbs(recipe, shards["text"])
             key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
         prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
         keys = recipe.model.model_dump_json(include={"labels", "reject", "keep_labels"})

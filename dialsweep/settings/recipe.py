@@ -100,7 +100,7 @@ class TrainSettings(Settings):
     micro_batch_size: Count = 32
     lr: Positive = 3e-5
     head_lr: Positive | None = None
-    """The rate of the weights that no pretrained encoder has. None takes `lr`."""
+    """The rate of the heads, which start from nothing. None takes `lr`."""
     schedule: Schedule = "linear"
     warmup: Share = 0.0
     weight_decay: NonNegative = 0.01

@@ -237,7 +237,7 @@ def _fitted(recipe: Recipe, train: Corpus, target: Corpus | None) -> LinearModel
 class Linear(Stage):
     """Fits the baseline beside the first trials. It gets exactly the labels that the export gets.
 
-    It is scored on the same held-out turns too, each at a threshold that the others chose.
+    It is scored on the same held-out turns too.
     """
 
     name = "linear"
@@ -275,8 +275,12 @@ class Linear(Stage):
             if recipe.refit:
                 model = _fitted(recipe, *with_dev(work, train, target))
         held_out = held_out.without(work.folds.suggested)
-        replace(model, threshold=held_out.best_threshold(recipe.metric)).save(work.folder / _FILE)
-        held_out = held_out.with_fitted_thresholds(recipe.metric)
+        threshold = held_out.best_threshold(recipe.metric)
+        replace(model, threshold=threshold).save(work.folder / _FILE)
+        if recipe.is_refitted:
+            held_out = held_out.with_fitted_thresholds(recipe.metric)
+        else:  # the trials have chosen their evaluations and thresholds on these turns too
+            held_out = held_out.at(threshold)
         scores = held_out.tally().scores() if held_out.rows else {}
         files = _FILE, held_out.save(work.folder)
         yield Finished({"scores": scores, "seconds": time.monotonic() - started}, files)

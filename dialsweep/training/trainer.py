@@ -92,7 +92,7 @@ class Trainer:
         # Only linear layers decay. A row of embeddings that gets no gradient then never changes.
         linear = {id(each.weight) for each in owners.modules() if isinstance(each, nn.Linear)}
         linear.discard(id(self.encoder.table))
-        own = set(map(id, (*self.encoder.transformer.parameters(), self.encoder.rows)))
+        own = set(map(id, self.encoder.parameters()))
         members = defaultdict(list)
         for each in self.parameters.values():
             members[id(each) in linear, id(each) not in own].append(each)

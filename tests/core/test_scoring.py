@@ -31,7 +31,10 @@ def test_act_scores_match_scikit_learn(seed):
     assert scores["macro_f1"] == pytest.approx(each.mean())
     weights = rng.integers(3, size=20)
     weighted = sklearn.f1_score(gold, said, average="micro", sample_weight=weights.repeat(4))
-    assert tally.score("f1", weights) == pytest.approx(weighted)
+    assert tally.weighted_scores("f1", weights[None]) == pytest.approx([weighted])
+    assert tally.weighted_scores("macro_f1", np.ones((1, 20))) == pytest.approx(
+        [tally.score("macro_f1")]
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

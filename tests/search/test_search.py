@@ -7,6 +7,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 import dialsweep
 from dialsweep.cli import printing
+from dialsweep.core.criterion import Criterion
 from dialsweep.messages.errors import Diverged
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.ledger import Ledger
@@ -85,7 +86,7 @@ def test_a_pruned_trial_is_not_the_best_whatever_its_score(space, workers, out):
 def test_ties_do_not_all_run_to_the_end_but_the_defaults_do(space, workers, out):
     workers.follow(lambda job: [0.0] * 4)
     assert states(dialsweep.run(space, out, trials=9)) == ["complete"] + ["pruned"] * 8
-    asha = Asha([1, 2], 2)
+    asha = Asha([1, 2], 2, Criterion())
     assert [asha.should_stop(trial, [score]) for trial, score in ((1, 0.9), (2, 0.1), (0, 0))] == [
         False,
         True,

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -47,7 +46,7 @@ def test_with_many_labels_it_is_small_and_reads_every_word(monkeypatch, tmp_path
         ]
 
     model, test = fit(corpus(rows(4)), single=single), corpus(rows(1))
-    assert replace(model, threshold=0.25).tally(test).score("f1") > 0.97
+    assert model.predictions(test).at(0.25).tally().score("f1") > 0.97
     assert model.weights.nnz <= 100 * 100
     model.save(file := Location(str(tmp_path)) / "linear")
     examples = model.examples(test, labeled=True)

@@ -38,6 +38,8 @@ def test_the_baseline_is_scikit_learns_tf_idf_and_logistic_regression(config, wo
     labels = MultiLabelBinarizer().fit(train[3] + dev[3])
     model = OneVsRestClassifier(LogisticRegression(C=30, solver="liblinear"))
     said = model.fit(features(*train), labels.transform(train[3])).predict_proba(features(*dev))
+    if all(train[3]):  # then every turn gets its most probable label
+        said[range(len(said)), said.argmax(axis=1)] = 1
     best = max(
         f1_score(labels.transform(dev[3]), said > t / 20, average="micro") for t in range(1, 20)
     )

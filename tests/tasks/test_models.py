@@ -91,12 +91,14 @@ def test_a_damaged_model_names_its_file(learnt, tmp_path):
     for name in ("dialsweep.json", "heads.safetensors", "model.safetensors", "tokenizer.json"):
         copy = shutil.copytree(learnt[1], tmp_path / name)
         (copy / name).write_bytes((copy / name).read_bytes()[:-50])
-        with pytest.raises(dialsweep.InputError, match=f"{name} is (missing or )?damaged"):
+        with pytest.raises(
+            dialsweep.InputError, match=f"{name} (is missing or damaged|cannot be used)"
+        ):
             dialsweep.load(copy)
 
 
 def test_single_labels_give_exactly_one_intent_to_labelled_speakers(config, tmp_path):
-    with pytest.raises(dialsweep.InputError, match="needs exactly one act"):
+    with pytest.raises(dialsweep.InputError, match=r"needs exactly one (act|label)"):
         dialsweep.train(config, tmp_path, overrides={"model.labels": "single"})
     for key in ("train", "dev", "test"):
         dialogues = read_lines(config["data"][key])

@@ -40,8 +40,8 @@ def test_asking_about_heads_draws_no_random_number():
 def test_the_labels_of_several_corpora_are_joined(config):
     for key, label in [("train", "b"), ("dev", "a")]:
         slots = [{"label": label, "start": 0, "end": 3}]
-        turn = {"speaker": "user", "text": "two", "acts": [label], "slots": slots}
+        turn = {"speaker": "user", "text": f"two {label}", "acts": [label], "slots": slots}
         write_lines(config["data"][key], [{"turns": [turn]}])
     shards = prepared(config | {"task": "slu"})[1].shards
     labels = TASKS["slu"].labels(shards["train"].open(), shards["dev"].open())
-    assert labels == Labels([0], {"a": 0.5, "b": 0.5}, ["a", "b"])
+    assert labels == Labels([0], {"a": 0.5, "b": 0.5}, ["a", "b"], is_always_labeled=True)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -50,11 +52,12 @@ def test_a_probe_learns_the_labels_without_a_step_and_counts_as_progress(
     config, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(finetuning, "PROGRESS_SECONDS", 0)
-    config["data"]["dev"], scores = config["data"]["train"], {}
+    scores = {}
     config["train"] = {"lr": 1e-9, "epochs": 1, "evaluations": 1}
     for probe in (False, True):
         recipe, ready = prepared(config, {"train.probe": probe})
-        events = list(finetune(recipe, ready.inputs(), Location(str(tmp_path / str(probe)))))
+        inputs = replace(inputs := ready.inputs(), dev=inputs.train)
+        events = list(finetune(recipe, inputs, Location(str(tmp_path / str(probe)))))
         (evaluated,) = (each for each in events if isinstance(each, Evaluated))
         scores[probe] = evaluated.evaluations[0]["score"]
     assert scores[True] > scores[False] + 0.2

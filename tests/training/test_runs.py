@@ -239,14 +239,18 @@ def test_pretraining_resumes_to_the_same_encoder(full, tmp_path, eager_checkpoin
 
 
 def test_pretrain_writes_an_encoder_that_transformers_and_dialsweep_load(full, tmp_path):
-    config, (scores, _) = full
+    config, _ = full
     out = dialsweep.pretrain(config, tmp_path / "encoder")
     adapted, base = (AutoModel.from_pretrained(each) for each in (out, config["model"]["encoder"]))
     tokens = AutoTokenizer.from_pretrained(out)("[USR] two tickets", return_tensors="pt")
     assert adapted(**tokens).last_hidden_state.shape == (1, 5, 32)
     assert not torch.equal(*(each.encoder.layer[0].output.dense.weight for each in (adapted, base)))
-    again = {"model.encoder": str(out), "pretrain.enabled": False}
-    assert trained(config, tmp_path, again)[0] == pytest.approx(scores, abs=0.1)
+    again = {"model.encoder": str(out), "pretrain.enabled": False, "train.lr": 1e-9}
+    dialsweep.train(config, tmp_path, overrides=again)
+    layers = (
+        each.encoder.layer[0] for each in (adapted, AutoModel.from_pretrained(tmp_path / "model"))
+    )
+    torch.testing.assert_close(*(each.output.dense.weight for each in layers))
 
 
 def test_a_heads_weight_can_be_searched(config):

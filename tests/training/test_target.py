@@ -22,7 +22,7 @@ def with_target(config, overrides=None):
 def batches(config, overrides=None):
     recipe, inputs = with_target(config, overrides)
     model = build_model(recipe, inputs)
-    return LabeledBatches(recipe, model, inputs.train, inputs.target), model, inputs
+    return LabeledBatches(recipe, recipe.train, model, inputs.train, inputs.target), model, inputs
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,8 @@ def test_every_batch_has_its_share_of_the_target_and_all_turns_get_their_go(conf
 
 def test_a_share_of_nothing_gives_the_batches_of_a_run_without_a_target(config):
     mixed, model, inputs = batches(config, {"train.target_share": 0})
-    plain = LabeledBatches(prepared(config)[0], model, inputs.train, None)
+    recipe = prepared(config)[0]
+    plain = LabeledBatches(recipe, recipe.train, model, inputs.train, None)
     for step in range(12):
         np.testing.assert_array_equal(mixed.at(step), plain.at(step))
 
