@@ -22,10 +22,7 @@ def file_records(path: Path) -> Iterator[JsonRecord]:
         try:
             yield from _records(_batches(stream, suffix), str(path), id_stem(path))
         except (pa.ArrowException, UnicodeDecodeError) as error:
-            raise InputError(
-                f"{path} cannot be read as {suffix[1:].title()} ({error}). "
-                "Check that the file is whole, and that its name has the right ending."
-            ) from None
+            raise InputError(f"{path} cannot be read as {suffix[1:].title()}: {error}") from None
 
 
 def _batches(stream: BinaryIO, suffix: str) -> Iterable[Any]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cached_property
 
 from dialsweep.messages.errors import InputError
@@ -41,10 +40,10 @@ _HOLDS = {
     "turn": "the order of turns",
     "slots": "the slots",
 }
-_NEVER_READ = ("ask", "guess")
+_OF_SUGGEST = {"dialogueid", "speaker", "text", "ask", "guess"}
 
 
-def named_columns(header: Cells, columns: Columns) -> dict[str, list[int]]:
+def named_columns(header: Cells, columns: Columns) -> dict[str, int]:
     """One config serves several files, so a column may go by its mapped name or its own."""
     names = [plain_name(str(cell)) for cell in header]
     mapped = {key: plain_name(name) for key, name in columns if isinstance(name, str)}
@@ -54,7 +53,7 @@ def named_columns(header: Cells, columns: Columns) -> dict[str, list[int]]:
         if name not in names and plain_name(key) not in mapped.values():
             name = plain_name(key)
         if name in names:
-            matches[key] = [index for index, each in enumerate(names) if each == name]
+            matches[key] = names.index(name)
     return matches
 
 
@@ -69,32 +68,14 @@ def recognized(header: Cells, columns: Columns) -> set[str]:
 
 
 def is_from_suggest(header: Cells) -> bool:
-    return {plain_name(str(cell)) for cell in header} >= {
-        *map(plain_name, TURN_KEYS),
-        *_NEVER_READ,
-    }
+    return {plain_name(str(cell)) for cell in header} >= _OF_SUGGEST
 
 
-def only_position(header: Cells, indices: list[int], place: str) -> int:
-    if len(indices) > 1:
-        raise InputError(
-            f"{place}: {len(indices)} columns are named {shown(header[indices[0]])}. "
-            "Rename all but one."
-        )
-    return indices[0]
-
-
-def missing_columns(keys: list[str], header: Cells, columns: Columns, place: str) -> InputError:
-    names = [str(cell).strip() for cell in header if not is_blank(cell)]
-    offered = [name for name in names if plain_name(name) not in _NEVER_READ]
-    changes: dict[str, object] = {}
-    for key in keys:
-        nearest = get_close_matches(columns.name(key), offered, n=1)
-        changes |= hints.column(key, nearest[0] if nearest else "YOUR_COLUMN")
+def missing_column(key: str, header: Cells, columns: Columns, place: str) -> InputError:
+    names = [shown(str(cell).strip()) for cell in header[:40] if not is_blank(cell)]
     return InputError(
-        f"{place}: no column {' or '.join(repr(columns.name(key)) for key in keys)} among "
-        f"{', '.join(map(shown, names[:40]))}. A table has a header, and one turn a row. "
-        f"Name your own column. {hints.add_one_of(hints.spelt(changes))}"
+        f"{place}: no column {columns.name(key)!r} among {', '.join(names)}. A table has a header, "
+        f"and one turn a row. To name {_HOLDS[key]}, {hints.column(key, 'YOUR_COLUMN')}."
     )
 
 
@@ -126,9 +107,9 @@ class Layout:
         return [at for at in range(len(self.header)) if at not in self.positions.values()]
 
     @cached_property
-    def own_id(self) -> int | None:
-        """A column named `id`, which names each row where there are no dialogues."""
-        return next((at for at in self.unread if plain_name(self.header[at]) == "id"), None)
+    def others(self) -> dict[str, int]:
+        """The positions of the unread columns, by their plain names."""
+        return {plain_name(self.header[at]): at for at in reversed(self.unread)}
 
     @cached_property
     def handed_back(self) -> list[int]:
@@ -144,9 +125,12 @@ class _Search:
 
     def __init__(self, header: Cells, sample: Sequence[Cells], reading: Reading, place: str):
         self.header, self.sample, self.reading, self.place = header, sample, reading, place
-        self.columns = reading.options.columns
-        named = named_columns(header, self.columns)
-        self.positions = {key: only_position(header, at, place) for key, at in named.items()}
+        self.columns = Columns() if is_from_suggest(header) else reading.options.columns
+        self.positions = named_columns(header, self.columns)
+        names = [plain_name(str(cell)) for cell in header]
+        for at in self.positions.values():
+            if (count := names.count(names[at])) > 1:
+                raise InputError(f"{place}: {count} columns are named {shown(header[at])}.")
         self.guessed: set[str] = set()
 
     def free(self) -> list[int]:
@@ -164,8 +148,9 @@ class _Search:
         name = getattr(self.columns, key)
         if key in self.positions or name is False:
             return
-        if matters and name not in (key, None) and self._may_be_misspelt(name):
-            raise missing_columns([key], self.header, self.columns, self.place)
+        # Raw text often comes with fewer columns than the labelled set whose config reads it.
+        if matters and name not in (key, None) and self.reading.labels and self.free():
+            raise missing_column(key, self.header, self.columns, self.place)
         found = candidates()
         if len(found) == 1:
             self.positions[key] = found[0]
@@ -174,14 +159,8 @@ class _Search:
             names = [str(self.header[at]).strip() for at in found]
             raise InputError(
                 f"{self.place}: each of {', '.join(map(shown, names))} could be {_HOLDS[key]}. "
-                + hints.add_one_of(*(hints.spelt(hints.column(key, each)) for each in names))
+                f"To choose, {hints.column(key, *names)}."
             )
-
-    def _may_be_misspelt(self, name: str) -> bool:
-        """Raw text often comes with fewer columns than the labelled set whose config reads it."""
-        free = [plain_name(str(self.header[at])) for at in self.free()]
-        is_near = get_close_matches(plain_name(name), free, 1, 0.8)
-        return bool(free if self.reading.labels else is_near)
 
     def texts(self) -> list[int]:
         found = self.usual("text")
@@ -216,15 +195,14 @@ class _Search:
 def find_layout(header: Cells, sample: Sequence[Cells], reading: Reading, place: str) -> Layout:
     """`sample` is the first rows."""
     names = tuple("" if cell is None else str(cell) for cell in header)
-    if is_from_suggest(header):
-        reading.notes.suggested = True
-        named = named_columns(header, Columns()).items()
-        return Layout(names, {key: only_position(header, at, place) for key, at in named})
     search = _Search(header, sample, reading, place)
     positions, labels = search.positions, reading.labels
+    if is_from_suggest(header):
+        reading.notes.suggested = True
+        return Layout(names, positions)
     search.look_for("text", search.texts, matters=True)
     if "text" not in positions:
-        raise missing_columns(["text"], header, search.columns, place)
+        raise missing_column("text", header, search.columns, place)
     if not search.columns.slots:
         search.look_for("slots", search.slots, matters=labels)
     search.look_for("acts", lambda: search.usual("acts"), matters=labels)

@@ -74,10 +74,8 @@ def _blocks(text: Iterable[str], path: Path) -> Iterator[_Block]:
         elif not _is_comment(line) or (block.words and not _COMMENT.match(line)):
             block.words.append((number, _fields(line)))
             if len(block.words) > MAX_WORDS:
-                raise InputError(
-                    f"{path}, line {number}: the utterance has more than the limit of "
-                    f"{MAX_WORDS:,} words. Put a blank line after each utterance."
-                )
+                problem = f"the utterance passes the limit of {MAX_WORDS:,} words"
+                raise InputError(f"{path}, line {number}: {problem}. End each with a blank line.")
         elif (found := _COMMENT.match(line)) and (key := _COMMENT_KEYS.get(found[1].lower())):
             if block.words and key in block.comments:
                 raise InputError(f"{path}, line {number}: put a blank line before this comment.")
@@ -154,15 +152,7 @@ def folder_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
             values = {key: line and line.strip() for key, line in zip(paths, row, strict=True)}
             if not any(values.values()):
                 continue
-            if short := [key for key, line in values.items() if line is None]:
-                raise InputError(
-                    f"{paths[short[0]]} ends before line {number}, and the files beside it go on. "
-                    "Give each of them one line for every utterance."
-                )
             place = f"{paths['text']}, line {number}"
-            if not values["text"] or values.get("slots") == "":
-                raise InputError(
-                    f"{place}: this line is blank in only some of the files. "
-                    "Give each of them one line for every utterance."
-                )
+            if None in values.values() or "" in (values["text"], values.get("slots")):
+                raise InputError(f"{place}: only some of the folder's files have this line.")
             yield FileRow(place, f"{id_stem(folder.absolute())}:{number}", values)

@@ -99,7 +99,7 @@ def _without_joined_rows(body: Grid, layout: Layout, separator: str, reading: Re
         if turns > 1 or (is_exact and is_tsv):
             raise InputError(f"{place}: {problem}")
         if is_exact and (len(rows) > 2 or at is None):
-            reading.warn(place, problem, kind="quotes")
+            reading.warn(place, problem)
 
 
 def _quote_advice(is_tsv: bool) -> str:

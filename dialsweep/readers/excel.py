@@ -14,7 +14,7 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 from python_calamine import CalamineError, CalamineWorkbook
 
-from dialsweep.messages.errors import InputError, suggest
+from dialsweep.messages.errors import InputError
 from dialsweep.readers import hints
 from dialsweep.readers.cells import is_blank
 from dialsweep.readers.header import Grid, find_table, likeness
@@ -109,18 +109,10 @@ def _chosen(sheets: dict[str, Sheet], reading: Reading, path: Path) -> str:
     known = {n: max(likeness(row, options.columns).known for row, _ in tops[n]) for n in sheets}
     best, *rivals = names = [name for name in sheets if known[name] == max(known.values())]
     if rivals and known[best]:
-        if options.sheet:
-            problem = f"{path} has no sheet {options.sheet!r}."
-            raise InputError(f"{problem} {suggest(options.sheet, names)}")
-        raise InputError(
-            f"{path}: the sheets {', '.join(map(repr, names))} each hold a table. "
-            + hints.add_one_of(*(hints.spelt({"data.sheet": name}) for name in names))
-        )
+        fix = hints.add(*({"data.sheet": name} for name in names))
+        raise InputError(f"{path}: several sheets hold a table. To choose one, {fix}.")
     for name, sheet in sheets.items():
         if name != best and len(sheet) > 1 and (known[name] or max(map(len, sheet.values())) > 1):
-            reading.warn(
-                f"{path}, sheet {name!r}",
-                f"its {len(sheet):,} rows are not read. To say that only {best!r} holds turns, "
-                f"{hints.add({'data.sheet': best})}.",
-            )
+            fix = hints.add({"data.sheet": best})
+            reading.warn(f"{path}, sheet {name!r}", f"it is not read. If that is right, {fix}.")
     return best

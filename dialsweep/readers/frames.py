@@ -19,14 +19,10 @@ def is_frame(value: object) -> bool:
     return has_columns and not isinstance(value, dict)
 
 
-def frame_name(frame: object) -> str:
-    return type(frame).__name__
-
-
 def frame_records(frame: Any) -> Iterator[JsonRecord]:
     from dialsweep.readers.arrow import table_records
 
-    name = frame_name(frame)
+    name = type(frame).__name__
     is_pandas = hasattr(frame, "itertuples")
     return _pandas_records(frame, name) if is_pandas else table_records(frame, name, name)
 
@@ -65,6 +61,6 @@ def _stored(frame: Any, parent: Path) -> str:
     rows = (json_value(each.fields, each.place) for each in frame_records(frame))
     content = "".join(json.dumps(row) + "\n" for row in rows).encode()
     folder = parent / hashlib.sha256(content).hexdigest()[:16]
-    if not (path := folder / f"{frame_name(frame)}.jsonl").exists():
+    if not (path := folder / f"{type(frame).__name__}.jsonl").exists():
         write_file(path, content)
     return str(path)

@@ -36,26 +36,12 @@ def spelt(changes: Changes) -> str:
     return shlex.join(words)
 
 
-def _where() -> str:
-    return "your call of load, check, train or run" if command_flags() is None else "the command"
-
-
-def add(changes: Changes) -> str:
+def add(*choices: Changes) -> str:
     """The end of a sentence such as "To split them, add ... to the command"."""
-    return f"add `{spelt(changes)}` to {_where()}"
+    where = "your call of load, check, train or run" if command_flags() is None else "the command"
+    return f"add `{'` or `'.join(map(spelt, choices))}` to {where}"
 
 
-def add_one_of(*lines: str) -> str:
-    """Ends a message with a choice among lines that `spelt` made."""
-    return "\n  ".join(
-        [f"Add {'one of these' if len(lines) > 1 else 'this'} to {_where()}:", *lines]
-    )
-
-
-def name_or_deny(key: str, name: str) -> str:
-    """The end of a sentence about a column that may or may not be the one for `key`."""
-    return f"{add(column(key, name))}; if not, `{spelt(column(key, False))}`"
-
-
-def column(key: str, name: str | bool) -> Changes:
-    return {f"data.columns.{key}": name}
+def column(key: str, *names: str | bool) -> str:
+    """Like `add`, with a choice of columns for one key. False says that there is none."""
+    return add(*({f"data.columns.{key}": name} for name in names))

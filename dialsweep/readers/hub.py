@@ -32,18 +32,12 @@ def folder_records(path: Path) -> Iterator[JsonRecord]:
 def hub_records(source: str) -> Iterator[JsonRecord]:
     parts = source.removeprefix("hf:").split("/")
     if len(parts) not in (3, 4) or not all(parts):
-        raise InputError(
-            f"{source} does not name a split of a set. "
-            "Write hf:OWNER/NAME/SPLIT, or hf:OWNER/NAME/CONFIG/SPLIT."
-        )
+        raise InputError(f"{source}: write hf:OWNER/NAME/SPLIT or hf:OWNER/NAME/CONFIG/SPLIT.")
     owner, name, *config, split = parts
     import datasets
 
     try:
         loaded = datasets.load_dataset(f"{owner}/{name}", *config, split=split)
     except Exception as error:  # `datasets` has no common base for its errors
-        raise InputError(
-            f"{source} cannot be loaded: {error}\n"
-            "Check the name and the network. A private set needs `hf auth login`."
-        ) from None
+        raise InputError(f"{source} cannot be loaded: {error}") from None
     return table_records(loaded, source, split)

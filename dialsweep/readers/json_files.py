@@ -29,7 +29,7 @@ def line_records(path: Path | None) -> Iterator[JsonRecord]:
             # Files that were joined with `cat` keep their byte-order marks.
             if line := line.lstrip("\ufeff").rstrip():
                 place = f"{name}, line {number}"
-                fields = _fields(_parsed(line, name, number, advice), "the line", place)
+                fields = item_fields(_parsed(line, name, number, advice), "the line", place)
                 yield JsonRecord(fields, place, f"{stem}:{number}")
 
 
@@ -51,7 +51,7 @@ def document_records(path: Path, part: str | None = None) -> Iterator[JsonRecord
     name, stem = (f"{path}#{part}", part) if part else (str(path), id_stem(path))
     for number, each in enumerate(_items(document, path, part), 1):
         place = f"{name}, item {number}"
-        yield JsonRecord(_fields(each, "the item", place), place, f"{stem}:{number}")
+        yield JsonRecord(item_fields(each, "the item", place), place, f"{stem}:{number}")
 
 
 def _items(document: Any, path: Path, part: str | None) -> list[Any]:
@@ -85,7 +85,7 @@ def _parts(document: Fields) -> dict[str, list[Any]]:
     }
 
 
-def _fields(item: object, name: str, place: str) -> Fields:
+def item_fields(item: object, name: str, place: str) -> Fields:
     """An item is an object, a list of messages, a text, or a text with its label."""
     if isinstance(item, str):
         return {"text": item}
@@ -126,10 +126,5 @@ def _parsed(content: str, name: str, first_line: int, advice: str) -> Any:
             f"{name}, line {first_line + error.lineno - 1}, column {error.colno}: not valid JSON "
             f"near {near!r} ({error.msg}). {advice}"
         ) from None
-    except RecursionError:
-        raise InputError(
-            f"{name}, line {first_line}: the JSON is nested too deeply to be a dialogue. "
-            "Remove the nested value."
-        ) from None
-    except ValueError as error:
-        raise InputError(f"{name}, line {first_line}: {error}. Correct it there.") from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{name}, line {first_line}: not valid JSON ({error}).") from None

@@ -1,6 +1,5 @@
 """Label Studio's JSON export. Its JSON-MIN, CSV and CoNLL exports need no reader of their own."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -28,7 +27,7 @@ def is_task(fields: Fields) -> bool:
 def task_rows(tasks: Sequence[JsonRecord], reading: Reading) -> Iterator[JsonRecord]:
     """A task is one turn, or a dialogue if it is shown as paragraphs. Predictions are not read."""
     columns, conversations = reading.options.columns, []
-    results = [_results(task, reading) if reading.labels else None for task in tasks]
+    results = [_results(task) if reading.labels else None for task in tasks]
     answers = [answer for own in results for answer in own or ()]
     control = _acts_control(answers, tasks[0].place, reading)
     has_spans = any("start" in value for _, value in answers)
@@ -49,7 +48,7 @@ def task_rows(tasks: Sequence[JsonRecord], reading: Reading) -> Iterator[JsonRec
     yield from paragraph_rows(conversations, control, reading)
 
 
-def _results(task: JsonRecord, reading: Reading) -> _Results | None:
+def _results(task: JsonRecord) -> _Results | None:
     """The answers of the ground truth, or else of the last annotation that still stands."""
 
     def objects(listed: object, name: str) -> list[Fields]:
@@ -61,25 +60,18 @@ def _results(task: JsonRecord, reading: Reading) -> _Results | None:
         for each in objects(first_of(task.fields, *_ANNOTATIONS), "annotation")
         if not each.get("was_cancelled") and each.get("last_action") != "rejected"
     ]
-    answers = [
-        [
-            (str(each.get("from_name")), _value(each.get("value") or {}, task.place))
-            for each in objects(annotation.get("result"), "result")
-        ]
-        for annotation in [each for each in done if each.get("ground_truth")] or done
+    if not done:
+        return None
+    chosen = ([each for each in done if each.get("ground_truth")] or done)[-1]
+    return [
+        (str(each.get("from_name")), _value(each.get("value") or {}, task.place))
+        for each in objects(chosen.get("result"), "result")
     ]
-    if len({frozenset(json.dumps(each, default=str) for each in own) for own in answers}) > 1:
-        problem = (
-            "this task's annotations disagree, and later ones may too. The last of each is read: "
-            "mark another as the ground truth to have that one read."
-        )
-        reading.warn(task.place, problem, kind="annotations")
-    return answers[-1] if answers else None
 
 
 def _value(given: object, place: str) -> Fields:
     """Its `choices` are the labels of a whole turn, and may be paths through a taxonomy."""
-    value = dict(sorted(checked_object(given, "a result's value", place).items()))
+    value = dict(checked_object(given, "a result's value", place))
     is_of_a_slot = "start" in value and "startOffset" not in value
     return value | {"choices": None if is_of_a_slot else first_of(value, "taxonomy", "choices")}
 
@@ -91,7 +83,7 @@ def _acts_control(answers: _Results, place: str, reading: Reading) -> str:
     if len(names) > 1 and wanted not in names:
         raise InputError(
             f"{place}: each of {', '.join(map(shown, names))} could be the labels. "
-            + hints.add_one_of(*(hints.spelt(hints.column("acts", name)) for name in names))
+            f"To choose, {hints.column('acts', *names)}."
         )
     return wanted if wanted in names else "".join(names)
 

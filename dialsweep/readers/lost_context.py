@@ -19,7 +19,6 @@ _ID_NAME = re.compile(
     r"|(?:(?i:id|(?:\b|_)(?:no|nr|num|number|key|ref))|[a-z](?:No|Nr|Key|Ref)|#)\W*$"
 )
 _NOT_AN_ID = re.compile(r"(?i)date|time|_at$|score|confidence|annotat|worker")
-_CONTEXT_NAME = re.compile(r"(?i)history|context|prev(ious)?[\W_]?(turn|utterance|message|text)s?")
 
 
 def check_context(layout: Layout, sample: Sequence[Cells], reading: Reading, place: str) -> None:
@@ -33,51 +32,29 @@ def check_context(layout: Layout, sample: Sequence[Cells], reading: Reading, pla
     acts = column(found.get("acts"))
     if "dialogue_id" not in found and named.dialogue_id is not False and reading.needs_context:
         has_speakers = len(set(column(found.get("speaker")))) > 1
-        unread = {name: each for name, each in unread.items() if not _restates(each, acts)}
-        _check_ids(unread, has_speakers, "turn" in found, reading, place)
+        orders = [name for name in unread if has_usual_name(name, "turn")]
+        ids = [n for n in unread if n not in orders and _groups_rows(n, unread[n], acts)]
+        fix = hints.column("dialogue_id", *ids or ["YOUR_COLUMN"], False)
+        problem = f"there is no dialogue id, so each row would lose its context. To choose, {fix}."
+        if ids and (has_speakers or orders or "turn" in found):
+            raise InputError(f"{place}: {problem}")
+        if ids or has_speakers:
+            reading.warn(place, problem)
     elif "dialogue_id" in found and "speaker" not in found and named.speaker is not False:
         ids = column(found["dialogue_id"])
         for name, values in unread.items():
             changes_in_dialogues = len(set(zip(ids, values, strict=True))) >= 1.5 * len(set(ids))
             if len(set(values)) == 2 and all(values) and changes_in_dialogues:
-                problem = (
-                    "there is no speaker, so every turn is read as the user's. If "
-                    f"{shown(name)} says who speaks, {hints.name_or_deny('speaker', name)}."
-                )
-                reading.warn(place, problem, kind="speaker")
+                fix = hints.column("speaker", name, False)
+                reading.warn(place, f"every turn is read as the user's. To say who speaks, {fix}.")
 
 
-def _check_ids(
-    unread: dict[str, list[str]], has_speakers: bool, has_order: bool, reading: Reading, place: str
-) -> None:
-    orders = [name for name in unread if has_usual_name(name, "turn")]
-    ids = [name for name in unread if name not in orders and _groups_rows(name, unread[name])]
-    problem = "there is no dialogue id, so each row would be read without its context."
-    fix = hints.add_one_of(
-        hints.spelt(hints.column("dialogue_id", ids[0] if ids else "YOUR_COLUMN")),
-        hints.spelt(hints.column("dialogue_id", False)) + "  # each row stands alone",
-    )
-    if ids:
-        problem += f" Rows share their {' and their '.join(map(shown, ids))}."
-        if has_speakers or has_order or orders:
-            raise InputError(f"{place}: {problem} {fix}")
-    elif context := next(filter(_CONTEXT_NAME.fullmatch, unread), None):
-        problem += f" The column {shown(context)} is not read: give each turn a row."
-    if ids or has_speakers or context:
-        reading.warn(place, f"{problem} {fix}")
-
-
-def _restates(values: Sequence[str], acts: Sequence[str]) -> bool:
-    """Whether a column is the labels again, as numbers."""
-    pairs = set(zip(values, acts, strict=True))
-    return any(acts) and 1 < len(pairs) == len(set(values)) == len(set(acts))
-
-
-def _groups_rows(name: str, values: Sequence[str]) -> bool:
+def _groups_rows(name: str, values: Sequence[str], acts: Sequence[str]) -> bool:
     """Whether a column repeats its values as dialogue ids do, by its name or by coming in runs."""
     filled = [value for value in values if value]
-    count = len(set(filled))
-    if count == len(filled) or _NOT_AN_ID.search(name):
+    count, pairs = len(set(filled)), set(zip(values, acts, strict=True))
+    restates_labels = any(acts) and 1 < len(pairs) == len(set(values)) == len(set(acts))
+    if count == len(filled) or restates_labels or _NOT_AN_ID.search(name):
         return False
     is_in_runs = 3 <= count == sum(1 for _ in groupby(filled)) <= len(filled) / 1.5
     return is_in_runs or bool(_ID_NAME.search(name))

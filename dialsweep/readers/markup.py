@@ -16,6 +16,8 @@ _MARK = re.compile(
       | (?P<objects> \{[^{}]*\} | \[\s*\{[^\[\]]*\}\s*\] ) )""",
     re.VERBOSE,
 )
+# Two brackets that touch, or a pair that does not match: `[Oslo] (city)`, `[Oslo(city)`.
+_SLIP = re.compile(r"[\])）]\s?[\[({（]|\[[^\[\]()]{1,100}[()]|\][\w.-]{1,60}\)")
 
 
 def label_with_role(label: object, role: object, place: str) -> str:
@@ -37,9 +39,9 @@ def marked_slots(marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
     return "".join([*pieces, marked[done:]]), tuple(slots)
 
 
-def without_marks(marked: str) -> str:
-    """The text around the whole marks and the links."""
-    return _MARK.sub(" ", marked)
+def looks_broken(marked: str) -> bool:
+    """Whether the remains of a mark stand among the whole marks and the links."""
+    return bool(_SLIP.search(_MARK.sub(" . ", marked)))
 
 
 def _labels(mark: re.Match[str], place: str) -> list[str]:

@@ -20,24 +20,18 @@ from dialsweep.readers.limits import MAX_TURNS
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.slot_cells import cell_slots
 from dialsweep.readers.spans import parse_predicates, parse_slots
-from dialsweep.readers.values import checked_acts, checked_name, checked_text, shown
+from dialsweep.readers.values import REJECTED, checked_acts, checked_name, checked_text, shown
 from dialsweep.storage.files import write_file
-
-REJECTED = ("reject", "ignore")
-"""The values of `answer` with which Prodigy says that the labels are not right."""
 
 
 def parse_records(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Dialogue]:
     """Raw logs hold conversations in which nothing was said, and one must not stop a file."""
-    empty, first = 0, ""
     for record in records:
         dialogue = parse_record(record, reading)
         if dialogue.turns:
             yield dialogue
         else:
-            empty, first = empty + 1, first or record.place
-    if empty:
-        reading.warn(first, f"dialogues left out for having no turns: {empty:,}, this one first.")
+            reading.warn(record.place, "the dialogue has no turns, and is left out.")
 
 
 def write_dialogues(path: Path, dialogues: Iterable[Dialogue]) -> None:
@@ -52,10 +46,7 @@ def parse_record(record: JsonRecord, reading: Reading) -> Dialogue:
     name = default_id if fields.get(id_key) in (None, "") else fields[id_key]
     key, listed, used = _listed_turns(fields, place)
     if len(listed) > MAX_TURNS:
-        raise InputError(
-            f"{place}: the dialogue has {len(listed):,} turns, and the limit is {MAX_TURNS:,}. "
-            "Split it into shorter dialogues."
-        )
+        raise InputError(f"{place}: {len(listed):,} turns are past the limit of {MAX_TURNS:,}.")
     places = (f"{place}, {key}[{index}]" for index in range(len(listed)))
     turns = [(checked_object(t, "the turn", at), at) for t, at in zip(listed, places, strict=True)]
     in_log = _is_log(key, [turn for turn, _ in turns], reading)

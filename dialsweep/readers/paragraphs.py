@@ -123,8 +123,5 @@ def _slot_kinds(regions: Sequence[_Region], columns: Columns) -> set[tuple[str, 
 def _index(value: Fields, key: str, count: int, task: JsonRecord) -> int:
     given = checked_name(required(value, task.place, key), key, task.place)
     if not (given.isdecimal() and len(given) < 10 and int(given) < count):
-        raise InputError(
-            f"{task.place}: a label is on paragraph {shown(given)}, and the task has {count}. "
-            "Export the project again."
-        )
+        raise InputError(f"{task.place}: a label is on paragraph {shown(given)} of {count}.")
     return int(given)

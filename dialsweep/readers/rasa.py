@@ -91,23 +91,15 @@ def _compose(content: str, path: Path) -> yaml.Node | None:
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_YAML_DEPTH:
-                raise InputError(
-                    f"{_place(event, path)}: nested deeper than the limit of {MAX_YAML_DEPTH} "
-                    "levels. Remove the nested value."
-                )
+                raise InputError(f"{_place(event, path)}: nested more than {MAX_YAML_DEPTH} deep.")
             if isinstance(event, yaml.AliasEvent):  # a few can stand for billions of examples
-                raise InputError(
-                    f"{_place(event, path)}: *{event.anchor} is an alias. Write its value out."
-                )
+                raise InputError(f"{_place(event, path)}: write out the alias *{event.anchor}.")
         return yaml.compose(content, yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        near = shown(
-            "\n".join(content.split("\n")[max(line - 2, 0) : line])
-        )  # which shows odd spaces
-        raise InputError(
-            f"{path}, line {line}: not valid YAML near {near} ({error.problem})."
-        ) from None
+        near = shown("\n".join(content.split("\n")[max(line - 2, 0) : line]))
+        problem = f"not valid YAML near {near} ({error.problem})"
+        raise InputError(f"{path}, line {line}: {problem}.") from None
     except yaml.reader.ReaderError as error:
         line = content.encode().count(b"\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: not valid YAML ({error.reason}).") from None
@@ -134,9 +126,6 @@ def _keys(node: yaml.Node, path: Path) -> dict[str, yaml.Node]:
     found = {}
     for key, value in _value(node, yaml.MappingNode, path):
         if (name := _value(key, yaml.ScalarNode, path)) in found:
-            raise InputError(
-                f"{_place(key, path)}: the key {shown(name)} stands twice in one block, and only "
-                "one could be read. Merge the two, or start a new item with `- `."
-            )
+            raise InputError(f"{_place(key, path)}: the key {shown(name)} stands twice. Keep one.")
         found[name] = value
     return found

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,8 +11,7 @@ from dialsweep.core.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import printable
 from dialsweep.readers import hints
-from dialsweep.readers.broken_markup import looks_broken, markup_warning
-from dialsweep.readers.markup import marked_slots
+from dialsweep.readers.markup import looks_broken, marked_slots
 from dialsweep.readers.options import ReadOptions, Speakers, plain_name
 from dialsweep.readers.values import checked_name, json_value, shown
 
@@ -22,7 +22,7 @@ _LOG_ROLES: dict[str, Speaker] = {
     **dict.fromkeys(("gpt", "chatgpt", "model", "bot", "chatbot", "ai", "bard", "bing"), "system"),
 }
 _LOOKS_MARKED = re.compile(r'\w\](?:\([\w-]{1,60}\)|\{"entity")')
-_NAMES_SHOWN = 50
+_NAMES_SHOWN, _PLACES_SHOWN = 50, 5
 
 
 @dataclass
@@ -47,16 +47,11 @@ class UnknownSpeakers(InputError):
         """Where each name first stands."""
         names = list(places)[:_NAMES_SHOWN]
         more = f" and {len(places) - len(names):,} more" * (len(places) > len(names))
-        fix = hints.add_one_of(
-            *(
-                hints.spelt({f"data.speakers.{side}": [*getattr(speakers, side), *names]})
-                for side in SPEAKERS
-            ),
-            hints.spelt({"data.speakers.others": "user"}) + "  # everyone else; or `system`",
-        )
+        listed = ({f"data.speakers.{s}": [*getattr(speakers, s), *names]} for s in SPEAKERS)
         super().__init__(
             f"{places[names[0]]}: unknown speaker{'s' * (len(names) > 1)} "
-            f"{', '.join(map(shown, names))}{more}. {fix}"
+            f"{', '.join(map(shown, names))}{more}. To give each name a side, "
+            f"{hints.add(*listed, {'data.speakers.others': 'user'})}."
         )
 
 
@@ -80,17 +75,22 @@ class Reading:
         """Gathered rather than raised, so that one error can name them all."""
         self._logs_warnings = notes is None
         self._sides = options.speakers.sides()
-        self._warned: set[str] = set()
-        self._marked: set[str] = set()
-        self._suspects: dict[str, str] = {}
+        self._counts: Counter[str] = Counter()
+        self._places: defaultdict[str, list[str]] = defaultdict(list)
 
-    def warn(self, place: str, problem: str, *, kind: str = "") -> None:
-        """Reports only the first warning of each `kind`."""
-        if (kind or problem) not in self._warned:
-            self._warned.add(kind or problem)
-            self.notes.warnings.append(f"{place}: {problem}")
+    def warn(self, place: str, problem: str) -> None:
+        """`finish` reports each problem once, with its count and its first places."""
+        self._counts[problem] += 1
+        if self._counts[problem] <= _PLACES_SHOWN:
+            self._places[problem].append(place)
+
+    def finish(self) -> None:
+        self.check_speakers()
+        for problem, (first, *others) in self._places.items():
+            count = f" This happens {self._counts[problem]:,} times, next at:" * bool(others)
+            self.notes.warnings.append("\n  ".join([f"{first}: {problem}{count}", *others]))
             if self._logs_warnings:
-                log.warning("Warning: %s", printable(f"{place}: {problem}"))
+                log.warning("Warning: %s", printable(self.notes.warnings[-1]))
 
     def listed_side(self, name: object, *, in_log: bool = False) -> Speaker | None:
         """The side of a name that `data.speakers` lists, or that chat logs commonly use."""
@@ -109,30 +109,19 @@ class Reading:
             raise UnknownSpeakers(self.unknown_speakers, self.options.speakers) from None
 
     def marked_slots(self, marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
-        """The plain text and its slots. Broken markup is noted for `check_markup`."""
-        text, slots = marked_slots(marked, place)
-        for label in (slot.label.casefold() for slot in slots):
-            self._marked |= {label, label.partition(".")[0]}
         if self.labels and looks_broken(marked):
-            self._suspects[place] = marked
-        return text, slots
-
-    def check_markup(self, source: str) -> None:
-        if problem := markup_warning(self._suspects, self._marked):
-            self.warn(source, problem)
+            problem = "a slot's markup looks broken, so it is read as text. Write [Oslo](city)."
+            self.warn(place, problem)
+        return marked_slots(marked, place)
 
     def unmarked(
         self, text: str, slots: tuple[Slot, ...], place: str
     ) -> tuple[str, tuple[Slot, ...]]:
         """Takes `[value](slot)` out of a text, if `data.inline_slots` asks for that."""
         if not self.options.inline_slots:
-            is_unread = self.labels and not slots and place not in self._suspects
-            if is_unread and _LOOKS_MARKED.search(text):
-                problem = (
-                    f"{shown(text)} looks as if it marks a slot, and is read as plain text. "
-                    f"To read such slots, {hints.add({'data.inline_slots': True})}."
-                )
-                self.warn(place, problem, kind="markup")
+            if self.labels and not slots and _LOOKS_MARKED.search(text) and not looks_broken(text):
+                fix = hints.add({"data.inline_slots": True})
+                self.warn(place, f"the text seems to mark a slot. To read such slots, {fix}.")
             return text, slots
         plain, marked = self.marked_slots(text, place)
         if marked and slots:

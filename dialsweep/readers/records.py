@@ -8,13 +8,14 @@ from dialsweep.core.dialogue import Dialogue
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import chat, label_studio
 from dialsweep.readers.columns import TURN_KEYS, named_columns, recognized
-from dialsweep.readers.keys import Fields, JsonRecord, checked_object
+from dialsweep.readers.json_files import item_fields
+from dialsweep.readers.keys import Fields, JsonRecord
 from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.native import REJECTED, parse_record, parse_records, turn_list_key
+from dialsweep.readers.native import parse_record, parse_records, turn_list_key
 from dialsweep.readers.numbered_labels import with_real_labels
-from dialsweep.readers.options import Columns, ReadOptions, plain_name
+from dialsweep.readers.options import Columns, ReadOptions
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.rows import FileRow, record_rows
+from dialsweep.readers.rows import record_rows
 from dialsweep.readers.table import Table
 
 
@@ -27,18 +28,14 @@ def parse_dialogue(
     keep_given: bool = False,
 ) -> Dialogue:
     """Checks one dialogue, chat log or utterance. Without an id of its own, its id is `place`."""
-    if isinstance(fields, str):
-        fields = {"text": fields}
-    elif isinstance(fields, list) and chat.is_bare_log(fields):
-        fields = {"messages": fields}
-    record = JsonRecord(checked_object(fields, "the dialogue", place), place, place)
+    record = JsonRecord(item_fields(fields, "the dialogue", place), place, place)
     reading = Reading(options, labels=labels, keep_given=keep_given)
     if record.fields and _holds_a_turn(record.fields, options.columns):
         table = Table(reading)
         found = [*table.add_file(record_rows([record], reading)), *table.dialogues()]
     else:
         found = [parse_record(record, reading)]
-    reading.check_speakers()
+    reading.finish()
     if not (found and found[0].turns):
         raise InputError(f"{place}: the dialogue has no turns. Give it at least one.")
     return next(with_real_labels(iter(found), ()))
@@ -55,19 +52,9 @@ def record_dialogues(
         rows = label_studio.task_rows(list(records), reading)
         yield from table.add_file(record_rows(rows, reading))
     elif _holds_a_turn(first.fields, reading.options.columns):
-        yield from table.add_file(map(if_accepted, record_rows(_as_our_labels(records), reading)))
+        yield from table.add_file(record_rows(_as_our_labels(records), reading))
     else:
         yield from parse_records(records, reading)
-
-
-def if_accepted(row: FileRow) -> FileRow:
-    """Prodigy keeps the labels that were shown on a row that was rejected or ignored."""
-    layout = row.layout
-    for at in layout.unread if layout else ():
-        is_answer = layout and plain_name(layout.header[at]) == "answer" and at < len(row.cells)
-        if is_answer and str(row.cells[at]).strip().lower() in REJECTED:
-            return row._replace(values={**row.values, "acts": None, "slots": None})
-    return row
 
 
 def _holds_a_turn(fields: Fields, columns: Columns) -> bool:
@@ -94,20 +81,13 @@ def _holds_a_turn(fields: Fields, columns: Columns) -> bool:
 
 
 def _as_our_labels(records: Iterator[JsonRecord]) -> Iterator[JsonRecord]:
-    """Three tools have their own ways to say what a text's labels are.
+    """Two tools have their own ways to say what a text's labels are.
 
-    doccano exports an empty list for a text that nobody has labelled yet, NLU++ leaves out
-    `intents` where there are none, and Prodigy lists the chosen options under `accept`.
+    doccano exports an empty list for a text that nobody has labelled yet, and Prodigy lists the
+    chosen options under `accept`.
     """
     sample = list(islice(records, SAMPLE_ROWS))
     keys = {key for each in sample for key in each.fields}
-    slots = [each.fields.get("slots") for each in sample]
-    is_nlupp = keys == {"text", "intents", "slots"} and any(
-        isinstance(slot, dict) and "span" in slot
-        for by_name in slots
-        if isinstance(by_name, dict)
-        for slot in by_name.values()
-    )
     classes = "cats" if "cats" in keys else "label" if "Comments" in keys else None
     listed = [each.fields.get(classes) for each in sample] if classes else []
     has_classes = any(
@@ -115,9 +95,7 @@ def _as_our_labels(records: Iterator[JsonRecord]) -> Iterator[JsonRecord]:
     )
     for record in chain(sample, records):
         fields = record.fields
-        if is_nlupp:
-            fields = {"intents": [], **fields}
-        elif "accept" in fields and "answer" in fields and "label" not in keys:
+        if "accept" in fields and "answer" in fields and "label" not in keys:
             fields = {"label": fields["accept"], **fields}
         elif classes and has_classes and not (fields.get(classes) or fields.get("entities")):
             fields = {**fields, classes: None}

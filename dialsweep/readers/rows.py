@@ -1,6 +1,6 @@
 """Turns the cells or the objects of a table into rows that say what each value is."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
@@ -15,16 +15,15 @@ from dialsweep.readers.columns import (
     find_layout,
     has_usual_name,
     is_from_suggest,
-    missing_columns,
+    missing_column,
     named_columns,
-    only_position,
 )
 from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.limits import SAMPLE_ROWS
 from dialsweep.readers.lost_context import check_context
 from dialsweep.readers.options import Columns
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.values import shown
+from dialsweep.readers.values import REJECTED
 
 
 class FileRow(NamedTuple):
@@ -41,6 +40,9 @@ class FileRow(NamedTuple):
 
 def _row(layout: Layout, cells: Cells, place: str, default_id: str) -> FileRow:
     values = {key: cells[at] if at < len(cells) else None for key, at in layout.positions.items()}
+    # Prodigy keeps the labels that were shown on a row that was rejected or ignored.
+    if str(layout.cell(cells, layout.others.get("answer"))).strip().lower() in REJECTED:
+        values |= {"acts": None, "slots": None}
     return FileRow(place, default_id, values, layout, cells)
 
 
@@ -51,18 +53,15 @@ def check_labels_are_found(layout: Layout, reading: Reading, place: str) -> None
     if is_from_suggest(layout.header):
         columns = Columns()
     if "dialogue_id" in found and "turn" not in found and columns.turn not in ("turn", False):
-        raise missing_columns(["turn"], layout.header, columns, place)
+        raise missing_column("turn", layout.header, columns, place)
     if "acts" in found or columns.acts is False:
         return
     has_slots = "slots" in found or reading.options.inline_slots
     if not has_slots or is_from_suggest(layout.header):
-        raise missing_columns(["acts"], layout.header, columns, place)
-    if unread := [layout.header[at] for at in layout.unread if at != layout.own_id]:
-        reading.warn(
-            place,
-            f"only slots are read. If one of {', '.join(map(shown, unread[:10]))} holds the "
-            f"intents, {hints.name_or_deny('acts', 'YOUR_COLUMN')}.",
-        )
+        raise missing_column("acts", layout.header, columns, place)
+    if layout.others.keys() - {"id"}:
+        fix = hints.column("acts", "YOUR_COLUMN", False)
+        reading.warn(place, f"only slots are read. To say which column holds the intents, {fix}.")
 
 
 def cell_rows(
@@ -81,7 +80,7 @@ def record_rows(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Fil
     filled = (each for each in records if not all(map(is_blank, each.fields.values())))
     if not (sample := list(islice(filled, SAMPLE_ROWS))):
         return
-    header = _keys_of(sample, reading.options.columns)
+    header = list(dict.fromkeys(key for each in sample for key in each.fields))
     cells = [list(map(each.fields.get, header)) for each in sample]
     common = find_layout(header, cells, reading, sample[0].place)
     check_context(common, cells, reading, sample[0].place)
@@ -96,21 +95,13 @@ def record_rows(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Fil
     check_labels_are_found(Layout(common.header, seen), reading, sample[0].place)
 
 
-def _keys_of(sample: Sequence[JsonRecord], columns: Columns) -> list[str]:
-    """All the keys of the first objects, but only one spelling of each that `columns` names."""
-    keys = list(dict.fromkeys(key for each in sample for key in each.fields))
-    repeats = {at for found in named_columns(keys, columns).values() for at in found[1:]}
-    return [key for at, key in enumerate(keys) if at not in repeats]
-
-
 def _own_layout(keys: tuple[str, ...], common: Layout, reading: Reading, place: str) -> Layout:
     """Objects need not all have the same keys, nor have them in the same order."""
     columns = Columns() if is_from_suggest(common.header) else reading.options.columns
     names = tuple(map(str, keys))
     guessed = {key: common.header[common.positions[key]] for key in common.guessed}
     positions = {key: names.index(name) for key, name in guessed.items() if name in names}
-    for key, found in named_columns(names, columns).items():
-        positions[key] = only_position(names, found, place)
+    positions |= named_columns(names, columns)
     # A key of labels may first appear long after the sample.
     late = [at for at, name in enumerate(names) if name not in common.header]
     for key in ("acts", "slots"):
@@ -119,8 +110,5 @@ def _own_layout(keys: tuple[str, ...], common: Layout, reading: Reading, place: 
             positions.setdefault(key, usual[0])
     if missing := [key for key in TURN_KEYS if key in common.positions and key not in positions]:
         name = common.header[common.positions[missing[0]]]
-        raise InputError(
-            f"{place}: no column {name!r} among {shown(list(names))}, though other rows have it. "
-            "Add it, or keep rows of another kind in a file of their own."
-        )
+        raise InputError(f"{place}: no column {name!r}, which the other rows have. Add it.")
     return Layout(names, positions, common.guessed)

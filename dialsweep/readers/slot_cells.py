@@ -8,10 +8,9 @@ from typing import Any
 
 from dialsweep.core.dialogue import ABSENT, Slot
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.broken_markup import looks_broken
 from dialsweep.readers.cells import cell_text, printed_value
 from dialsweep.readers.keys import Fields, first_of
-from dialsweep.readers.markup import label_with_role, marked_slots
+from dialsweep.readers.markup import label_with_role, looks_broken, marked_slots
 from dialsweep.readers.spans import checked_offset
 from dialsweep.readers.tags import Span, tagged_slots, word_spans
 from dialsweep.readers.values import NO_ACT, checked_label, shown
@@ -58,18 +57,18 @@ def cell_slots(
             raise _not_slots(written, place)
         cell = printed_value(written) if written[0] in "[{" else written.split()
     if isinstance(cell, Mapping):
-        return _by_name(cell, text, place)
+        cell = [
+            {"label": name, "value": value}
+            for name, values in cell.items()
+            for value in (values if isinstance(values, list) else [values])
+            if value not in (None, "")
+        ]
     if not isinstance(cell, list | tuple):
         raise _not_slots(written, place)
     if cell and all(isinstance(tag, str | int) for tag in cell):
         tags = [str(tag).strip() for tag in cell]
-        if words is not None and len(words) != len(tags):
-            raise InputError(
-                f"{place}: {shown(text)} has {len(words)} words and {len(tags)} tags. "
-                "Give each word one tag, with O for a word outside any slot."
-            )
         checked = [tag and checked_label(tag, "a tag", place) for tag in tags]
-        return tagged_slots(text, words or word_spans(text, len(tags), place), checked, place)
+        return tagged_slots(text, word_spans(text, len(tags), place, words), checked, place)
     offsets = _Offsets(text)
     slots = (slot for each in cell for slot in _span_slots(each, offsets, place))
     return tuple(sorted(slots, key=lambda slot: slot.start))
@@ -140,24 +139,11 @@ def _span_slots(given: Any, offsets: _Offsets, place: str) -> list[Slot]:
 
 
 def _span(given: Fields, offsets: _Offsets, place: str) -> Span:
-    if isinstance(pair := given.get("span"), list) and len(pair) == 2:
-        given = {**given, "start": pair[0], "end": pair[1]}
     # doccano's offsets are `start_offset` or a triple, and count UTF-16 units.
     suffix = "_offset" if given.get("start_offset") is not None else ""
     value = first_of(given, "text", "value")
-    if given.get(f"start{suffix}") is None and isinstance(value, str) and value:
-        start = offsets.text.find(value)
+    if given.get(f"start{suffix}") is None and value not in (None, ""):
+        start = offsets.text.find(value := cell_text(value, "a slot's value", place))
         return (start, start + len(value)) if start >= 0 else (ABSENT, ABSENT)
     start, end = (checked_offset(given, key + suffix, place) for key in ("start", "end"))
     return offsets.span(start, end, given.get("text"), in_units=bool(suffix))
-
-
-def _by_name(cell: Fields, text: str, place: str) -> tuple[Slot, ...]:
-    """Reads `{"city": "Oslo"}`, and NLU++'s `{"city": {"span": [7, 11]}}`."""
-    spans = [
-        {**(value if isinstance(value, Mapping) else {"value": str(value)}), "label": name}
-        for name, values in cell.items()
-        for value in (values if isinstance(values, list) else [values])
-        if value not in (None, "")
-    ]
-    return cell_slots(spans, text, None, place)

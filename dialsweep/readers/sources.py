@@ -3,7 +3,6 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.numbered_labels import with_real_labels
 from dialsweep.readers.options import ReadOptions
 from dialsweep.readers.reading import Notes, Reading
-from dialsweep.readers.records import if_accepted, record_dialogues
+from dialsweep.readers.records import record_dialogues
 from dialsweep.readers.streams import STANDARD_INPUT, format_suffix
 from dialsweep.readers.table import Table
 
@@ -62,7 +61,7 @@ def read_dialogues(
     reading = Reading(options, labels=labels, keep_given=keep_given, notes=notes)
     reading.needs_context = needs_context  # if not, a table may lack its dialogue ids
     reading.known_acts = {act.casefold() for act in known_acts}
-    name = source if isinstance(source, str) else frames.frame_name(source)
+    name = source if isinstance(source, str) else type(source).__name__
     is_empty = True
     try:
         for dialogue in with_real_labels(_dialogues(source, reading), reading.known_acts):
@@ -74,9 +73,8 @@ def read_dialogues(
     except InputError:
         reading.check_speakers()
         raise
-    reading.check_speakers()
+    reading.finish()
     name = STANDARD_INPUT if name == "-" else name
-    reading.check_markup(name)
     if is_empty:
         raise InputError(f"{name} holds no dialogues. Check that it is the file you meant.")
 
@@ -103,11 +101,11 @@ def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
         yield from table.add_file(rasa.read_rows(in_yaml, reading))
         for path, kind in kinds.items():
             if kind in _ROW_READERS:
-                yield from table.add_file(map(if_accepted, _ROW_READERS[kind](path, reading)))
+                yield from table.add_file(_ROW_READERS[kind](path, reading))
             elif kind == "workbook":
                 from dialsweep.readers import excel
 
-                yield from table.add_file(map(if_accepted, excel.read_rows(path, reading)))
+                yield from table.add_file(excel.read_rows(path, reading))
             elif kind != "rasa":
                 yield from record_dialogues(_records(path, kind, part), table, reading)
     yield from table.dialogues()
@@ -159,13 +157,5 @@ def _paths(source: str) -> list[Path]:
     # Excel keeps a lock file named ~$NAME beside an open workbook.
     if paths := [root / name for name in found if not Path(name).name.startswith("~$")]:
         return paths
-    raise InputError(f"{source}: no such file. {_hint(source, root, pattern)}")
-
-
-def _hint(source: str, root: Path, pattern: str) -> str:
-    name, *rest = Path(pattern).parts
-    if nearest := get_close_matches(name, [each.name for each in root.glob("*")], 1, 0.75):
-        return f"Did you mean {root.joinpath(nearest[0], *rest)}?"
-    if ":" in source:
-        return f"A corpus name starts with one of {', '.join(f'{c}:' for c in corpora.READERS)}"
-    return "Check the path. In a config, it is relative to the config's folder."
+    names = f" A corpus name starts with one of {':, '.join(corpora.READERS)}:" * (":" in source)
+    raise InputError(f"{source}: no such file. A config's paths start from its folder.{names}")

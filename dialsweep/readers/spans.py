@@ -59,7 +59,4 @@ def checked_offset(fields: Fields, key: str, place: str) -> int:
     value = required(fields, place, key)
     if type(value) in (int, float) and abs(value) <= MAX_OFFSET and value == int(value):
         return int(value)
-    raise InputError(
-        f"{place}: {key} is {shown(value)}. Write a whole number up to {MAX_OFFSET:,}, "
-        "without quotes."
-    )
+    raise InputError(f"{place}: {key} is {shown(value)}, not a whole number up to {MAX_OFFSET:,}.")

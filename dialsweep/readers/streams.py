@@ -36,10 +36,8 @@ def open_bytes(path: Path) -> Iterator[Any]:
         with file if path.is_file() else path.open("rb") as stream:
             yield stream
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"{path} cannot be read: {getattr(error, 'strerror', None) or error}. "
-            "Check that the file is whole, that you may read it, and that its ending is right."
-        ) from None
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path} cannot be read: {reason}.") from None
 
 
 @contextmanager

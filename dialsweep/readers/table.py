@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from dialsweep.core.dialogue import Dialogue, Given, Slot, Speaker, TableRow, Turn
+from dialsweep.core.dialogue import Dialogue, Given, Slot, TableRow, Turn
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import hints
 from dialsweep.readers.cells import (
@@ -37,9 +37,8 @@ _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
 class _Gathered:
     place: str
     file: int
-    turns: list[Turn] = field(default_factory=list)
-    orders: list[Any] = field(default_factory=list)
-    speakers: list[str] = field(default_factory=list)
+    rows: list[tuple[Any, str, Turn]] = field(default_factory=list)
+    """Each turn, after its place in the order and its speaker's own name."""
 
 
 class Table:
@@ -53,7 +52,6 @@ class Table:
         self._reading = reading
         self._dialogues: dict[str, _Gathered] = {}
         # The same few cells come again and again, and each is parsed once.
-        self._speakers: dict[str, tuple[str, Speaker]] = {}
         self._act_cells: dict[str, tuple[Acts, str]] = {}
         self._file, self._rows, self._last_id = 0, 0, ""
 
@@ -62,16 +60,14 @@ class Table:
         self._file += 1
         for row in rows:
             self._rows += 1
-            speaker, side = self._speaker(row)
+            speaker = cell_text(row.values.get("speaker", "user"), "speaker", row.place)
+            turn = self._turn(row, speaker)
             if "dialogue_id" not in row.values:
-                yield Dialogue(_own_id(row), (self._turn(row, speaker, side),), Given(row.place))
+                yield Dialogue(_own_id(row), (turn,), Given(row.place))
                 continue
             cell = row.values.get("turn")
             order = None if is_blank(cell) else cell_order(cell, row.place)
-            gathered = self._gathered(row, order)
-            gathered.turns.append(self._turn(row, speaker, side))
-            gathered.orders.append(order)
-            gathered.speakers.append(speaker)
+            self._gathered(row, order).rows.append((order, plain_name(speaker), turn))
 
     def dialogues(self) -> Iterator[Dialogue]:
         self._check_joins()
@@ -88,32 +84,30 @@ class Table:
                 f"{row.place}: a spreadsheet has rounded the id to {name}, so different dialogues "
                 "may now share one. Export the table again, with the ids formatted as text."
             )
-        if name not in self._dialogues:
-            self._dialogues[name] = _Gathered(row.place, self._file)
-        gathered = self._dialogues[name]
+        gathered = self._dialogues.setdefault(name, _Gathered(row.place, self._file))
         if gathered.file != self._file and order is None and name != self._last_id:
             raise InputError(
                 f"{row.place}: dialogue {shown(name)} also stands at {gathered.place}. If it is "
                 "one dialogue, add a turn column. If each file numbers its own dialogues, list "
                 "the files one by one instead of using a pattern."
             )
-        _check_room(name, gathered, order, row)
+        if len(gathered.rows) == MAX_TURNS:
+            raise InputError(f"{row.place}: the dialogue passes the limit of {MAX_TURNS:,} turns.")
+        if gathered.rows and type(order) is not type(gathered.rows[0][0]):
+            raise InputError(
+                f"{row.place}: turn is {shown(row.values.get('turn'))}, unlike at "
+                f"{gathered.place}. Give every row of a dialogue a number, or every row a time."
+            )
         gathered.file, self._last_id = self._file, name
         return gathered
 
-    def _speaker(self, row: FileRow) -> tuple[str, Speaker]:
-        """The speaker's own name, and their side."""
-        name = cell_text(row.values.get("speaker", "user"), "speaker", row.place)
-        if name not in self._speakers:
-            self._speakers[name] = name, self._reading.side(name, row.place)
-        return self._speakers[name]
-
-    def _turn(self, row: FileRow, speaker: str, side: Speaker) -> Turn:
+    def _turn(self, row: FileRow, speaker: str) -> Turn:
         reading = self._reading
+        side = reading.side(speaker, row.place)
         text, words = _text(row)
         if text in SPREADSHEET_ERRORS:
             problem = f"the text is {text}: a spreadsheet took it for a formula. Restore it."
-            reading.warn(row.place, problem, kind="formula")
+            reading.warn(row.place, problem)
         text, slots = reading.unmarked(text, self._slots(row, text, words), row.place)
         acts = self._acts(row) if reading.labels else None
         return Turn(side, text, acts, slots, given=self._given(row, speaker))
@@ -130,7 +124,7 @@ class Table:
         except InputError as error:
             if row.layout is None or self._reading.options.columns.slots:
                 raise
-            fix = hints.add(hints.column("slots", False))
+            fix = hints.column("slots", False)
             raise InputError(f"{error} To read the table without slots, {fix}.") from None
 
         def moved(offset: int) -> int:
@@ -179,7 +173,7 @@ class Table:
 
 
 def _own_id(row: FileRow) -> str:
-    cell = row.layout.cell(row.cells, row.layout.own_id) if row.layout else ""
+    cell = row.layout.cell(row.cells, row.layout.others.get("id")) if row.layout else ""
     return checked_text(cell_as_given(cell, row.place), "id", row.place).strip() or row.default_id
 
 
@@ -194,32 +188,16 @@ def _text(row: FileRow) -> tuple[str, list[Span] | None]:
     return cell_text(cell, "text", row.place), None
 
 
-def _check_room(name: str, gathered: _Gathered, order: object, row: FileRow) -> None:
-    if len(gathered.turns) == MAX_TURNS:
-        raise InputError(
-            f"{row.place}: dialogue {shown(name)} has more than the limit of {MAX_TURNS:,} turns. "
-            "Check that dialogue_id tells the dialogues apart, or split this one."
-        )
-    if gathered.orders and type(order) is not type(gathered.orders[0]):
-        raise InputError(
-            f"{row.place}: turn is {shown(row.values.get('turn'))}, unlike at {gathered.place}. "
-            "Give every row of a dialogue a number, or every row a time."
-        )
-
-
 def _in_order(name: str, gathered: _Gathered) -> tuple[Turn, ...]:
-    if gathered.orders[0] is None:
-        return tuple(gathered.turns)
-    rows = zip(gathered.orders, gathered.speakers, gathered.turns, strict=True)
-    ordered = sorted(rows, key=lambda row: row[0])
+    ordered = sorted(gathered.rows, key=lambda row: row[0] or 0)
     # Many exports give a question and its answer one number, and times may tie.
     seen = set()
     for order, speaker, turn in ordered:
-        if isinstance(order, Decimal) and (order, plain_name(speaker)) in seen:
+        if isinstance(order, Decimal) and (order, speaker) in seen:
             raise InputError(
                 f"{turn.given.place}: dialogue {shown(name)}, which starts at {gathered.place}, "
                 f"has two {turn.speaker} rows with turn {order}. Remove the repeated row, or "
                 "renumber it. If they are different dialogues, give them different ids."
             )
-        seen.add((order, plain_name(speaker)))
+        seen.add((order, speaker))
     return tuple(turn for _, _, turn in ordered)

@@ -35,19 +35,21 @@ def joined_words(words: Sequence[str]) -> tuple[str, list[Span]]:
     return text, spans
 
 
-def word_spans(text: str, count: int, place: str) -> list[Span]:
-    """Splits a text into as many words as it has tags.
+def word_spans(
+    text: str, count: int, place: str, given: Sequence[Span] | None = None
+) -> Sequence[Span]:
+    """Splits a text into as many words as it has tags, unless the file has `given` its words.
 
     Any white space separates words. If that gives another count, single spaces are tried, as in
     MultiDoGO, where a line break between two spaces has a tag of its own. A text without any
     spaces, such as Chinese, may have a tag for each character.
     """
-    words = [word.span() for word in re.finditer(r"\S+", text)]
+    words = given or [word.span() for word in re.finditer(r"\S+", text)]
     if len(words) == count:
         return words
-    if text.count(" ") + 1 == count:
+    if not given and text.count(" ") + 1 == count:
         return joined_spans(text.split(" "))
-    if len(words) == 1 and words[0][1] - words[0][0] == count and not text.isascii():
+    if not given and len(words) == 1 and len(text.strip()) == count and not text.isascii():
         return [(at, at + 1) for at in range(*words[0])]
     raise InputError(
         f"{place}: {shown(text)} has {len(words)} words and {count} tags. Give each word one tag, "

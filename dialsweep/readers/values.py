@@ -12,6 +12,9 @@ from dialsweep.messages.progress import printable
 NO_ACT = "-"
 """Stands in a table for a turn that is labelled, and has no act."""
 
+REJECTED = ("reject", "ignore")
+"""The values of `answer` with which Prodigy says that the labels are not right."""
+
 _ESCAPE = re.compile(r"\\u(00[0189][0-9a-f]|007f|202[a-e]|206[6-9])")
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 70

@@ -81,9 +81,8 @@ def test_an_unknown_id_column_is_refused_in_a_table_of_conversations(read, name)
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("case,text,label\na,x,p\nb,y,p\na,z,q", "Rows share their 'case'"),
-        ("speaker,text,label\nuser,x,p\nagent,y,q", "without its context"),
-        ("history,text,label\nx,y,p", "'history' is not read"),
+        ("case,text,label\na,x,p\nb,y,p\na,z,q", "dialogue_id': 'case'"),
+        ("speaker,text,label\nuser,x,p\nagent,y,q", "lose its context"),
         ("chat_id,von,text,label\n1,Kunde,x,p\n1,Berater,y,q", "columns.speaker': 'von'"),
         ("text,slots,topic\na b,O B-x,p", "only slots are read"),
         ("text,label\nto [Oslo](city),p", "inline_slots': True"),

@@ -57,7 +57,7 @@ OTHER_JSON = {
     "gemini": {
         "contents": [{"role": "user", "parts": [{"text": "a"}]}, {"role": "model", "parts": []}]
     },
-    "nlupp": {"text": "to Oslo", "intents": ["a"], "slots": {"city": {"span": [3, 7]}}},
+    "values": {"text": "to Oslo", "intents": ["a"], "slots": {"city": ["Oslo"]}},
     "splits": {"data": [["to Oslo", "book"]]},
 }
 IN_MEMORY = ("token parquet", "data frame", "stored data frame")

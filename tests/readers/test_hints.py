@@ -53,7 +53,6 @@ def test_any_value_survives_the_shell_and_yaml(value):
     [
         "Case Ref,who,text,intent\n1,user,a,p\n1,agent,b,q",
         "chat_id,speaker,text,intent\n1,Ana,a,p",
-        "txet,intent\na,p",
         "message,query,intent\na,b,p",
         'text,intent\na,p\nb,"p,q"',
     ],
@@ -74,6 +73,6 @@ def test_python_is_told_of_overrides():
     frame = pd.DataFrame({"Case Ref": [1, 1], "who": ["user", "agent"], "text": ["a", "b"]})
     with pytest.raises(InputError, match="your call of load") as raised:
         list(read_dialogues(frame, ReadOptions(), labels=False))
-    overrides = ast.literal_eval(re.search("overrides=(.*)", str(raised.value))[1])
+    overrides = ast.literal_eval(re.search("overrides=(.*?)`", str(raised.value))[1])
     [dialogue] = read_dialogues(frame, with_reading(ReadOptions(), overrides), labels=False)
     assert len(dialogue.turns) == 2

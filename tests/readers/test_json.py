@@ -103,7 +103,7 @@ def test_a_log_without_turns_is_counted_and_left_out(read, notes):
         "logs:1",
         "logs:4",
     ]
-    assert "line 2: dialogues left out for having no turns: 1" in notes.warnings[0]
+    assert "line 2: the dialogue has no turns, and is left out" in notes.warnings[0]
     with pytest.raises(InputError, match="here: the dialogue has no turns"):
         chat(("system", "Be brief."))
 
@@ -131,7 +131,7 @@ def test_json_lines_may_have_marks_crlf_and_blank_lines(read, name):
         (json.dumps({"turn": [HI]}), "no 'turns' or 'messages'"),
         ('{"turns": "hi"}', "turns is 'hi'"),
         ('{"turns": [], "turns": []}', "'turns' stands twice"),
-        ("[" * 100_000, "nested too deeply"),
+        ("[" * 100_000, "not valid JSON"),
         (json.dumps({"turns": [HI] * (MAX_TURNS + 1)}), "10,001 turns"),
         ("\n \n", "holds no dialogues"),
     ],

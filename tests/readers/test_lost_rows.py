@@ -100,6 +100,6 @@ def test_no_row_is_lost_whatever_it_says(read, seed):
 def test_a_sheet_that_is_not_read_is_named(read, notes):
     content = saved(workbook(may=[FULL, [1, "user", "a", "x"]], june=[[2, "user", "b", "x"]] * 2))
     read("d.xlsx", content)
-    assert "sheet 'june': its 2 rows are not read" in notes.warnings.pop()
+    assert "sheet 'june': it is not read" in notes.warnings.pop()
     read("d.xlsx", content, sheet="may")
     assert not notes.warnings

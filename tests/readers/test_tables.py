@@ -102,8 +102,8 @@ def test_a_very_long_cell_is_read(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("Title\ndialogue_id;speaker;txet;acts\n", "line 2: no column.*text': 'txet'"),
-        ("dialogue_id,speaker,text,atcs\n", "no column 'acts'.*acts': 'atcs'"),
+        ("Title\ndialogue_id;speaker;txet;acts\n", "line 2: no column 'text' among .*'txet'"),
+        ("dialogue_id,speaker,text,atcs\n", "no column 'acts' among .*'atcs'"),
         ("dialogue_id,speaker,text,Text,acts\n", "2 columns are named 'text'"),
         (CLEAN + "a,bot,hi,", "line 6: unknown speaker 'bot'"),
         (CLEAN + ",user,hi,", "line 6: dialogue_id is blank"),
@@ -201,5 +201,5 @@ def test_one_of_several_sheets_must_be_chosen(read):
     assert texts(read("d.xlsx", content, sheet="june")) == ["b"]
     with pytest.raises(InputError, match="sheet': 'may'"):
         read("d.xlsx", content)
-    with pytest.raises(InputError, match="Did you mean 'june'"):
+    with pytest.raises(InputError, match="sheet': 'june'"):
         read("d.xlsx", content, sheet="jun")

@@ -127,7 +127,7 @@ def choice(label, control="intent", **more):
     return {"result": [{"from_name": control, "value": {"choices": [label]}}], **more}
 
 
-def test_label_studio_gives_the_ground_truth_and_never_a_prediction(read, notes):
+def test_label_studio_gives_the_ground_truth_and_never_a_prediction(read):
     rejected = choice("b", last_action="rejected")
     tasks = [
         {"annotations": [choice("a", ground_truth=True), choice("b")]},
@@ -140,7 +140,6 @@ def test_label_studio_gives_the_ground_truth_and_never_a_prediction(read, notes)
     dialogues = read("d.json", content)
     assert [acts for _, acts, _ in summary(dialogues)] == [("a",), ("a",), None, (), ("a",)]
     assert [each.id for each in dialogues] == list("01234")
-    assert "item 5: this task's annotations disagree" in notes.warnings[0]
 
 
 def test_one_of_label_studios_controls_must_be_chosen(read):
@@ -263,7 +262,7 @@ def test_one_list_of_a_document_is_named_after_a_hash(read, tmp_path):
 def test_the_files_of_a_seq_folder_must_be_equally_long(read, tmp_path):
     (tmp_path / "label").write_text("book\n")
     assert summary(read("seq.in", "to Oslo\n\n")) == [("to Oslo", ("book",), [])]
-    with pytest.raises(InputError, match="label ends before line 2"):
+    with pytest.raises(InputError, match="line 2: only some of the folder's files"):
         read("seq.in", "to Oslo\nbye\n")
 
 
@@ -275,14 +274,16 @@ INTENT = "nlu:\n- intent: a\n  examples: "
     [
         ("d.csv", "text,slots\nto Oslo!,O city O", "line 2: 'to Oslo!' has 2 words and 3 tags"),
         ("d.jsonl", '{"tokens": ["a"], "ner_tags": [0]}', "line 1: '0' is not the name of a tag"),
+        ("d.jsonl", '{"tokens": ["a b"], "ner_tags": ["O", "O"]}', "1 words and 2 tags"),
+        ("d.jsonl", '{"text": "a", "slots": {"x": {"span": [0, 1]}}}', "a slot's value is"),
         ("d.conll", "to O\nNew York B-city\n", "line 2: .* is not one word with its tag"),
         ("d.conll", "a O\n" * (MAX_WORDS + 1), "line 10001: .* limit of 10,000 words"),
         ("d.yml", INTENT + "|\n    - a\n    b", "line 5: 'b' does not start with"),
         ("d.yml", INTENT + '|\n    - [a]{"role": "b"}', "line 4: .* is not a whole slot"),
         ("d.yml", INTENT + "|\n    - a\n  intent: b", "line 5: the key 'intent' stands twice"),
         ("d.yml", INTENT + ">\n    - a\n    - b", "line 3: this is not Rasa's NLU format"),
-        ("d.yml", "a: &a [1]\nnlu: *a", "line 2: .a is an alias"),
-        ("d.yml", "nlu: " + "[" * 60 + "]" * 60, "line 1: nested deeper than the limit"),
+        ("d.yml", "a: &a [1]\nnlu: *a", "line 2: write out the alias .a"),
+        ("d.yml", "nlu: " + "[" * 60 + "]" * 60, "line 1: nested more than 50 deep"),
         ("d.yml", "nlu: " + "[" * 100_000, "line 1: .*nest"),
         ("d.yml", "version:\xa03\nnlu:", r"line 2: not valid YAML near 'version:\\xa03"),
         ("d.yml", "nlu:\n\t- a", "line 2: not valid YAML"),

@@ -56,7 +56,6 @@ def test_the_same_utterances_give_the_same_shards_in_every_format(name, shard, t
     ("corpus", "file", "options"),
     [
         ("banking77:test", "banking77/test.csv", {}),
-        ("nlupp:hotels/0", "nlupp/hotels/fold0.json", {}),
         ("clinc150:val/in_scope", "clinc150/data_full.json#val", {}),
         ("multidogo:airline/dev", "multidogo/airline/dev.tsv", {"label_separator": "<div>"}),
     ],
