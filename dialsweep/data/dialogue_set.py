@@ -106,10 +106,6 @@ class DialogueSet:
         places = json.dumps([dialogue.given.place, *(turn.given.place for turn in turns)])
         return f'{{"id": {json.dumps(dialogue.id)}, "turns": {content}, "places": {places}}}'
 
-    def split(self, share: float) -> tuple["DialogueSet", "DialogueSet"]:
-        """Holds out a share of the labelled dialogues, chosen by their text alone."""
-        return self.hold_out(set(sorted(self.labeled)[: max(1, round(share * len(self.labeled)))]))
-
     def hold_out(self, held: set[bytes]) -> tuple["DialogueSet", "DialogueSet"]:
         """Returns the other dialogues, and then those whose `text_key` is in `held`."""
         return (
