@@ -39,12 +39,10 @@ def _forms_table(forms: list[Json]) -> str:
     from dialsweep.report.tables import Table
     from dialsweep.report.words import percent
 
-    rows = [
-        [each["form"], percent(each["dev_f1"]), f"{each['ms']:.2f}", f"{each['mb']:.1f}"]
-        for each in forms
-    ]
-    table = Table(["form", "dev F1", "ms a turn", "MB"], rows, {1, 2, 3}).as_text()
-    if forms[0]["dev_f1"] is None:
+    key, title = ("agreement", "agreement") if forms[0]["dev_f1"] is None else ("dev_f1", "dev F1")
+    rows = [[f["form"], percent(f[key]), f"{f['ms']:.2f}", f"{f['mb']:.1f}"] for f in forms]
+    table = Table(["form", title, "ms a turn", "MB"], rows, {1, 2, 3}).as_text()
+    if forms[0]["agreement"] is None:
         return f"{table}\nWith no dev set, the graph was checked on made-up text."
     return table
 
@@ -54,8 +52,7 @@ def _exported(result: Json) -> Iterator[str]:
 
     if "trial" in result:
         student = "" if result["name"] == "winner" else f", student {result['name']!r}"
-        score = f"{result['criterion']} {percent(result['score'])}"
-        yield f"Trial {result['trial']}{student}, seed {result['seed']}: {score}."
+        yield f"Trial {result['trial']}{student}, seed {result['seed']}: {result['summary']}."
     if error := result.get("calibration_error"):
         before, after = percent(error["before"]), percent(error["after"])
         yield f"Calibration error on dev: {before} points before calibrating, {after} after."
@@ -101,7 +98,7 @@ def export(
     top: Annotated[int, typer.Option(min=1, help="Also writes the configs down to this rank.")] = 1,
     model: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="winner, or a student's name. By default, the best."),
+        typer.Option(metavar="NAME", help="winner, or a distilled student's name."),
     ] = None,
     onnx: Annotated[
         bool, typer.Option("--onnx", help="Also writes onnx/, which predicts without torch.")

@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from dialsweep.api.opening import commands_for
-from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
@@ -31,7 +30,7 @@ def _summary(record: Record, limit: int | None = None) -> str:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     is_behind = words.loses_to_baseline(record) or words.behind_lines(record)
     parts = [
-        words.headline(record) if is_behind else "",
+        words.comparison_lines(record)[0] if is_behind else "",
         words.overview(record),
         tables.main_table(record, limit).as_text(width) if record.trials else "",
         tables.models_table(record).as_text() if record.best else "",
@@ -70,7 +69,6 @@ def closing_lines(folder: SweepFolder) -> None:
 
 
 def trained(result: Json) -> str:
-    name = Criterion(result["metric"], result["choose_by"]).name
-    score = words.sentence(f"{name} {words.percent(result['score'])}")
     is_misleading = result["held_out"] and result["choose_by"] == "dev"
-    return f"{score} Model: {result['model']}" + f"\n{words.HELD_OUT}" * is_misleading
+    lines = f"{words.sentence(result['summary'])} Model: {result['model']}"
+    return lines + f"\n{words.HELD_OUT}" * (is_misleading and result["score"] is not None)

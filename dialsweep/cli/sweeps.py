@@ -42,6 +42,7 @@ def run(
 ) -> None:
     """Searches, confirms the winner and writes a report. Resumes or extends an existing folder."""
     from dialsweep.cli import printing
+    from dialsweep.record import offers
 
     out = out or api.default_folder(space)
     overrides = overrides_of(assignments)
@@ -49,7 +50,7 @@ def run(
         run_to_end(space, out, trials, hours, overrides, cluster, start_from)
     except Interrupted as stop:
         say(f"{stop} Nothing is lost: the same command resumes {out}.")
-        if (record := api.open_folder(out).find()) and record.best:
+        if (record := api.open_folder(out).find()) and offers.exported(record):
             say("Its best model so far can already be exported.")
         raise typer.Exit(stop.exit_status) from None
     printing.closing_lines(api.open_folder(out))

@@ -3,10 +3,11 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from dialsweep.config.schema import Config
+from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.report.words import percent
 from dialsweep.tasks import TASKS
 
@@ -54,19 +55,32 @@ def _usage(task: str) -> str:
     )
 
 
-def model_card(config: Config, score: float, findings: Iterable[str] = ()) -> str:
-    data = config.data
-    losses = ["stl", *config.train.losses.enabled()]
+def model_card(
+    config: Config, score: str, scores: Mapping[str, float], findings: Iterable[str] = ()
+) -> str:
+    """`score` is in words. `scores` are from the same turns, and give the other metric."""
+    data, is_refitted = config.data, config.is_refitted
+    other = "macro_f1" if config.metric == "f1" else "f1"
+    if other in scores and config.choose_by != "unlabeled":
+        score += f"; {METRIC_NAMES[other]} {percent(scores[other])}"
+    losses, adapting = (["stl", *each.losses.enabled()] for each in (config.train, config.adapt))
+    adapted = f"{config.adapt.steps} steps of {' + '.join(adapting).upper()}"
+    held_out = _names(data.dev) if data.dev else "a tenth of the labelled data"
+    if config.choose_by == "target":
+        held_out = f"{_names(data.target)}, a part at a time"
     objectives = list(config.pretrain.objectives.enabled()) if config.pretrain.enabled else []
     facts = {
         "Encoder": _names([config.model.encoder])
         + (" (random weights)" if config.model.init == "random" else ""),
         "Pretraining": _escaped(" + ".join(objectives).upper()) or "none",
         "Losses": _escaped(" + ".join(losses).upper()),
-        "Labelled data": _names([*data.train, *(data.target or ())]),
+        "Adapting": _escaped(adapted) if config.adapt.enabled else "none",
+        "Labelled data": _names(
+            [*data.train, *(data.target or ()), *(data.dev or []) * is_refitted]
+        ),
         "Unlabelled data": _names(data.unlabeled),
-        "Dev set": _names(data.dev) if data.dev else "a tenth of the labelled data",
-        "Score": f"{config.criterion.name} {percent(score)}, on the set that chose these weights",
+        "Held out before the last training" if is_refitted else "Dev set": held_out,
+        "Score": score + ", on the set that chose these weights" * (not is_refitted),
         "Out-of-scope turns": "marked" if config.model.reject else "not marked",
         "Seed, threads": f"{config.seed}, {config.threads}",
     }

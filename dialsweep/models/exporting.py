@@ -7,6 +7,7 @@ from dialsweep.config import trees
 from dialsweep.config.schema import Config
 from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
+from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.reject_limit import check_reject_limit
@@ -19,8 +20,10 @@ from dialsweep.models.saving import check_tokenizer
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
+from dialsweep.record.status import findings
 from dialsweep.report import words
-from dialsweep.settings.distill import DistillSettings
+from dialsweep.settings.distill import WINNER, DistillSettings
+from dialsweep.storage.location import Location
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description
@@ -52,20 +55,31 @@ def _own_config(config: Config, entry: Run | Result) -> Config:
 def chosen_model(folder: SweepFolder, record: Record, name: str | None = None) -> offers.Offer:
     """The model of that name, or else the best by the sweep's criterion."""
     if (best := offers.exported(record)) is None:
-        raise InputError(f"No trial of {folder.shown} is complete. Resume it with `dialsweep run`.")
+        problem = f"No trial of {folder.shown} is complete."
+        if record.best:
+            problem = (
+                f"{folder.shown} has no model yet. Its winner is trained on every label after the "
+                "search, and that training has not finished."
+            )
+        raise InputError(" ".join([problem, *findings(record), "Resume it with `dialsweep run`."]))
     named = {each.name: each for each in offers.models(record)}
     if name in {each.name for each in offers.baselines(record)}:
         raise InputError(
             f"{name} is the baseline, which is there for comparison and cannot be exported. The "
-            f"models are: {', '.join(named)}. With `distill`, it teaches the students."
+            f"models are: {', '.join(named)}."
         )
     if name is not None and name not in named:
         raise InputError(f"{folder.shown} has no model named {name!r}. {suggest(name, named)}")
     return best if name is None else named[name]
 
 
+def home_of(folder: SweepFolder, record: Record, entry: Run | Result) -> Location:
+    """The sweep's folder, or its storage if the model is only there."""
+    return folder.local if folder.has_model(record, entry, locally=True) else folder.home(record)
+
+
 def _model_of(folder: SweepFolder, record: Record, entry: Run | Result) -> tuple[Model, Path]:
-    home = folder.local if folder.has_model(record, entry, locally=True) else folder.home(record)
+    home = home_of(folder, record, entry)
     file = home / "runs" / entry.name / (entry.weights or "the model")
     if read_description(file) is None:
         raise InputError(
@@ -85,8 +99,11 @@ def winning_model(folder: SweepFolder, record: Record) -> tuple[Model, Path, Con
 def _config_text(folder: SweepFolder, record: Record, entry: Run | Result, out: Path) -> str:
     tree = trees.relative_paths(config_of(folder, record, entry).to_tree(), out.absolute())
     title = f"Trial {_trial_of(record, entry).trial}"
-    title += f"'s {' '.join(entry.title.split())}" if isinstance(entry, Result) else ""
-    score = f"{record.criterion.name} {words.percent(entry.score)} ({entry.score})"
+    if isinstance(entry, Result) and entry.settings["name"] != WINNER:
+        title += f"'s {' '.join(entry.title.split())}"
+    score = words.score_words(record, entry) or words.NO_SCORE
+    if not words.is_refitted(record, entry):
+        score += " in the search" if record.refits else f" ({entry.score})"
     return f"# {title}, {score}. From {CONFIG_MARK}.\n{dump_yaml(tree)}"
 
 
@@ -156,7 +173,10 @@ def export(
     trained, tokenizer = _model_of(folder, record, entry)
     config = _own_config(config_of(folder, record, entry), entry)
     sets, config = _fitting_data(record, config, trained)
-    card = model_card(config, entry.best_evaluation.score, words.card_findings(record, chosen))
+    summary = words.score_words(record, entry) or words.NO_SCORE
+    has_score = not record.refits or bool(record.estimate and chosen.name == WINNER)
+    scores = chosen.scores if has_score else {}
+    card = model_card(config, summary, scores, words.card_findings(record, chosen))
     written = write_model(
         trained, tokenizer, config, card, out, sets=sets, onnx=onnx, int8=int8, configs=configs
     )
@@ -165,8 +185,12 @@ def export(
         "trial": _trial_of(record, entry).trial,
         "seed": config.seed,
         "threads": entry.threads,
-        "score": entry.score,
-        "criterion": config.criterion.name,
+        "score": chosen.dev if has_score else None,
+        "criterion": f"estimated {METRIC_NAMES[record.metric]}"
+        if record.refits
+        else config.criterion.name,
+        "agreement": chosen.agreement,
+        "summary": summary,
         "config": str(out / "config.yaml"),
         **written,
     }

@@ -177,10 +177,19 @@ class _Reference:
     def outputs(self) -> list[Output]:
         return [each.output for each in self.readings]
 
+    def _changed(self, outputs: list[Output]) -> list[bool]:
+        """For each example, whether those outputs label it differently from the model."""
+        ours, theirs = (
+            [items for output in side for _, items in decode(self.model, output)]
+            for side in (self.outputs, outputs)
+        )
+        return [a != b for a, b in zip(ours, theirs, strict=True)]
+
     def facts(self, form: str, outputs: list[Output], label: _Labeler, size: int) -> Json:
         return {
             "form": form,
             "dev_f1": tally(self.model, outputs).score("f1") if self.is_dev else None,
+            "agreement": 1 - statistics.fmean(self._changed(outputs)) if self.is_dev else None,
             "ms": _milliseconds(label, self.sample),
             "mb": size / 1e6,
         }
@@ -213,17 +222,14 @@ class _Reference:
             _refuse("fp32", f"it labels {changed} of {len(ours)} turns differently")
 
     def _check_loss(self, outputs: list[Output], lost: float) -> None:
-        ours, theirs = (
-            [items for output in side for _, items in decode(self.model, output)]
-            for side in (self.outputs, outputs)
-        )
-        changed = sum(a != b for a, b in zip(ours, theirs, strict=True))
-        if lost > _INT8_REFUSAL and changed > _FEW_EXAMPLES:
-            _refuse("int8", f"it loses {100 * lost:.1f} points of F1 on dev")
+        changed = self._changed(outputs)
+        loss = f"loses {100 * lost:.1f} points of F1 on the labelled turns"
+        if lost > _INT8_REFUSAL and sum(changed) > _FEW_EXAMPLES:
+            _refuse("int8", f"it {loss}")
         if lost > _INT8_WARNING:
             warn(
-                f"int8 loses {100 * lost:.1f} points of F1 on dev, where it changes {changed} of "
-                f"{len(ours):,} examples. Without --int8 the graph is exact."
+                f"int8 {loss}, where it changes {sum(changed)} of {len(changed):,} examples. "
+                "Without --int8 the graph is exact."
             )
 
 
@@ -248,7 +254,7 @@ def _as_the_graph_computes(model: Model) -> Iterator[None]:
 def write_onnx(
     runner: Runner, options: ReadOptions, dev: list[Dialogue], folder: Path, *, int8: bool
 ) -> list[Json]:
-    """Returns the dev F1, milliseconds and megabytes of the model and of each form of its graph."""
+    """Returns the dev F1, agreement, time and size of the model and of each form of its graph."""
     model = runner.model
     description = json.dumps(_describe(runner, options), indent=1, ensure_ascii=False)
     with _as_the_graph_computes(model):

@@ -98,7 +98,10 @@ def write_model(
     parts = ["model", "onnx", *(["configs"] if configs else [])]
     with replacing(out, _earlier(out, *parts), _MARKS.values()) as new:
         save_model(model, tokenizer, config.data, card, new / "model")
-        facts |= _write_graph(runner, config.data, dev if readings else [], new, out, onnx, int8)
+        checked = dev if readings else []
+        facts |= _write_graph(runner, config.data, checked, new, out, onnx, int8)
+        for form in facts.get("forms", ()) if config.is_refitted else ():
+            form["dev_f1"] = None  # the model has learnt these turns
         for name, text in (configs or {}).items():
             (new / name).write_text(text, "utf-8")
     return facts | {"model": str(out / "model")}
@@ -213,4 +216,5 @@ def _fit_rejection(runner: Runner, config: Config, sets: Sets, dev: list[Reading
     if len(new := rejection.distances(scope, read(held_out, labeled=False))):
         limit = max(limit, rejection.choose_limit(new, new[:0], share))
     model.scope = scope.scaled(limit).to(model.encoder.device)
-    return {"out_of_scope": rejection.rejection_scores(far / limit, is_inside)}
+    scores = rejection.rejection_scores(far / limit, is_inside)
+    return {} if config.is_refitted else {"out_of_scope": scores}

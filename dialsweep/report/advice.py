@@ -72,10 +72,14 @@ class _Adviser:
         if "learning rate" not in error:
             reason = f"{words.sentence(error)} Add a --set KEY=VALUE that fixes it."
             return Advice("mend", "Fix the error.", reason, (commands.new_sweep("again", {}),))
-        lowest = min(self._space.row(t.row).config(t.params).train.lr for t in record.trials)
+        configs = [self._space.row(t.row).config(t.params) for t in record.trials]
+        lowest = min(min(each.train.lr, each.adapting.lr) for each in configs)
         high = float(f"{min(lowest / 10, 1e-3):.1g}")
-        rates = {"loguniform": [float(f"{high / 30:.1g}"), high]}
-        command = commands.new_sweep("slower", {_LR: high if record.search == "grid" else rates})
+        rates = (
+            high if record.search == "grid" else {"loguniform": [float(f"{high / 30:.1g}"), high]}
+        )
+        keys = [_LR, *["adapt.lr"] * any(each.adapt.enabled for each in configs)]
+        command = commands.new_sweep("slower", dict.fromkeys(keys, rates))
         reason = f"Training diverged, even at a rate of {words.short_value(lowest)}."
         return Advice("mend", "Lower the learning rate.", reason, (command,))
 
@@ -97,16 +101,16 @@ class _Adviser:
             return
         yield Advice("resume", "Resume the sweep.", reason, (commands.resume(),))
 
-    def distil(self) -> Iterator[Advice]:
-        result, config = self._record.baseline_comparison, self._space.default
-        has_students = len(offers.models(self._record)) > 1
-        if result and result.verdict != "better" and config.data.unlabeled and not has_students:
+    def refit(self) -> Iterator[Advice]:
+        config = self._space.default
+        can_set_limit = config.data.unlabeled or not config.model.reject
+        if config.data.dev and config.choose_by == "dev" and not config.refit and can_set_limit:
             reason = (
-                f"The winner does not beat the {result.baseline} baseline. A student learns from "
-                "both of them on the unlabelled text, and no trial is run again."
+                "The model has never learnt dev's labels. With `refit` it learns them after the "
+                "search, and the sweep estimates its score."
             )
-            command = self._commands.resume({"distill.enabled": True})
-            yield Advice("distil", "Distil a student.", reason, (command,))
+            command = self._commands.new_sweep("refit", {"refit": True})
+            yield Advice("refit", "Train on the dev set too.", reason, (command,))
 
     def widen(self, influence: Influence) -> Iterator[Advice]:
         """Early scores fit the curve, so the best complete trial has to agree with it."""
@@ -149,7 +153,8 @@ class _Adviser:
         record, runs = self._record, analysis.winners_runs(self._record)
         runs, whose = (runs, "winner") if len(runs) > 2 else (record.ranked()[:3], "best trials")
         late, epochs = max(1, record.evaluations // 4), self._doubled_epochs()
-        if epochs is None or min(len(run.scores) for run in runs) <= late + 1:
+        is_short = min(len(run.scores) for run in runs) <= late + 1
+        if epochs is None or is_short or record.choose_by == "target":
             return
         gain = fmean(run.scores[-1] - record.criterion.best(run.scores[:-late]) for run in runs)
         labels = analysis.dev_labels(record) if record.choose_by == "dev" else 0
@@ -180,11 +185,24 @@ class _Adviser:
 
     def label_the_new_domain(self) -> Iterator[Advice]:
         record, commands, data = self._record, self._commands, self._space.default.data
-        if not record.held_out and record.choose_by == "dev":
-            return
-        turns, table = f"{record.nouns.turn}s", None
-        if data.unlabeled and offers.baselines(record):  # both need intents or acts
-            known = data.target or []
+        turns, known = f"{record.nouns.turn}s", data.target or []
+        is_blind = bool(data.unlabeled) and words.is_of_old_domain(record)
+        is_open = words.has_no_verdict(record) or (words.is_rough(record) and not record.held_out)
+        if is_blind or is_open:
+            key = "dev" if data.dev and record.choose_by == "dev" else "target"
+            given = getattr(data, key) or []
+            file = f"labelled-{len(given) + 1}.jsonl" if given else "labelled.jsonl"
+            changes: Json = {f"data.{key}": [*given, file]}
+            if key == "target" and record.choose_by != key:
+                changes |= {"choose_by": key, "adapt.enabled": True}
+                changes |= {"data.dev": None} if data.dev else {}
+            reason = (
+                f"Label about 200 of its {turns}, drawn at random, and save them as {file}. They "
+                "then choose the winner, estimate its score, and are learnt."
+            )
+            command = commands.new_sweep("measured", changes)
+            yield Advice("label", "Label a sample of the new domain.", reason, (command,))
+        if is_blind and offers.baselines(record):  # both need intents or acts
             table = f"ask-{len(known) + 1}.csv" if known else "ask.csv"
             reason = (
                 f"The first command picks 50 {turns}. Label them, and the second trains on them. "
@@ -192,23 +210,14 @@ class _Adviser:
             )
             ask = commands.on_folder("suggest", "--count", "50", "--to", table)
             train = commands.new_sweep("labelled", {"data.target": [*known, table]})
-            yield Advice("suggest", f"Label {turns} of the new domain.", reason, (ask, train))
-        if words.has_no_verdict(record) or (data.unlabeled and record.choose_by == "dev"):
-            name = "dev" if record.choose_by == "dev" else "test"
-            reason = (
-                f"No score here is from the new domain. Label about 200 of its {turns}, drawn at "
-                f"random, and save them as {name}.jsonl."
-            )
-            if table:
-                reason += f" If you have filled in {table}, add its --set data.target from above."
-            command = commands.new_sweep(name, {f"data.{name}": f"{name}.jsonl"})
-            yield Advice(name, f"Label a {name} set.", reason, (command,))
+            yield Advice("suggest", f"Label only the hardest {turns}.", reason, (ask, train))
 
     def confirm(self) -> Iterator[Advice]:
         """A distilled student is worth using whether or not the search gained."""
         record, model = self._record, offers.exported(self._record)
         is_open = record.best and record.best.trial and not record.finalists
-        if is_open and model and model.name == WINNER and not words.has_no_verdict(record):
+        is_moot = words.has_no_verdict(record) or words.loses_to_baseline(record)
+        if is_open and model and model.name == WINNER and not is_moot:
             reason = "Its lead over the defaults is from one seed, and may be luck."
             command = self._commands.resume({"sweep.confirm": {"finalists": 1, "seeds": 3}})
             yield Advice("confirm", "Confirm the winner on fresh seeds.", reason, (command,))
@@ -250,9 +259,11 @@ def what_next(
     advice = [
         *islice(wider, 1),
         *adviser.label_the_new_domain(),
-        *adviser.distil(),
         *adviser.train_longer(),
         *(unfinished or adviser.search_on()),
         *adviser.confirm(),
     ]
-    return advice[:MOST_SHOWN] or [adviser.stop()]
+    refit = list(adviser.refit())
+    if not advice and (words.loses_to_baseline(record) or not refit):
+        advice = [adviser.stop()]
+    return advice[: MOST_SHOWN - len(refit)] + refit

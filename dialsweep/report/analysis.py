@@ -1,11 +1,12 @@
 """Figures that are worked out from the record: comparable scores, labels and compute."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from statistics import fmean
 
 from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
-from dialsweep.record.model import Record, Run
+from dialsweep.record.model import Entry, Record, Run
 
 
 def common_evaluation(record: Record) -> int:
@@ -14,10 +15,10 @@ def common_evaluation(record: Record) -> int:
 
 
 def comparable(record: Record) -> list[tuple[Run, float]]:
-    """Each trial with its best score up to the common evaluation. A grid's rows are left out."""
+    """Each trial with its score up to the common evaluation. A grid's rows are left out."""
     at = common_evaluation(record)
     reached = (t for t in record.trials if t.state != "failed" and len(t.evaluations) >= at)
-    return [(t, record.criterion.best(t.scores[:at])) for t in reached if not t.row]
+    return [(t, record.criterion.of_run(t.scores[:at])) for t in reached if not t.row]
 
 
 def winners_runs(record: Record) -> list[Run]:
@@ -32,7 +33,7 @@ def dev_labels(record: Record) -> int:
     return sum(each["support"] for each in record.best.labels.values()) if record.best else 0
 
 
-def label_scores(runs: list[Run]) -> Json:
+def label_scores(runs: Sequence[Entry]) -> Json:
     """Each label's mean dev scores over the runs, and its lowest and highest F1. Worst first."""
     by_label = defaultdict(list)
     for run in runs:
@@ -56,19 +57,31 @@ def tags_spans(model: offers.Offer) -> bool:
     return any(key.endswith("_f1") and key != "macro_f1" for key in scores)
 
 
-def turn_label_score(record: Record, model: offers.Offer) -> float | None:
-    """Its score without slots: on the first test set, or on dev if there is none."""
+def test_scores(model: offers.Offer) -> dict[str, float]:
+    """Its scores on the first test set, if there is one."""
+    return next(iter(model.measurement.tests.values()), {}) if model.measurement else {}
+
+
+def turn_label_score(record: Record, model: offers.Offer, metric: str = "") -> float | None:
+    """Its score without slots: on the first test set, or on held-out turns if there is none."""
+    if (result := record.baseline_comparison) and result.model == model.name and not metric:
+        return result.model_score  # which allows for a refitted winner's luck
     sets = model.measurement.output.get("turn_labels", {}) if model.measurement else {}
-    return next((scores[record.metric] for scores in sets.values()), None)
+    return next((scores.get(metric or record.metric) for scores in sets.values()), None)
 
 
 def progress(record: Record) -> list[tuple[Run, float, float | None]]:
     """Each trial, with the seconds of compute spent up to its end and the best score by then."""
-    unpaid = {key: each.times * each.seconds for key, each in record.pretrainings.items()}
+    unpaid = {each.name: each for each in record.results}
+
+    def shared_seconds(entry: Entry) -> float:
+        needs = filter(None, (unpaid.pop(name, None) for name in entry.needs.values()))
+        return sum(each.times * each.seconds + shared_seconds(each) for each in needs)
+
     steps, spent, best = [], 0.0, None
     for trial in record.trials:
-        spent += trial.seconds + unpaid.pop(trial.pretraining or "", 0)
+        spent += trial.seconds + shared_seconds(trial)
         if trial.state == "complete":
-            best = record.criterion.best(trial.scores + ([] if best is None else [best]))
+            best = max(trial.best_evaluation.score, best or 0)
         steps.append((trial, spent, best))
     return steps

@@ -117,7 +117,8 @@ def seeds(record: Record) -> Json | None:
         for row, (_, arm, colour) in enumerate(arms)
     ]
     means = [(100 * fmean(arm.scores), float(row)) for row, (_, arm, _) in enumerate(arms)]
-    x = _title(f"{METRIC_NAMES[record.metric]} on {result.set}, a dot for each fresh seed")
+    on = words.set_name(record, result.set)
+    x = _title(f"{METRIC_NAMES[record.metric]} on {on}, a dot for each fresh seed")
     y = {"tickvals": list(range(len(arms))), "ticktext": [name for name, _, _ in arms]}
     y["range"] = [len(arms) - 0.5, -0.5]
     data = [*dots, _bars(means, "line-ns", "x")]
@@ -128,6 +129,8 @@ def curves(record: Record) -> Json | None:
     def points(trial: Run) -> list[Point]:
         return [(at, 100 * score) for at, score in enumerate(trial.scores, 1)]
 
+    if record.choose_by == "target" or record.evaluations == 1:  # folds are no learning curve
+        return None
     trials = [trial for trial in record.trials if trial.scores]
     rung = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"dash": "dot", "width": 1}}
     rungs = [rung | {"x0": at, "x1": at} for at in record.rungs]

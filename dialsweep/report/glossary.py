@@ -12,6 +12,7 @@ _METRICS = {
 _SETTINGS = {
     "model.encoder": "The pretrained language model that training starts from.",
     "model.context_turns": "How many earlier turns the model reads.",
+    "model.context": "Whether a turn is encoded once (pooled) or with the earlier ones (joint).",
     "model.pooling": "Whether the model reads the first token (cls) or the mean (turn_mean).",
     "model.dropout": "The share of the model's units that is switched off in each training step.",
     "model.layers": "How many of the encoder's layers are kept.",
@@ -22,6 +23,11 @@ _SETTINGS = {
     "train.probe": "The labels' weights are fitted on the untouched encoder before it trains.",
     "train.warmup": "The share of the steps over which the learning rate rises.",
     "train.target_share": "The share of each batch that comes from the new domain's labels.",
+    "adapt.enabled": "A short second training, with the new domain's labels.",
+    "adapt.steps": "How many steps adapting to the new domain takes.",
+    "adapt.lr": "The learning rate of adapting.",
+    "adapt.frozen_layers": "How many of the encoder's first layers adapting leaves as they are.",
+    "adapt.target_share": "The share of adapting's batches that comes from the new domain.",
     "pretrain.enabled": "The encoder first learns from your text, without labels.",
     "pretrain.lr": "The learning rate of pretraining.",
     "pretrain.noun_phrase_ratio": "The share of pretraining's masks that cover a noun phrase.",
@@ -35,11 +41,18 @@ def terms(record: Record) -> dict[str, str]:
     turn, dialogue = record.nouns.turn, record.nouns.dialogue
     found = {
         "trial": "One training run, with its own values of the searched settings.",
-        "evaluation": f"A scoring on the dev set. A whole trial has {record.evaluations} (evals).",
-        METRIC_NAMES[record.metric]: _METRICS[record.metric],
-        "dev set": f"The labelled {dialogue}s that runs are compared on. None is trained on.",
+        **{METRIC_NAMES[key]: meaning for key, meaning in _METRICS.items()},
         record.criterion.name: record.criterion.explanation,
     }
+    if record.choose_by == "target":
+        found["fold"] = f"One of {record.evaluations} parts of the new domain's labelled {turn}s."
+    else:
+        found["evaluation"] = f"A scoring on dev. A whole trial has {record.evaluations} (evals)."
+        found["dev set"] = f"The labelled {dialogue}s that trials are compared on, and never learn."
+    if record.estimate:
+        found["estimate"] = (
+            "The winner's score on what it had not learnt, less its luck in the search."
+        )
     if record.test_readings:
         found["test"] = "A set that only measures the models, and has no say in any choice."
     if record.search != "grid":
@@ -48,12 +61,15 @@ def terms(record: Record) -> dict[str, str]:
         found["stopped early"] = "The trial was behind the others, so it was not finished."
     if record.finalists:
         found["fresh seeds"] = "The best trials (finalists) trained again, with other random seeds."
-    if record.confirmation or record.baseline_comparison:
-        found["95% interval"] = "The likely range of a difference. If it holds 0, that is unclear."
+    if record.confirmation or record.baseline_comparison or record.estimate:
+        found["95% interval"] = "The likely range. A difference whose range holds 0 is unclear."
     for baseline in offers.baselines(record):
         found[f"{baseline.name} baseline"] = "A simple model of the words. It tags no slots."
     if len(offers.models(record)) > 1:
-        found["student"] = f"A model distilled from the best runs' labels for unlabelled {turn}s."
+        teacher = "the winner's" if record.refits else "the best runs'"
+        found["student"] = f"A model distilled from {teacher} labels for unlabelled {turn}s."
+        if record.refits:
+            found["agreement"] = "A student's F1 if the winner's labels were the right ones."
     return found
 
 

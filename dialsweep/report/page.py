@@ -21,7 +21,7 @@ REPORT = "report.html"
 
 @dataclass(frozen=True)
 class Mistake:
-    """A dev turn that the model got wrong, for a report that was asked to hold text."""
+    """A held-out turn that the model got wrong, for a report that was asked to hold text."""
 
     context: str
     text: str
@@ -40,9 +40,10 @@ def _tone(record: Record) -> str:
 def _winners_config(record: Record, folder: Path) -> str | None:
     if (best := record.best) is None:
         return None
-    run = record.best_run(best.trial) or best
+    run = best if record.refits else record.best_run(best.trial) or best
+    threads = next((each.entry for each in offers.models(record)), run).threads
     space = stored_space(record.space, folder, record.last_folder).row(run.row)
-    config = space.config(run.params, seed=run.seed, threads=run.threads, distill=False)
+    config = space.config(run.params, seed=run.seed, threads=threads, distill=False)
     return dump_yaml(config.to_tree())
 
 
@@ -50,7 +51,7 @@ def _trial_summaries(record: Record) -> list[str]:
     """What the page says of a chosen trial, so that a chart far from the table is enough."""
     summaries = []
     for trial in record.trials:
-        score = f", {record.criterion.name} {words.percent(trial.score)}" * bool(trial.scores)
+        score = f", {words.score_words(record, trial)}" * bool(trial.scores)
         state = words.state_name(trial.state, is_live=record.state == "running")
         summaries.append(f"Trial {trial.trial}: {state}{score}. {words.run_settings(trial)}")
     return summaries
@@ -68,7 +69,9 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
     for number, each in enumerate(influences):
         if figure := figures.score_against(record, each.setting):
             charts[name := f"setting-{number}"], panels[name] = figure, each
-    label_runs = [run for run in analysis.winners_runs(record) if run.labels]
+    refitted = [each.entry for each in offers.models(record)[:1]]
+    runs = refitted if record.refits else analysis.winners_runs(record)
+    label_runs = [run for run in runs if run.labels]
     return templates.get_template("page.html").render(
         record=record,
         words=words,

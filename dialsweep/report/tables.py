@@ -5,6 +5,7 @@ import io
 import json
 import re
 import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -13,10 +14,10 @@ from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
 from dialsweep.readers import spreadsheet_safe
 from dialsweep.record import offers
-from dialsweep.record.model import Record, Run
+from dialsweep.record.model import Entry, Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report import analysis
-from dialsweep.report.words import duration, percent, run_settings, state_name
+from dialsweep.report.words import duration, other_metric, percent, run_settings, state_name
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -109,7 +110,8 @@ def leaderboard(record: Record, limit: int | None = None, *, for_csv: bool = Fal
         return [str(trial.trial), state, *map(percent, scores(trial)), *work, about]
 
     titles = [record.criterion.name, *(["fresh seeds"] if fresh else [])]
-    header = ["trial", "state", *titles, "evals", "time", "settings"]
+    evaluations = "folds" if record.choose_by == "target" else "evals"
+    header = ["trial", "state", *titles, evaluations, "time", "settings"]
     exact = zip(*([*scores(t), len(t.evaluations), t.seconds] for t in trials), strict=True)
     return Table(
         header,
@@ -138,7 +140,8 @@ def grid_table(record: Record, *, for_csv: bool = False) -> Table:
         ]
         for cell, scores in cells
     ]
-    titles = [t for name in sets for t in ([f"{name} mean", f"{name} std"] if for_csv else [name])]
+    names = ["target" if (name, record.choose_by) == ("dev", "target") else name for name in sets]
+    titles = [t for name in names for t in ([f"{name} mean", f"{name} std"] if for_csv else [name])]
     trials = [[trial.trial for trial in cell.trials] for cell, _ in cells]
     return Table(["row", "seeds", *titles], rows, set(range(1, len(titles) + 2)), trials=trials)
 
@@ -171,14 +174,25 @@ def models_table(record: Record) -> Table:
     """
     models, baselines = offers.models(record), offers.baselines(record)
     every, exported = [*models, *baselines], offers.exported(record)
-    metric, has_spans = METRIC_NAMES[record.metric], any(map(analysis.tags_spans, models))
+    has_spans = any(map(analysis.tags_spans, models))
     whole = [None if has_spans and each in baselines else each for each in every]
-    columns = {
-        record.criterion.name: [percent(each.dev if each else None) for each in whole],
-        f"test {metric}": [percent(each.test if each else None) for each in whole],
-    }
-    if has_spans and baselines:
-        scored_on = "test" if any(columns[f"test {metric}"]) else "dev"
+    metric, other = METRIC_NAMES[record.metric], other_metric(record)
+    has_held_out = bool(record.estimate) or not record.refits
+    columns = {}
+
+    def add(title: str, score: Callable[[offers.Offer], float | None]) -> None:
+        columns[title] = [percent(score(each) if each else None) for each in whole]
+
+    if has_held_out:
+        add(f"estimated {metric}" if record.refits else record.criterion.name, lambda m: m.dev)
+    if has_held_out and record.choose_by != "unlabeled":
+        add(METRIC_NAMES[other], lambda m: m.scores.get(other))
+    add("agreement", lambda m: m.agreement)
+    add(f"test {metric}", lambda m: m.test)
+    add(f"test {METRIC_NAMES[other]}", lambda m: analysis.test_scores(m).get(other))
+    has_test = any(columns[f"test {metric}"])
+    if has_spans and baselines and (has_test or has_held_out):
+        scored_on = "test" if has_test else "estimated" if record.refits else "dev"
         scores = [analysis.turn_label_score(record, each) for each in every]
         if not any(scores):
             scores = [each.dev if each in baselines else None for each in every]
@@ -200,7 +214,7 @@ def label_table(labels: Json) -> Table:
     return Table(["label", "precision", "recall", "F1", "support"], rows, {1, 2, 3, 4})
 
 
-def weakest_labels_table(runs: list[Run]) -> Table:
+def weakest_labels_table(runs: Sequence[Entry]) -> Table:
     """The labels with the worst first. With several runs, a column gives the range of the F1."""
     labels = analysis.label_scores(runs)
     table = label_table(labels)
@@ -212,7 +226,7 @@ def weakest_labels_table(runs: list[Run]) -> Table:
 
 
 def confusion_table(record: Record) -> Table:
-    """The pairs of labels that the model to export most often mixes up on the dev set."""
+    """The pairs of labels that the model to export most often mixes up on held-out turns."""
     model = offers.exported(record)
     pairs = model.measurement.output.get("confusions", []) if model and model.measurement else []
     rows = [[each["label"], each["taken_for"], str(each["count"])] for each in pairs]

@@ -19,8 +19,8 @@ from dialsweep.models.card import model_card
 from dialsweep.models.packaging import check_destination, write_model
 from dialsweep.models.saving import save_encoder
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Record
-from dialsweep.report.words import percent
+from dialsweep.record.model import Entry, Record
+from dialsweep.report import words
 from dialsweep.stages.finetune import FINETUNE
 from dialsweep.stages.job import Job, StageContext
 from dialsweep.stages.pretrain import PRETRAIN
@@ -65,10 +65,10 @@ class _OneAtATime(Reporter):
             self._shown = reached
         elif event.notice:
             warn(event.notice.text)
-        elif event.evaluated:
-            last = record.entries[job.name].evaluations[-1]
+        elif event.evaluated and not words.is_refitted(record, entry := record.entries[job.name]):
+            last = entry.evaluations[-1]
             losses = ", ".join(f"{name} {loss:.4f}" for name, loss in last.losses.items())
-            say(f"step {last.step}: {record.criterion.name} {percent(last.score)} ({losses})")
+            say(f"{words.evaluation_line(record, entry)} ({losses})")
 
     def released(self, name: str) -> None:
         self._bars.close()
@@ -82,7 +82,9 @@ def _done(config: Config, jobs: list[Job], parent: Path | None) -> Iterator[tupl
     """Runs the jobs and all that they need. Their files last until the block ends."""
     resources = config.sweep.resources
     may_use_gpu = resources == "auto" or resources.gpu != 0
-    ledger = Ledger(Record(metric=config.metric, choose_by=config.choose_by))
+    rule = config.model_dump(include={"metric", "choose_by"})
+    evaluations = jobs[0].prepared.sets.folds.count or config.evaluations
+    ledger = Ledger(Record(**rule, refits=config.is_refitted, evaluations=evaluations))
     with tempfile.TemporaryDirectory(dir=parent) as scratch, ExitStack() as bars:
         (driver_file := Location(scratch) / "driver").write(b"driver")
         store = Store(Location(scratch), config.sweep.storage, driver_file, resumable=False)
@@ -105,8 +107,18 @@ def _model_jobs(space: Space, prepare: Callable[[Config], Prepared]) -> list[Job
     return [job for job in later if job.role == "model" and job.stage != REFIT.name]
 
 
+def _score(record: Record, entry: Entry) -> tuple[float | None, str]:
+    """The score of a config on turns that it had not learnt, and that score in words."""
+    if not record.refits:
+        return entry.score, words.score_words(record, entry)
+    if (score := entry.output.get("scores", {}).get(record.metric)) is None:
+        return None, words.score_words(record, entry) or words.NO_SCORE
+    name = f"{record.criterion.name} {words.percent(score)}"
+    return score, f"{name} for this config, before its model learnt every label"
+
+
 def train_config(space: Space, out: Path) -> Json:
-    """Writes `out/model`, and returns the dev scores."""
+    """Writes `out/model`, and returns its scores."""
     check_destination(out)
     preparer = Preparer()
     jobs = _model_jobs(space, lambda config: preparer(config, config.data))
@@ -120,7 +132,9 @@ def train_config(space: Space, out: Path) -> Json:
         entry = record.entries[job.name]
         config = job.config.model_copy(update={"threads": entry.threads})
         model = load_model(store.folder(entry) / str(entry.weights))
-        card = model_card(config, entry.best_evaluation.score, getattr(entry, "findings", ()))
+        score, summary = _score(record, entry)
+        scores = entry.output.get("scores", entry.best_evaluation.scores)
+        card = model_card(config, summary, scores, getattr(entry, "findings", ()))
         with torch_resources(entry.threads):
             write_model(
                 model, job.prepared.base.tokenizer, config, card, out, sets=job.prepared.sets
@@ -129,8 +143,10 @@ def train_config(space: Space, out: Path) -> Json:
         "model": str(out / "model"),
         "metric": config.metric,
         "choose_by": config.choose_by,
-        "score": entry.score,
-        "scores": entry.scores,
+        "score": score,
+        "scores": [score] * (score is not None) if record.refits else entry.scores,
+        "agreement": entry.output.get("agreement"),
+        "summary": summary,
         "seconds": entry.seconds,
         "held_out": not (config.data.dev or config.wanted_folds),
     }

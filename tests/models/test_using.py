@@ -107,7 +107,7 @@ def test_a_label_named_like_the_totals_keeps_its_row(released_model, tmp_path):
 @pytest.mark.parametrize("task", ["acts", "slu", "csrl"])
 def test_the_card_opens_with_code_that_works(config, task, monkeypatch, capsys):
     folder = RELEASED / "exports" / task / "model"
-    card = model_card(open_space(config | {"task": task}).default, 0.5)
+    card = model_card(open_space(config | {"task": task}).default, "dev F1 50.0", {})
     monkeypatch.chdir(folder)
     [code] = re.findall(r"^# .*\n\n```python\n([^`]*)```", card, re.MULTILINE)
     exec(code)
@@ -123,7 +123,7 @@ def test_names_stay_text_in_the_card(config, name):
     data = config.data.model_copy(update={"train": [f"/home/ann/{name}"]})
 
     def tags(config, finding):
-        page = MarkdownIt().enable("table").render(model_card(config, 0.5, [finding]))
+        page = MarkdownIt().enable("table").render(model_card(config, "", {}, [finding]))
         assert "\x1b" not in page
         return [tag for tag in re.findall(r"<(\w+)", page) if tag != "code"]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import dialsweep
-from benchmarks.records import LR
+from benchmarks.records import LR, SPACE
 from dialsweep.config.trees import with_values
 from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.models.exporting import config_of
@@ -37,7 +37,7 @@ def follow(command):
 
 
 def test_with_nothing_left_to_gain_it_says_to_stop():
-    found = advised(with_models(searched(), baseline=0.7, student=0.9))
+    found = advised(with_models(searched(space=SPACE | {"refit": True}), 0.7, student=0.9))
     assert [each.commands for each in found.values()] == [("dialsweep export s --to best",)]
 
 
@@ -59,8 +59,7 @@ def test_a_rise_of_a_few_dev_labels_is_no_reason_for_more_epochs(support, is_adv
 
 def test_a_model_that_loses_to_the_baseline_is_never_recommended():
     lost = with_models(searched(), baseline=0.95, verdict="worse")
-    assert next(iter(advised(lost))) == "distil"
-    assert list(advised(with_models(searched(), 0.95, student=0.9, verdict="worse"))) == ["errors"]
+    assert list(advised(lost)) == ["errors", "refit"]
 
 
 def test_an_unfinished_sweep_is_only_told_to_go_on():
@@ -118,7 +117,7 @@ def test_run_ends_with_a_command_that_widens_the_range_and_keeps_the_trials(
 
 
 @pytest.mark.slow
-def test_the_commands_for_more_epochs_trials_and_a_student_run(space, workers, out, monkeypatch):
+def test_the_commands_for_more_epochs_and_trials_run(space, workers, out, monkeypatch):
     monkeypatch.chdir(out.parent)
     workers.follow(lambda job: [0.1, 0.2, 0.3, 0.4])
     dialsweep.run(space, out, trials=2, overrides={"sweep.stopping": False})
@@ -128,8 +127,13 @@ def test_the_commands_for_more_epochs_trials_and_a_student_run(space, workers, o
     assert workers.runs()[-1].recipe["train"]["epochs"] == 8
     follow(found["trials"].commands[0])
     assert len(dialsweep.status(out)["trials"]) == 10
-    follow(found["distil"].commands[0])
-    assert len(workers.names("distill")) == 1
+
+
+def test_a_sweep_that_never_learnt_its_dev_set_is_told_to_refit(config, workers, out):
+    dialsweep.run(config, out, trials=1, overrides={"train.epochs": 1})
+    follow(advised(SweepFolder(out).read(), out)["refit"].commands[0])
+    assert dialsweep.status(f"{out}-refit")["estimate"]["by"] == "dev"
+    assert "refit" not in advised(SweepFolder(Path(f"{out}-refit")).read(), f"{out}-refit")
 
 
 @pytest.mark.slow
@@ -137,7 +141,9 @@ def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
     config, workers, out, monkeypatch
 ):
     monkeypatch.chdir(out.parent)
-    config["data"] = {key: config["data"][key] for key in ("train", "unlabeled")}
+    shutil.copyfile(config["data"]["dev"], "labelled.jsonl")
+    old_domain = {key: config["data"][key] for key in ("train", "unlabeled")}
+    config["data"] = old_domain | {"dev": config["data"]["test"]}
     dialsweep.run(config | {"choose_by": "unlabeled"}, out, overrides={"train.epochs": 1})
     found = advised(SweepFolder(out).read(), "sweep")
     ask, train_on_them = found["suggest"].commands
@@ -150,7 +156,8 @@ def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
     assert "target" in workers.runs()[-1].shards
     again = advised(SweepFolder(Path("sweep-labelled")).read(), "sweep-labelled")["suggest"]
     assert again.commands[1].endswith("'data.target=[ask.csv, ask-2.csv]'")
-    assert "data.test=test.jsonl" in found["test"].commands[0]
+    follow(found["label"].commands[0] + " --set adapt.steps=4")
+    assert dialsweep.status("sweep-measured")["estimate"]["by"] == "cross-validation"
 
 
 @pytest.mark.slow

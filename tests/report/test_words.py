@@ -19,7 +19,7 @@ from dialsweep.record.status import status
 from dialsweep.report import analysis, glossary, tables, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.page import render_page
-from dialsweep.stages.score import confusions
+from dialsweep.training.predictions import Candidate, Prediction, Predictions
 from tests.report.records import label_scores, searched, with_models, with_seeds
 
 RELEASED = Path(__file__).parents[1] / "released/c96bb37"
@@ -54,10 +54,10 @@ def test_a_card_gives_its_own_models_scores_and_no_others(baseline, how, spans):
 
 def test_a_student_that_there_was_no_time_for_is_not_called_a_failure():
     ledger = Ledger(with_models(searched(), baseline=0.7))
-    ledger.added(Result(name="s", stage="distill", title="student same", role="model"))
+    ledger.added(Result(name="s", stage="distill", title="student small", role="model"))
     ledger.failed("s", OUT_OF_TIME, can_retry=True)
     text = printing.status(ledger.record, "text", SweepFolder(Path("s")))
-    assert "Student same was put off" in text and "fail" not in text
+    assert "Student small was put off" in text and "fail" not in text
     assert text.endswith("Next:   dialsweep run --out s")
 
 
@@ -84,7 +84,7 @@ def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_e
 
 
 def test_a_students_dev_score_comes_with_a_warning_and_the_winners_card_has_none():
-    record, warning = with_models(searched(), baseline=0.7, student=0.9), "was fitted to dev"
+    record, warning = with_models(searched(), baseline=0.7, student=0.9), "dev chose its teachers"
     winner, student = (" ".join(words.card_findings(record, m)) for m in offers.models(record))
     assert all(warning in each for each in (page_text(record), student))
     assert warning not in winner
@@ -105,14 +105,14 @@ def test_choosing_without_labels_gives_no_verdict_and_calls_no_score_an_f1():
         update={"baseline_comparison": None, "test_readings": (), "results": tuple(untested)}
     )
     text = printing.status(record, "text", SweepFolder(Path("s")))
-    assert "no verdict on the new domain" in words.headline(record)
+    assert "cannot tell how well the model does" in words.headline(record)
     assert "dialsweep suggest s --count 50 --to ask.csv" in text
     assert "F1" not in text
     ahead = with_models(searched(choose_by="unlabeled", labels=label_scores(26)), baseline=0.93)
     ahead = ahead.model_copy(update={"baseline_comparison": None, "test_readings": ()})
     first = "The linear baseline is ahead in the old domain: old-domain score 93.0 against"
     assert printing.status(ahead, "text").startswith(first)
-    assert words.card_findings(ahead, offers.exported(ahead))[0].startswith(first)
+    assert words.card_findings(ahead, offers.exported(ahead))[2].startswith(first)
     assert "only 26 labels" in page_text(ahead) and "dev set of the old domain" in page_text(ahead)
     assert "dev F1" not in render_page(record, Commands(Path("s")))
 
@@ -150,7 +150,11 @@ def test_a_confusion_is_a_label_missed_and_another_given_in_the_same_place():
         ([yes, city], [thanks, city._replace(label="name")]),
         ([yes, city], [there]),
     ]
-    assert confusions(judged, Breakdown(prefixed=True)) == [
+    rows = [
+        Prediction(0, gold, [Candidate(each.group, each, 1, True) for each in said], 0.5)
+        for gold, said in judged
+    ]
+    assert Predictions(rows, Breakdown(prefixed=True)).confusions() == [
         {"label": "intent:yes", "taken_for": "intent:thanks", "count": 2},
         {"label": "slot:city", "taken_for": "slot:name", "count": 1},
     ]

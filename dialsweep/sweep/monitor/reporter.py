@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from dialsweep.record.model import Record, Run
-from dialsweep.report.words import counted, duration, percent, run_settings
+from dialsweep.report.words import counted, duration, evaluation_line, run_settings, score_words
 from dialsweep.stages.job import Job
 from dialsweep.sweep.execution.contract import Event
 from dialsweep.sweep.monitor.terminal import Activity, Display
@@ -47,8 +47,7 @@ class Reporter:
         if event.notice:
             self._display.warn(event.notice.text)
         elif is_trial and entry.state == "running" and len(entry.evaluations) > known_evaluations:
-            score = f"{record.criterion.name} {percent(entry.scores[-1])}"
-            self._display.event(f"{job.title} evaluation {len(entry.evaluations)}: {score}")
+            self._display.event(f"{job.title} {evaluation_line(record, entry)}")
 
     def released(self, name: str) -> None:
         del self._active[name]
@@ -58,9 +57,9 @@ class Reporter:
         if entry.error:
             self._display.warn(f"{job.title} failed: {entry.error}")
             return
-        score = f"{record.criterion.name} {percent(entry.score)}, " if entry.evaluations else ""
+        facts = ", ".join(filter(None, [score_words(record, entry), duration(entry.seconds)]))
         how = "stopped early" if entry.state == "pruned" else "complete"
-        self._display.event(f"{job.title} {how}: {score}{duration(entry.seconds)}")
+        self._display.event(f"{job.title} {how}: {facts}")
 
     def retrying(self, job: Job, cause: str) -> None:
         self._display.warn(f"{job.title} goes on from its checkpoint: {cause}.")

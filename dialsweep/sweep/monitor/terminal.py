@@ -14,8 +14,15 @@ from rich.table import Table
 from rich.text import Text
 
 from dialsweep.messages.progress import console, is_live, say, warn
-from dialsweep.record.model import Record
-from dialsweep.report.words import STATE_NAMES, duration, percent, run_settings, trial_counts
+from dialsweep.record.model import Entry, Record
+from dialsweep.report.words import (
+    STATE_NAMES,
+    duration,
+    is_refitted,
+    percent,
+    run_settings,
+    trial_counts,
+)
 
 _REDRAW_SECONDS = 0.5
 _STYLES = {"complete": "green", "failed": "red", "running": "cyan"}
@@ -65,7 +72,8 @@ def _rows(record: Record, active: Mapping[str, Activity]) -> list[_Row]:
     trials = {run.name for run in record.trials}
     for name, activity in active.items():
         if name not in trials:
-            so_far = (entry.score, entry.seconds) if (entry := entries.get(name)) else (None, 0.0)
+            entry = entries.get(name) or Entry()
+            so_far = None if is_refitted(record, entry) else entry.score, entry.seconds
             rows.append(_Row("other job", state(name), activity.share, *so_far, activity.label))
     return rows
 

@@ -124,7 +124,8 @@ class Mirror:
         run = self._open[name]
         for number in range(self._logged[name] + 1, len(trial.evaluations) + 1):
             evaluation = trial.evaluations[number - 1]
-            values = {f"dev/{key}": value for key, value in evaluation.scores.items()}
+            scored = "folds" if evaluation.is_fold else "dev"
+            values = {f"{scored}/{key}": value for key, value in evaluation.scores.items()}
             values |= {f"loss/{key}": value for key, value in evaluation.losses.items()}
             values |= {"criterion": evaluation.score, "train_step": evaluation.step}
             run.log(values, step=number, commit=True)

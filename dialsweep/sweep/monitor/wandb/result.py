@@ -7,7 +7,7 @@ from dialsweep.report.tables import by_standing
 from dialsweep.report.words import caveats, headline, verdict_lines
 
 TABLES = ("verdict", "models", "leaderboard")
-_FIGURES = ("dev", "test", "ms", "mb")
+_FIGURES = ("dev", "test", "ms", "mb", "agreement")
 
 
 def trial_config(trial: Run) -> Json:
@@ -48,5 +48,6 @@ def summary(record: Record) -> Json:
     }
     for kind, each in _offers(record):
         found |= {f"{kind}/{each.name}/{key}": getattr(each, key) for key in _FIGURES}
-    verdicts = record.model_dump(mode="json", include={"confirmation", "baseline_comparison"})
+    results = {"estimate", "confirmation", "baseline_comparison"}
+    verdicts = record.model_dump(mode="json", include=results)
     return found | {key: value for key, value in verdicts.items() if value}

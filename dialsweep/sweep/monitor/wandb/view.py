@@ -23,11 +23,12 @@ def sweep_view(record: Record, entity: str, project: str, group: str) -> Any:
         panels.ParameterImportancePlot(with_respect_to="score"),
     ]
     losses = [panels.LinePlot(title="All losses", x="Step", metric_regex="^loss/")]
-    losses += [
-        panels.LinePlot(title=each.title, x="Step", y=[f"loss/{key.rpartition('.')[2]}"])
+    titles = {
+        key.rpartition(".")[2]: each.title
         for key, each in record.losses.items()
-        if key.startswith("train.")
-    ]
+        if not key.startswith("pretrain.")
+    }
+    losses += [panels.LinePlot(title=titles[key], x="Step", y=[f"loss/{key}"]) for key in titles]
     result = [panels.WeavePanelSummaryTable(table_name=name) for name in TABLES]
     return workspaces.Workspace(
         entity=entity,
