@@ -38,8 +38,8 @@ def _offer(record: Record, name: str, entry: Run | Result) -> Offer:
     agreement, sizes = entry.output.get("agreement"), (output.get("ms"), output.get("mb"))
     scores = entry.output.get("scores", entry.best_evaluation.scores if entry.evaluations else {})
     score, dev = entry.score if agreement is None else None, scores.get(record.metric)
-    if name == WINNER and record.estimate:
-        dev = record.estimate.score
+    if name == WINNER and record.refits:
+        dev = record.estimate.score if record.estimate else None
     return Offer(name, entry, score, scores, dev, agreement, measurement, next(tests, None), *sizes)
 
 

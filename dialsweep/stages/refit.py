@@ -75,11 +75,11 @@ class Refit(Stage):
         model, facts = yield from train_model(recipe, every_label(work), work.checkpoint())
         scores = held_out.tally().scores()
         evaluation = {"score": recipe.criterion.score(scores), "scores": scores, **facts}
-        fitted = fair = held_out.without(work.folds.suggested)
+        fair = held_out.without(work.folds.suggested)
         if recipe.model.threshold == "dev" and model.turn_head:
             model.turn_head.threshold = fair.best_threshold(recipe.metric)
-            fitted = fair.at(model.turn_head.threshold)
-        model.calibration = fit_calibration(fitted.outcomes())
+            fair = fair.with_fitted_thresholds(recipe.metric)
+        model.calibration = fit_calibration(fair.outcomes())
         save_model(model, work.folder / MODEL)
         tally = fair.tally()
         yield Evaluated([evaluation], MODEL, tally.by_label())

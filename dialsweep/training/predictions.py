@@ -106,11 +106,11 @@ class Predictions:
 
     def with_fitted_thresholds(self, metric: Metric) -> Self:
         """Each part of the dialogues gets the threshold that is best for the other parts."""
-        dialogues, rows = sorted({row.dialogue for row in self.rows}), []
+        dialogues, chosen = sorted({row.dialogue for row in self.rows}), dict[int, float]()
         for part in range(_THRESHOLD_PARTS):
-            own = set(dialogues[part::_THRESHOLD_PARTS])
-            threshold = self.without(own).best_threshold(metric)
-            rows += [row._replace(threshold=threshold) for row in self.rows if row.dialogue in own]
+            own = dialogues[part::_THRESHOLD_PARTS]
+            chosen |= dict.fromkeys(own, self.without(own).best_threshold(metric))
+        rows = [row._replace(threshold=chosen[row.dialogue]) for row in self.rows]
         return replace(self, rows=rows)
 
     def confusions(self) -> list[Json]:

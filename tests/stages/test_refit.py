@@ -55,6 +55,7 @@ def test_a_sweep_adapts_one_old_domain_run_and_exports_the_refitted_winner(targe
     dialogues = read_lines(target["data"]["target"])
     dialogues[0]["turns"][0]["acts"] = ["only-once"]
     write_lines(target["data"]["target"], dialogues)
+    target["model"]["threshold"] = 0.3
     target["distill"] = {"students": {"small": {"adapt": False, "model.layers": 1}}}
     status = dialsweep.run(target, out)
 

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+
+from dialsweep.core.scoring import Breakdown, Item, Tally
+from dialsweep.search.estimate import estimate, luck
+from dialsweep.training.predictions import Candidate, Prediction, Predictions
+
+RIGHT, WRONG = Item("act", "right"), Item("act", "wrong")
+
+
+def tally(is_right, turns_a_dialogue=1):
+    rows = enumerate(is_right)
+    return Tally.count((n // turns_a_dialogue, [RIGHT], [RIGHT if ok else WRONG]) for n, ok in rows)
+
+
+def test_the_best_of_equal_trials_is_not_taken_at_its_word():
+    rng, plain, allowed = np.random.default_rng(0), [], []
+    for _ in range(40):
+        trials = [tally(rng.random(200) < 0.8) for _ in range(8)]
+        best = max(trials, key=lambda each: each.score("f1"))
+        plain.append(best.score("f1"))
+        allowed.append(estimate(best, "f1", luck(trials, "f1"))[0])
+    assert np.mean(plain) > 0.83
+    assert np.mean(allowed) == pytest.approx(0.8, abs=0.015)
+    assert luck([best], "f1") == pytest.approx(0)
+
+
+def test_turns_that_fail_together_widen_the_interval_and_no_error_does_not_close_it():
+    def width(*given):
+        low, high = estimate(tally(*given), "f1", 0)[1]
+        return high - low
+
+    is_right = np.arange(200) >= 40
+    assert width(is_right) == pytest.approx(0.11, abs=0.01)
+    assert width(is_right, 20) > 3 * width(is_right)
+    assert 0.01 < width([True] * 200) < 0.03
+
+
+def test_no_dialogue_is_scored_at_a_threshold_that_it_chose():
+    def thresholds(first_gold):
+        said = [Candidate("act", RIGHT, 0.3, is_certain=False)]
+        rows = [Prediction(0, first_gold, said, 0.5)] * 50
+        rows += [
+            Prediction(n, [WRONG], [*said, Candidate("act", WRONG, 0.9, False)], 0.5)
+            for n in range(1, 10)
+        ]
+        fitted = Predictions(rows, Breakdown()).with_fitted_thresholds("f1")
+        return fitted.rows[0].threshold, fitted.rows[-1].threshold
+
+    assert thresholds([]) == (0.5, 0.5)
+    assert thresholds([RIGHT]) == (0.5, 0.25)
