@@ -29,6 +29,15 @@ CUES = [
 ]
 CHANGES = {
     "threads": 1,
+    "choose_by": "dev",
+    "data.target": None,
+    "data.dev": str(QUICKSTART.with_name("restaurant.dev.jsonl")),
+    "model.context": "joint",
+    "train": {
+        "lr": {"loguniform": [3e-4, 3e-3], "default": 1e-3},
+        "losses": {"mtl": {"choice": [True, False]}, "dal": {"choice": [True, False]}},
+    },
+    "adapt": False,
     "data.max_train_dialogues": 30,
     "pretrain": {"max_steps": 6, "batch_size": 8, "lr": {"choice": [1e-4, 3e-4]}},
     "distill": {"teachers": 2, "students": {"same": {"train.epochs": 8}}},

@@ -13,7 +13,7 @@ from dialsweep.cli.commands import app
 from tests.support import CORPUS, read_lines, write_lines
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-SHORTER = ["sweep.trials=2", "sweep.confirm=false", "sweep.wandb=false", "train.min_epoch_steps=0"]
+SHORTER = ["sweep.trials=2", "sweep.wandb=false", "train.min_epoch_steps=0", "adapt.steps=8"]
 
 
 def write_table(file, dialogues):
@@ -50,11 +50,12 @@ def fill_in(file):
 
 
 @pytest.mark.slow
-def test_the_pages_commands_lead_from_no_labels_to_a_second_model(
+def test_the_pages_commands_lead_from_the_users_files_to_a_second_model(
     tmp_path, encoder, workers, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     write_table(tmp_path / "tickets.csv", read_lines(CORPUS / "cinema.train.jsonl")[:30])
+    write_table(tmp_path / "sample.csv", read_lines(CORPUS / "restaurant.dev.jsonl")[:12])
     write_logs(tmp_path / "logs.jsonl", logs := read_lines(CORPUS / "restaurant.unlabeled.jsonl"))
     script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).replace("\\\n", "")
     for line in script.replace("--hours 0.5", "--hours 0.03").splitlines():
@@ -68,7 +69,9 @@ def test_the_pages_commands_lead_from_no_labels_to_a_second_model(
             Path(output).write_text(done.stdout)
         if words[0] == "suggest":
             fill_in(tmp_path / "ask.csv")
-    assert dialsweep.status("first")["choose_by"] == "unlabeled"
+    first, second = (dialsweep.status(name)["estimate"] for name in ("first", "second"))
+    assert (first["by"], first["dialogues"]) == ("cross-validation", second["dialogues"])
+    assert len(workers.names("old_domain")) == 1
 
     (code,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
     exec(code, names := {})

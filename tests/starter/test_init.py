@@ -12,7 +12,7 @@ from dialsweep.core.dialogue import Slot
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import read_dialogues
 from dialsweep.stages.costs import machine
-from tests.support import read_lines, write_lines
+from tests.support import read_lines, with_spans, write_lines
 
 
 @pytest.fixture(autouse=True)
@@ -237,3 +237,16 @@ def test_the_space_runs_as_it_was_written_and_exports_a_model(
     assert [each["state"] for each in status["trials"]] == ["complete"] * space.sweep.trials
     assert (status["estimate"] is None) == (dialogues == 1)
     assert dialsweep.load(dialsweep.export(out, "best")["model"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["roles", "intents"])
+def test_roles_and_lone_utterances_can_be_adapted_as_written(config, init, encoder, tmp_path, kind):
+    data = (with_spans(config, "csrl") if kind == "roles" else config)["data"]
+    for file in (data["train"], data["dev"]) * (kind == "intents"):
+        turns = (turn for each in read_lines(file) for turn in each["turns"] if turn["acts"])
+        write_lines(file, [{"turns": [t | {"acts": t["acts"][:1], "slots": []}]} for t in turns])
+    own = "--set", f"model.encoder={encoder}", "--hours", 0.001
+    made = init("--data", data["train"], "--target", data["dev"], *own).default
+    assert (made.task == "csrl", made.train.probe) == (kind == "roles", kind == "intents")
+    assert dialsweep.train("space.yaml", tmp_path / "model")["choose_by"] == "target"
