@@ -1,5 +1,6 @@
 """Cross-validation and refitting: every label is learnt, and none scores its own model."""
 
+import json
 import random
 
 import pytest
@@ -11,6 +12,7 @@ from dialsweep.api import open_space
 from dialsweep.data.prepared import Preparer
 from dialsweep.data.sets import Sets
 from dialsweep.record.folder import SweepFolder
+from dialsweep.stages.calibration import fit_calibration
 from dialsweep.stages.linear import LinearModel
 from dialsweep.storage.location import Location
 from dialsweep.training.predictions import Predictions
@@ -21,7 +23,7 @@ from tests.support import read_lines, with_spans, write_lines
 def target(config):
     """A space that cross-validates what the usual one has as dev."""
     config["data"]["target"] = config["data"].pop("dev")
-    config["model"] |= {"context": "pooled", "threshold": "dev"}
+    config["model"]["context"] = "pooled"
     config["train"] |= {"epochs": 2, "frozen_layers": 1}
     adapt = {"steps": 8, "lr": {"loguniform": [1e-3, 3e-2], "default": 1e-2}}
     return config | {"choose_by": "target", "folds": 3, "adapt": adapt}
@@ -55,7 +57,6 @@ def test_a_sweep_adapts_one_old_domain_run_and_exports_the_refitted_winner(targe
     dialogues = read_lines(target["data"]["target"])
     dialogues[0]["turns"][0]["acts"] = ["only-once"]
     write_lines(target["data"]["target"], dialogues)
-    target["model"]["threshold"] = 0.3
     target["distill"] = {"students": {"small": {"adapt": False, "model.layers": 1}}}
     status = dialsweep.run(target, out)
 
@@ -86,6 +87,7 @@ def test_a_folds_own_labels_change_none_of_its_decisions(target, workers, tmp_pa
     config = open_space(target).default
     folds = Sets(config.data, config.folds).folds
     monkeypatch.setattr("dialsweep.data.sets.make_folds", lambda *_: folds)
+    target["model"]["threshold"] = "dev"
     own = {number for number, fold in enumerate(folds.of_dialogues) if fold == 1}
     dialsweep.run(target, tmp_path / "before", trials=1)
     dialogues = read_lines(target["data"]["target"])
@@ -241,3 +243,13 @@ def test_one_labelled_dialogue_is_learnt_and_gives_no_estimate(target, workers, 
     status = dialsweep.run(target | {"choose_by": "dev", "refit": True}, out, trials=1)
     assert (status["estimate"], status["baseline_comparison"]) == (None, None)
     assert status["exported"] == "winner"
+
+
+def test_the_threshold_and_the_calibration_come_from_the_folds(target, workers, out):
+    dialsweep.run(target, out, trials=1, overrides={"model.threshold": "dev"})
+    dialsweep.export(out, out.parent / "best")
+    description = json.loads((out.parent / "best/model/dialsweep.json").read_text())
+    predictions = held_out(out)
+    assert description["threshold"] == predictions.best_threshold("f1") != 0.5
+    outcomes = predictions.with_fitted_thresholds("f1").outcomes()
+    assert description["calibration"] == fit_calibration(outcomes)
