@@ -50,7 +50,7 @@ def folds(facts: Facts, *, is_short: bool) -> int:
 
 def fixed(run: Candidate, facts: Facts) -> Json:
     """The keys that set this space apart, as trial 0 has them."""
-    values = {"train.head_lr": HEAD_LR, "adapt.steps": run.adapt_steps}
+    values: Json = {"train.head_lr": HEAD_LR, "adapt.steps": run.adapt_steps}
     if facts.has_turn_labels:
         values |= {"model.context": "pooled", "model.pooling": "turn_mean"}
         values |= {} if facts.is_single else {"model.threshold": 0.5}

@@ -82,10 +82,9 @@ class SizedSweep:
     @cached_property
     def students(self) -> dict[str, Candidate]:
         """A refitted winner is the only teacher, so a student of its size would add nothing."""
-        every = (
-            portfolio.students(self.lineup, self.facts, list(self.listed)) if self.distills else {}
-        )
-        return {name: run for name, run in every.items() if name != "same" or not self.refits}
+        every = portfolio.students(self.lineup, self.facts, list(self.listed))
+        offered = ["same"] * (not self.refits) + ["small"] * self.distills
+        return {name: run for name, run in every.items() if name in offered}
 
     @property
     def teachers(self) -> int:
@@ -131,8 +130,6 @@ class SizedSweep:
     @cached_property
     def evaluations(self) -> int:
         """Up to four, as long as they add at most a fifth to a run."""
-        if self.defaults.adapt_steps:
-            return 1
         load = self._load(self.defaults)
         one = max(load.reading([self.facts.dev]), 1e-6)
         return max(1, min(4, int(load.steps * load.step() / 5 / one)))
@@ -140,7 +137,8 @@ class SizedSweep:
     @property
     def stops_early(self) -> bool:
         """With few trials, a rung has none to compare. The first rung of folds is after two."""
-        return self.drawn >= _LEAST_DRAWN_TO_STOP and (self.evaluations == 4 or self.folds > 2)
+        has_rungs = self.folds > 2 if self.defaults.adapt_steps else self.evaluations == 4
+        return has_rungs and self.drawn >= _LEAST_DRAWN_TO_STOP
 
     @cached_property
     def _pretraining_steps(self) -> int:

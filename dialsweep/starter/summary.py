@@ -34,9 +34,10 @@ def never_held_out(count: int, turn: str) -> str:
 
 def about_the_sets(space: Space, sets: Sets) -> Iterator[str]:
     config, data = space.default, space.default.data
-    if sets.folds.count:
+    only_learns = config.choose_by == "dev" and data.target and not data.dev
+    if config.choose_by == "target" and sets.folds.count:
         yield from _about_the_folds(sets, config.folds)
-    elif data.target and not data.dev:
+    elif only_learns and not sets.folds.count:
         yield f"--target has too few {sets.nouns.dialogue}s to hold some out, so it is only learnt."
     elif config.choose_by == "unlabeled":
         dev = "The dev set is taken to be from the old domain"
@@ -46,10 +47,7 @@ def about_the_sets(space: Space, sets: Sets) -> Iterator[str]:
     else:
         dev = "--dev" if data.dev else "a tenth of --data"
         yield f"Trials are compared on {dev}{', and the export learns that too' * config.refit}."
-    is_blind = config.choose_by == "unlabeled" or (
-        data.target and not (data.dev or sets.folds.count)
-    )
-    if is_blind and not data.test:
+    if (only_learns or config.choose_by == "unlabeled") and not data.test:
         yield "Without --test, the sweep cannot tell how good the model is in the new domain."
 
 

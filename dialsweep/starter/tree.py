@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dialsweep.config import trees
-from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS, is_distribution
+from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS
 from dialsweep.core.dialogue import Json
 from dialsweep.settings.distill import DistillSettings
 from dialsweep.starter import adapting, portfolio
@@ -113,13 +113,13 @@ def _student(plan: SizedSweep, run: Candidate) -> Json:
         values["train.epochs"] = run.epochs
     if run.encoder.is_cut or best.encoder.is_cut:
         values["model.layers"] = run.encoder.layers
-    if is_distribution(_model(plan).get("context_turns")):
+    if run.context and not best.adapt_steps:
         values["model.context_turns"] = run.context
     if run.is_pretrained and plan.pretrained:  # the same keys, so that the encoder is shared
         values["pretrain"] = {"enabled": True} | plan.pretraining
     elif plan.pretrained and "model.encoder" in values:
         values["pretrain"] = False
-    return values | ({"adapt": False} if best.adapt_steps else {"train.losses": {}})
+    return {**values, "adapt": False} if best.adapt_steps else {**values, "train.losses": {}}
 
 
 def _sweep(plan: SizedSweep, chosen: Json) -> Json:

@@ -198,7 +198,7 @@ def test_each_hint_about_a_column_can_be_pasted_into_init(init, tmp_path):
     (tmp_path / "train.csv").write_text("Case Ref,who,text,intent\n" + rows)
     with pytest.raises(InputError) as raised:
         init("--data", "train.csv")
-    named, denied = (shlex.split(each, comments=True) for each in str(raised.value).split("\n")[1:])
+    named, denied = map(shlex.split, re.findall("`(.*?)`", str(raised.value)))
     assert named == ["--id-column", "Case Ref"]
     assert init("--data", "train.csv", *named).default.data.columns.dialogue_id == "Case Ref"
     (tmp_path / "space.yaml").unlink()
