@@ -29,7 +29,7 @@ class Workers(LocalExecutor):
         self.after_event = lambda job, event: None
         self.jobs = []
 
-    def __call__(self, driver_file):
+    def __call__(self):
         return nullcontext(self)
 
     def runs(self):

@@ -12,6 +12,7 @@ from dialsweep.messages.errors import DialsweepError, InputError, Interrupted
 from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import INPUTS, SweepFolder
 from dialsweep.record.model import Record
+from dialsweep.record.offers import exported
 from dialsweep.sweep.monitor.terminal import Activity, Display
 from dialsweep.sweep.monitor.wandb.tracking import wandb_environment
 from dialsweep.sweep.resources.clusters import STORAGE_KEY, with_cluster_storage
@@ -115,8 +116,8 @@ def ask_head(
 def newest_record(folder: SweepFolder, *, models: bool) -> Record:
     """From the head while the sweep may have gone on there; else from the storage or the folder."""
     known = folder.find()
-    best = known and known.best and known.best_run(known.best.trial)
-    if known and known.state == "finished" and best and folder.has_model(known, best):
+    best = known and exported(known)
+    if known and known.state == "finished" and best and folder.has_model(known, best.entry):
         return known
     try:
         if record := ask_head(folder, "peek", models=models):

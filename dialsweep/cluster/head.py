@@ -160,11 +160,8 @@ def _stop(files: _Files) -> None:
 
 
 def _storage_fault(storage: str) -> str | None:
-    probe = Location(storage) / f"probe-{os.getpid()}"
     try:
-        probe.write(b"probe")
-        probe.read()
-        probe.delete()
+        Location(storage).probe()
     except (OSError, ValueError) as error:  # pyarrow raises the second for an unknown scheme
         return (
             f"The head cannot use the storage {storage} ({error}). Nothing was sent. Create it, as "

@@ -12,7 +12,8 @@ from dialsweep.config.space import Space
 from dialsweep.core.dialogue import Json
 from dialsweep.data.dialogue_set import DialogueSet
 from dialsweep.data.encoders import find_encoder
-from dialsweep.readers import ReadOptions, read_dialogues
+from dialsweep.messages.errors import InputError
+from dialsweep.readers import Notes, ReadOptions, read_dialogues
 from dialsweep.record.folder import INPUTS
 from dialsweep.storage.files import fingerprint, new_folder, write_file
 
@@ -23,25 +24,30 @@ class _Packer:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
+    def _copy(self, file: Path) -> str:
+        content = file.read_bytes()
+        write_file(copy := self._folder / INPUTS / fingerprint(content.hex()) / file.name, content)
+        return str(copy)
+
     def dialogues(self, source: str, options: ReadOptions, *, labels: bool) -> str:
-        dialogue_set = DialogueSet(read_dialogues(source, options, labels=labels))
+        notes = Notes()
+        dialogue_set = DialogueSet(read_dialogues(source, options, labels=labels, notes=notes))
+        if notes.suggested:  # only its columns tell the head that it must score no model
+            if not Path(source).is_file():
+                raise InputError(f"{source}: list each table from `suggest` by its own path.")
+            return self._copy(Path(source))
         name = re.sub(r"[^\w-]+", "-", Path(source).stem if source.startswith("/") else source)
         file = self._folder / INPUTS / dialogue_set.fingerprint / f"{name}.jsonl"
         if not file.exists():
             with (
-                new_folder(file.parent, replace=False) as partial,
+                new_folder(file.parent) as partial,
                 (partial / file.name).open("w", encoding="utf-8") as out,
             ):
                 out.writelines(json.dumps(each.to_json()) + "\n" for each in dialogue_set)
         return str(next(file.parent.glob("*.jsonl")))
 
     def plugin(self, name: str) -> str:
-        if not is_file(name):
-            return name  # a module must be installed on the head
-        source = Path(name).read_bytes()
-        copy = self._folder / INPUTS / fingerprint(source.hex()) / Path(name).name
-        write_file(copy, source)
-        return str(copy)
+        return self._copy(Path(name)) if is_file(name) else name  # the head must have a module
 
     def encoder(self, name: str) -> str:
         if not name.startswith("/"):
@@ -80,7 +86,6 @@ def pack_inputs(space: Space, folder: Path) -> Json:
         tree = trees.with_values(space.tree, {"sweep.rows": rows})
     else:
         tree = trees.with_values(space.tree, packer.sets(space))
-    if plugins := space.default.plugins:
-        tree["plugins"] = list(map(packer.plugin, plugins))
-    tree = trees.relative_paths(trees.each_encoder(tree, cache(packer.encoder)), folder)
+    changes = {"plugins": packer.plugin, "model.encoder": cache(packer.encoder)}
+    tree = trees.relative_paths(trees.change_texts(tree, changes), folder)
     return trees.with_values(tree, {"sweep.storage": space.sweep.storage})

@@ -82,10 +82,6 @@ def change_texts(value: Any, changes: Mapping[str, Callable[[str], str]], key: s
     return changed
 
 
-def each_encoder(tree: Json, change: Callable[[str], str]) -> Json:
-    return change_texts(tree, {"model.encoder": change})
-
-
 def change_paths(tree: Json, change: Callable[[str], str], base: Path = Path()) -> Json:
     """The tree with `change` applied to each path in it. Its keys may be nested or dotted."""
 

@@ -87,6 +87,11 @@ class Location:
         else:
             Path(self.uri).unlink(missing_ok=True)
 
+    def probe(self) -> None:
+        """Raises `OSError` unless this machine can write to the folder."""
+        (self / "probe").write(b"probe")
+        (self / "probe").delete()
+
     def upload(self, files: Iterable[Path]) -> None:
         """Copies into this folder those of the files that it lacks, in order of name."""
         present = self.files()

@@ -17,9 +17,8 @@ from dialsweep.record.model import Record
 from dialsweep.report.words import trial_counts
 from dialsweep.search.sampler import write_journal
 from dialsweep.search.verdicts import verdicts
-from dialsweep.storage.location import Location
 from dialsweep.sweep.execution.executor import Executor
-from dialsweep.sweep.execution.ray.nodes import await_workers, check_storage
+from dialsweep.sweep.execution.ray.nodes import await_workers
 from dialsweep.sweep.execution.ray.session import ray_session
 from dialsweep.sweep.execution.ray.tokenizing import OnWorkers
 from dialsweep.sweep.inherit import check_source, inherit
@@ -67,13 +66,12 @@ def _interruptible() -> Iterator[None]:
 
 
 @contextmanager
-def open_executor(driver_file: Location) -> Iterator[Executor]:
-    """Starts or joins Ray, and checks that every node sees the file that the driver wrote."""
+def open_executor() -> Iterator[Executor]:
+    """Starts or joins Ray."""
     with ray_session(), _interruptible():  # Ray sets its own SIGTERM handler
         from dialsweep.sweep.execution.ray.executor import RayExecutor
 
         await_workers()
-        check_storage(driver_file)
         yield RayExecutor()
 
 
@@ -157,10 +155,7 @@ def run_sweep(
         with tracking(folder, setup.settings.wandb):
             try:
                 if queue.has_work(ledger.record):
-                    with (
-                        display.showing(),
-                        open_executor(folder.home(record) / SNAPSHOT) as executor,
-                    ):
+                    with display.showing(), open_executor() as executor:
                         capacity = share_out(setup, disk, executor, store, display)
                         store.most_shared = disk.most_encoders(capacity.slots)
                         reporter = Reporter(display, on_cluster=executor.on_cluster)

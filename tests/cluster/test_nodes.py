@@ -73,9 +73,11 @@ def resume_on_a_new_head(folder):
         # A node keeps the variables that it was started with: this one's storage has no bucket.
         with patch.dict(os.environ, AWS_ENDPOINT_URL=os.environ["AWS_ENDPOINT_URL"] + "/nothing"):
             nodes.add_node(num_cpus=1, object_store_memory=100 << 20)
-        with pytest.raises(Stalled, match=r"record.json.*all of them see"):
+        with pytest.raises(Stalled, match=r"record.json.*\nWith more than one node"):
             dialsweep.run(folder / "space.yaml", folder / "second/blind")
-        assert dialsweep.status(folder / "second/blind")["trials"] == []
+        assert "failed" not in {
+            t["state"] for t in dialsweep.status(folder / "second/blind")["trials"]
+        }
     best = dialsweep.export(folder / "second/sweep", folder / "best")
     assert dialsweep.load(best["model"]).evaluate(folder / "dev.jsonl")["f1"] == best["score"]
 

@@ -91,7 +91,6 @@ NAMES = ["whole", "stopped", *ERRORS, "blind", "last"]
 
 
 def on_ray(folder):
-    from dialsweep.storage.location import Location
     from dialsweep.sweep.execution.ray.executor import RayExecutor
     from dialsweep.sweep.execution.ray.worker import Worker
     from dialsweep.sweep.run import open_executor
@@ -103,7 +102,7 @@ def on_ray(folder):
             return super().perform(assignment)
 
     script = Script(json.loads((folder / "config.json").read_text()), folder, [*NAMES, "crash"])
-    with open_executor(Location(str(folder / "driver"))):
+    with open_executor():
         RayExecutor(WithScripted).run(script)
     (folder / "log.json").write_text(json.dumps(script.log))
 

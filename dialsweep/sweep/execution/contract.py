@@ -1,6 +1,5 @@
 """How any worker performs a job, and what it reports."""
 
-import errno
 import socket
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pydantic import BaseModel
 
 from dialsweep.batches.shards import Corpus
 from dialsweep.config.plugins import install_plugins
-from dialsweep.messages.errors import BadLoss, Diverged, InputError
+from dialsweep.messages.errors import BadLoss, Diverged, InputError, is_full_disk
 from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.job import Assignment, Finished, Work
 from dialsweep.stages.stage import stages
@@ -51,11 +50,9 @@ def perform(assignment: Assignment, open_shards: Callable[[str], Corpus]) -> Eve
 
 
 def _storage_works(assignment: Assignment) -> bool:
-    probe = Location(assignment.folder) / "probe"
     try:
         Location(assignment.driver_file).read(1)
-        probe.write(b"probe")
-        probe.delete()
+        Location(assignment.folder).probe()
     except OSError:
         return False
     return True
@@ -65,9 +62,9 @@ def failure_of(error: Exception, assignment: Assignment) -> Failure:
     text, host = next(iter(str(error).strip().splitlines()), ""), socket.gethostname()
     if is_out_of_memory(error):
         return Failure("memory", f"out of memory ({text[:120] or 'MemoryError'})")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_full_disk(error):
         fix = "Free some space there. Nothing is lost: the same command resumes the sweep."
-        return Failure("storage", f"on {host}, in {assignment.folder}: {error.strerror}.\n{fix}")
+        return Failure("storage", f"on {host}, in {assignment.folder}: {text}.\n{fix}")
     if isinstance(error, Diverged | BadLoss):
         return Failure("job", text)
     if not isinstance(error, OSError | InputError):

@@ -11,6 +11,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from dialsweep.core.dialogue import Json
+from dialsweep.messages.errors import DialsweepError
 from dialsweep.sweep.execution.contract import Event, Failure
 from dialsweep.sweep.execution.ray.delivery import Delivery
 from dialsweep.sweep.execution.ray.nodes import is_lost, possible_nodes
@@ -140,6 +141,10 @@ class RayExecutor:
         while True:
             try:
                 return self._tune(scheduler)
+            except tune.TuneError as error:  # it wraps what the scheduler raises on an event
+                if isinstance(error.__context__, DialsweepError | OSError):
+                    raise error.__context__ from None
+                raise
             except RuntimeError as error:
                 # Tune gives up when Ray's memory monitor ends a worker, and does not say which.
                 if not isinstance(error.__cause__, ray.exceptions.OutOfMemoryError):

@@ -1,19 +1,15 @@
 """The nodes of the Ray that a sweep runs on."""
 
 import math
-import socket
 import time
-from collections.abc import Callable
 from typing import Any
 
 from dialsweep.messages.errors import Stalled
 from dialsweep.messages.progress import say, warn
-from dialsweep.storage.location import Location
 from dialsweep.sweep.resources.capacity import Node
 from dialsweep.sweep.resources.machine import fixed_workers, usable_memory, worker_types
 
 _WORKERS_SECONDS = 900
-_PROBE_SECONDS = 60
 _ANSWER_SECONDS = 10
 
 
@@ -23,21 +19,16 @@ def _alive() -> list[Any]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def _ask(node: str, function: Callable[[], object], *, or_another: bool) -> Any:
-    import ray
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    place = NodeAffinitySchedulingStrategy(node, soft=or_another)
-    return ray.remote(num_cpus=0, scheduling_strategy=place)(function).remote()
-
-
 def is_lost(node: str) -> bool:
     """Asks the node itself, since Ray reports a lost worker well before it gives up its node."""
     import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     if node != ray.get_runtime_context().get_node_id():
+        place = NodeAffinitySchedulingStrategy(node, soft=False)
+        answer = ray.remote(num_cpus=0, scheduling_strategy=place)(lambda: None).remote()
         try:
-            ray.get(_ask(node, lambda: None, or_another=False), timeout=_ANSWER_SECONDS)
+            ray.get(answer, timeout=_ANSWER_SECONDS)
         except ray.exceptions.RayError:
             return True
     return False
@@ -71,24 +62,3 @@ def possible_nodes() -> list[Node]:
         Node(int(each.get("CPU", 0)), int(each.get("GPU", 0)), each.get("memory", math.inf))
         for each in every
     ]
-
-
-def check_storage(witness: Location) -> None:
-    """On every node that is up. One that comes later is checked by its first job."""
-    import ray
-
-    def fault() -> str | None:
-        try:
-            return None if witness.size() else f"{socket.gethostname()} does not see {witness}"
-        except OSError as error:
-            return f"{socket.gethostname()} cannot read {witness}: {error}"
-
-    if len(nodes := _alive()) == 1:
-        return
-    probes = [_ask(node["NodeID"], fault, or_another=True) for node in nodes]
-    answered, _ = ray.wait(probes, num_returns=len(probes), timeout=_PROBE_SECONDS)
-    if faults := [each for each in ray.get(answered) if each]:
-        raise Stalled(
-            f"The node {faults[0]}. With more than one node, sweep.storage must be a folder or "
-            "bucket that all of them see."
-        )

@@ -103,9 +103,7 @@ def _start_ray() -> None:
             raise
         cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
         raise Stalled(
-            f"Ray did not start ({cause}). That happens when other programs take all of this "
-            "machine's cores or memory. Nothing is lost: the same command tries again, and "
-            "DIALSWEEP_DEBUG=1 shows more."
+            f"Ray did not start ({cause}). Run the command again. DIALSWEEP_DEBUG=1 shows more."
         ) from None
 
 
