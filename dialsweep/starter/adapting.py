@@ -20,7 +20,7 @@ LR_FACTOR = 2
 """With its lower half frozen, an encoder takes so many times its usual rate."""
 HEAD_LR = 2e-3
 ADAPT_HEAD_LR = 1e-2
-"""Labels that the old domain lacks must be learnt in a few steps. 
+"""Labels that the old domain lacks must be learnt in a few steps.
 
 On NLU++'s hotels this gave 76 F1, against 66 at `HEAD_LR`. On two other shifts it cost 0.4.
 """
