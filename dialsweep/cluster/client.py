@@ -19,12 +19,13 @@ from dialsweep.sweep.resources.clusters import STORAGE_KEY, with_cluster_storage
 
 
 def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
-    """What `export`, optuna-dashboard and `wandb sync` need once the cluster is gone."""
+    """What `export`, `report`, optuna-dashboard and `wandb sync` need once the cluster is gone."""
     link.fetch(link.address.folder, ["optuna.log", "wandb/offline-run-*/**"])
     kept = [
-        f"runs/{run.name}/{run.weights}"
+        f"runs/{run.name}/{file}"
         for run in record.entries.values()
         if run.state == "complete" and run.weights
+        for file in (run.weights, *run.files)
     ]
     link.fetch(link.address.folder, ["tokenizers/**", *kept])
     if record.storage and not folder.home(record).is_remote:

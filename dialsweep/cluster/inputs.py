@@ -86,6 +86,8 @@ def pack_inputs(space: Space, folder: Path) -> Json:
         tree = trees.with_values(space.tree, {"sweep.rows": rows})
     else:
         tree = trees.with_values(space.tree, packer.sets(space))
-    changes = {"plugins": packer.plugin, "model.encoder": cache(packer.encoder)}
-    tree = trees.relative_paths(trees.change_texts(tree, changes), folder)
+    tree = trees.change_texts(
+        tree, {"plugins": packer.plugin, "model.encoder": cache(packer.encoder)}
+    )
+    tree = trees.relative_paths(tree, folder)
     return trees.with_values(tree, {"sweep.storage": space.sweep.storage})

@@ -21,7 +21,7 @@ from dialsweep.serving import standalone
 from dialsweep.stages.calibration import calibration_error
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
-from dialsweep.training.evaluation import Output, decode, judge
+from dialsweep.training.evaluation import Output, judge
 
 Dialogues = str | os.PathLike[str] | Mapping[str, Any] | Iterable[Any]
 """A path or a corpus name, a DataFrame, or one or more dialogues as dicts."""
@@ -119,17 +119,6 @@ class Predictor:
             yield from zip(chunk, label_turns(self._runner, chunk, probabilities), strict=True)
         if warning := self._runner.take_warnings().get("predicates"):
             warn(warning)
-
-    def compare(self, dialogue: Dialogue) -> dict[int, tuple[set[str], set[str]]]:
-        """The right and the predicted labels, in words, by the number of each labelled turn."""
-        turns: dict[int, tuple[set[str], set[str]]] = {}
-        for reading in self._runner.read([dialogue], labeled=True):
-            for row, by_head in decode(self._model, reading.output):
-                right, ours = turns.setdefault(row.turn - row.first_turn, (set(), set()))
-                for head, items in zip(self._model.heads, by_head, strict=True):
-                    right.update(head.in_words(dialogue, row, item) for item in head.gold(row))
-                    ours.update(head.in_words(dialogue, row, item) for item in items)
-        return turns
 
     def evaluate(self, data: Dialogues) -> Json:
         """Returns `f1`, `precision`, `recall`, `macro_f1`, the task's own parts and `labels`.

@@ -1,6 +1,5 @@
 """Runs a model over dialogues, a chunk at a time."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from dialsweep.batches.batch import Batch, batches_of
 from dialsweep.batches.shards import Corpus
 from dialsweep.core.dialogue import Dialogue
 from dialsweep.data.label_names import Spellings
-from dialsweep.data.places import SHOWN, misaligned_spans, span_places, with_places
+from dialsweep.data.places import with_places
 from dialsweep.data.profile import miss_lines
 from dialsweep.data.tokenizing import ShardEncoder
 from dialsweep.encoder.packing import View, to_device
@@ -64,7 +63,6 @@ class Runner:
         self.model = model
         self.tokenizer = tokenizer
         self.encoder = ShardEncoder(tokenizer, model.framing.vocabulary)
-        self._places: dict[str, list[str]] = {kind: [] for kind in TASKS[model.task].annotations}
 
     def read(self, dialogues: Iterable[Dialogue], *, labeled: bool) -> Iterator[Reading]:
         """A row's `dialogue` counts from the first of `dialogues`."""
@@ -74,28 +72,19 @@ class Runner:
         number = 0
         for chunk in chunks(dialogues):
             corpus = Corpus([self.encoder(chunk, number)])
-            self._note_places(chunk, corpus, number)
             examples = self.model.examples(corpus, labeled=labeled)
             size = BATCH_SIZE[self.model.encoder.device.type]
             yield from map(self._read, batches_of(corpus, examples, self.model.framing, size))
             number += len(chunk)
 
-    def _note_places(self, chunk: list[Dialogue], corpus: Corpus, first_number: int) -> None:
-        for kind, places in self._places.items():
-            if len(places) < min(SHOWN, self.encoder.misses[kind].total()):
-                spans = misaligned_spans(corpus, kind)
-                in_chunk = (each._replace(dialogue=each.dialogue - first_number) for each in spans)
-                places += span_places(chunk, in_chunk)
-
     def take_warnings(self) -> dict[str, str]:
         """By kind, a warning about the spans that could not be used since the last call."""
         warnings = {
-            kind: with_places(line, places)
-            for kind, places in self._places.items()
+            kind: with_places(line, self.encoder.places[kind])
+            for kind in TASKS[self.model.task].annotations
             for line in miss_lines({kind: self.encoder.misses[kind]})
         }
-        self.encoder.misses = {kind: Counter() for kind in self.encoder.misses}
-        self._places = {kind: [] for kind in self._places}
+        self.encoder.reset()
         return warnings
 
     def _words(self, batch: Batch) -> Tensor:

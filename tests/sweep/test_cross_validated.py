@@ -94,6 +94,7 @@ def test_on_a_cluster_suggested_turns_score_nothing_and_the_refit_comes_home(
     assert status["estimate"]["dialogues"] == 12
 
     shutil.rmtree(tmp_path / "head/sweep")  # so asking the head would fail
+    assert list(out.glob("runs/refit-*/predictions.json"))
     dialsweep.export(out, tmp_path / "best")
     dialsweep.export(tmp_path / "local", tmp_path / "local-best")
     torch.testing.assert_close(weights(tmp_path / "best"), weights(tmp_path / "local-best"))
