@@ -16,13 +16,11 @@ from dialsweep.data.label_names import Spellings
 from dialsweep.data.places import with_places
 from dialsweep.data.profile import miss_lines
 from dialsweep.data.tokenizing import ShardEncoder
-from dialsweep.encoder.packing import View, to_device
-from dialsweep.messages.errors import Diverged
+from dialsweep.encoder.packing import to_device
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Logits
-from dialsweep.training.evaluation import BATCH_SIZE, Output
-from dialsweep.training.hardware import autocast
+from dialsweep.training.evaluation import BATCH_SIZE, Output, forward
 
 _CHUNK_TURNS = 512
 
@@ -97,14 +95,8 @@ class Runner:
 
     @torch.no_grad()
     def _read(self, batch: Batch) -> Reading:
-        model, logits, pooled = self.model, [], torch.empty(0)
-        with autocast(model.encoder.device, model.settings.precision):
-            views = [View(batch, batch.tokens, head.reads(batch)) for head in model.heads]
-            for head, vectors in zip(model.heads, model.encoder(views), strict=True):
-                logits.append(head.logits(batch, vectors).cpu().numpy())
-                if model.turn_head and head is model.turn_head:
-                    output = model.turn_head.pool(batch, vectors).float()
-                    pooled = torch.cat([output, self._words(batch)], dim=1)
-        if not all(np.isfinite(each).all() for each in logits):
-            raise Diverged("the model's outputs are not finite. Train it with a lower rate.")
-        return Reading(batch, logits, pooled)
+        (logits, encoded), head = forward(self.model, batch), self.model.turn_head
+        if not head:
+            return Reading(batch, logits, torch.empty(0))
+        output = head.pool(batch, encoded[self.model.heads.index(head)]).float()
+        return Reading(batch, logits, torch.cat([output, self._words(batch)], dim=1))

@@ -103,10 +103,6 @@ class Run(Entry):
     def title(self) -> str:
         return self.name.replace("-", " ")
 
-    @property
-    def pretraining(self) -> str | None:
-        return self.needs.get("pretraining")
-
 
 class Result(Entry):
     """A job that is not a run: a pretraining, the baseline, a student, and so on."""
@@ -287,6 +283,11 @@ class Record(Frozen):
     @property
     def pretrainings(self) -> dict[str, Result]:
         return {each.name: each for each in self.results if each.stage == "pretrain"}
+
+    def pretraining_of(self, run: Run) -> str | None:
+        """The pretraining that the run started from, by itself or through its old-domain run."""
+        start = self.entries.get(run.needs["old domain"], run) if "old domain" in run.needs else run
+        return start.needs.get("pretraining")
 
     @property
     def wants_trials(self) -> bool:

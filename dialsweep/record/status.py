@@ -39,7 +39,7 @@ def grid_cells(record: Record) -> list[Cell]:
     return list(cells.values())
 
 
-def _trial(trial: Run, in_grid: bool) -> Json:
+def _trial(record: Record, trial: Run, in_grid: bool) -> Json:
     fields = {
         "id": trial.trial,
         "state": trial.state,
@@ -47,7 +47,7 @@ def _trial(trial: Run, in_grid: bool) -> Json:
         "score": trial.score,
         "scores": trial.scores,
         "seconds": trial.seconds,
-        "pretraining": trial.pretraining,
+        "pretraining": record.pretraining_of(trial),
         "error": trial.error,
     }
     return fields | (
@@ -96,7 +96,7 @@ def status(record: Record) -> Json:
         "state": record.state,
         "metric": record.metric,
         "best": best.trial if best else None,
-        "trials": [_trial(trial, is_grid) for trial in record.trials],
+        "trials": [_trial(record, trial, is_grid) for trial in record.trials],
         "confirmation": record.confirmation and record.confirmation.model_dump(mode="json"),
         "pretrainings": {key: _pretraining(each) for key, each in record.pretrainings.items()},
         "seconds": record.seconds,

@@ -131,5 +131,5 @@ def conclude(
         other_sets=others,
         failed_runs=failed,
         test_reads=len(record.test_readings),
-        shared_pretraining=any(run.pretraining for run in runs),
+        shared_pretraining=any(record.pretraining_of(run) for run in runs),
     )

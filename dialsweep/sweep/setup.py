@@ -1,6 +1,5 @@
 """All that is worked out from a space before Ray starts. Bad input is refused here."""
 
-import math
 from functools import cached_property
 
 from dialsweep.config.schema import Config
@@ -115,7 +114,7 @@ class Setup:
         """The most pretrainings that the space can ask for. A searched range makes it infinite."""
         rows = self.space.rows.values() or [self.space]
         spaces = [each for each in rows if any(c.pretrain.enabled for c in each.variants())]
-        count = sum(each.count(pretrain.KEYS) or math.inf for each in spaces)
+        count = sum(each.count(pretrain.KEYS) for each in spaces)
         if count > max(100, self.trials):  # too many to see which of them are the same
             return count
         configs = (each.config(p) for each in spaces for p in each.points(pretrain.KEYS) or ())

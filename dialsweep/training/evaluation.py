@@ -1,6 +1,6 @@
 """Prediction and scoring, in large batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, repeat
 
 import numpy as np
@@ -25,17 +25,22 @@ Output = tuple[Batch, list[Logits]]  # the logits of each head
 BATCH_SIZE = {"cpu": 64, "cuda": 256}
 
 
+@torch.no_grad()
+def forward(model: Model, batch: Batch) -> tuple[list[Logits], Sequence[torch.Tensor]]:
+    """Each head's logits and the vectors that it read. Raises `Diverged` on a NaN."""
+    with autocast(model.encoder.device, model.settings.precision):
+        encoded = model.encoder([View(batch, batch.tokens, h.reads(batch)) for h in model.heads])
+        pairs = zip(model.heads, encoded, strict=True)
+        logits = [head.logits(batch, vectors).cpu().numpy() for head, vectors in pairs]
+    if not all(np.isfinite(each).all() for each in logits):
+        raise Diverged("the model's outputs are not finite. Lower the learning rate.")
+    return logits, encoded
+
+
 def outputs(model: Model, corpus: Corpus, examples: Examples) -> Iterator[Output]:
-    """Runs the model over the examples, without dropout. Raises `Diverged` on a NaN."""
-    device = model.encoder.device
-    for batch in batches_of(corpus, examples, model.framing, BATCH_SIZE[device.type]):
-        with torch.no_grad(), autocast(device, model.settings.precision):
-            views = [View(batch, batch.tokens, head.reads(batch)) for head in model.heads]
-            pairs = zip(model.heads, model.encoder(views), strict=True)
-            logits = [head.logits(batch, vectors).cpu().numpy() for head, vectors in pairs]
-        if not all(np.isfinite(each).all() for each in logits):
-            raise Diverged("the model's outputs are not finite. Lower the learning rate.")
-        yield batch, logits
+    """Runs the model over the examples, without dropout."""
+    for batch in batches_of(corpus, examples, model.framing, BATCH_SIZE[model.encoder.device.type]):
+        yield batch, forward(model, batch)[0]
 
 
 def decode(model: Model, output: Output) -> Iterator[tuple[Row, tuple[list[Item], ...]]]:

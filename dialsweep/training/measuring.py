@@ -1,5 +1,7 @@
 """Trains a config for a few steps, and reads the memory that they take."""
 
+from dataclasses import replace
+
 import torch
 
 from dialsweep.batches.shards import Corpus
@@ -21,6 +23,10 @@ def _take_last_steps(trainer: Trainer) -> int:
 def take_steps(recipe: Recipe, inputs: Inputs, text: Corpus | None = None) -> int:
     """Fine-tunes, and pretrains on any `text`. Returns the bytes of the weights that it trains."""
     trained = _take_last_steps(finetuning_trainer(recipe, inputs, build_model(recipe, inputs)))
+    if recipe.adapt.enabled:
+        inputs = replace(inputs, start=build_model(recipe, inputs))
+        trainer = finetuning_trainer(recipe, inputs, build_model(recipe, inputs))
+        trained = max(trained, _take_last_steps(trainer))
     if text is None:
         return trained
     trainer = pretraining_trainer(recipe, inputs.base, inputs.vocabulary, text)
