@@ -38,7 +38,7 @@ def run(
     stored in `out`, or else the one stored in `start_from`, or else the quick start.
     """
     from dialsweep.record.status import status as status_of
-    from dialsweep.report.words import verdict_lines
+    from dialsweep.report.verdicts import verdict_lines
 
     record = run_to_end(space, out, trials, hours, overrides, cluster, start_from)
     say("\n".join(verdict_lines(record)))

@@ -9,28 +9,28 @@ from dialsweep.core.dialogue import Json
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.record.status import findings
-from dialsweep.report import tables, words
+from dialsweep.report import tables, verdicts, words
 from dialsweep.report.advice import Advice, what_next
 
 _CLOSING_ROWS = 5
 
 
 def _conclusions(record: Record) -> list[str]:
-    lines, search = words.verdict_lines(record), words.search_line(record)
+    lines, search = verdicts.verdict_lines(record), verdicts.search_line(record)
     if record.search == "grid":
         lines.remove(search)
     elif record.best and record.best.trial:
         settings = words.settings_line(record.best.params) or "every switch off"
         lines.insert(lines.index(search) + 1, f"Its settings: {settings}")
-    return [*lines, *findings(record), *words.caveats(record)]
+    return [*lines, *findings(record), *verdicts.caveats(record)]
 
 
 def _summary(record: Record, limit: int | None = None) -> str:
     """The verdict follows the tables, where the eye lands. A loss to the baseline also opens it."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    is_behind = words.loses_to_baseline(record) or words.behind_lines(record)
+    is_behind = verdicts.loses_to_baseline(record) or verdicts.behind_lines(record)
     parts = [
-        words.comparison_lines(record)[0] if is_behind else "",
+        verdicts.comparison_lines(record)[0] if is_behind else "",
         words.overview(record),
         tables.main_table(record, limit).as_text(width) if record.trials else "",
         tables.models_table(record).as_text() if record.best else "",

@@ -21,7 +21,7 @@ from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
 from dialsweep.record.status import findings
-from dialsweep.report import words
+from dialsweep.report import verdicts, words
 from dialsweep.settings.distill import WINNER, DistillSettings
 from dialsweep.storage.location import Location
 from dialsweep.tasks.model import Model
@@ -176,7 +176,7 @@ def export(
     summary = words.score_words(record, entry) or words.NO_SCORE
     has_score = not record.refits or bool(record.estimate and chosen.name == WINNER)
     scores = chosen.scores if has_score else {}
-    card = model_card(config, summary, scores, words.card_findings(record, chosen))
+    card = model_card(config, summary, scores, verdicts.card_findings(record, chosen))
     written = write_model(
         trained, tokenizer, config, card, out, sets=sets, onnx=onnx, int8=int8, configs=configs
     )

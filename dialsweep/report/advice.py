@@ -15,7 +15,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.record import offers
 from dialsweep.record.model import OUT_OF_TIME, Record
-from dialsweep.report import analysis, words
+from dialsweep.report import analysis, verdicts, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.importance import Influence, influences
 from dialsweep.report.ranges import in_order, widened
@@ -186,8 +186,10 @@ class _Adviser:
     def label_the_new_domain(self) -> Iterator[Advice]:
         record, commands, data = self._record, self._commands, self._space.default.data
         turns, known = f"{record.nouns.turn}s", data.target or []
-        is_blind = bool(data.unlabeled) and words.is_of_old_domain(record)
-        is_open = words.has_no_verdict(record) or (words.is_rough(record) and not record.held_out)
+        is_blind = bool(data.unlabeled) and verdicts.is_of_old_domain(record)
+        is_open = verdicts.has_no_verdict(record) or (
+            verdicts.is_rough(record) and not record.held_out
+        )
         if is_blind or is_open:
             key = "dev" if data.dev and record.choose_by == "dev" else "target"
             given = getattr(data, key) or []
@@ -216,7 +218,7 @@ class _Adviser:
         """A distilled student is worth using whether or not the search gained."""
         record, model = self._record, offers.exported(self._record)
         is_open = record.best and record.best.trial and not record.finalists
-        is_moot = words.has_no_verdict(record) or words.loses_to_baseline(record)
+        is_moot = verdicts.has_no_verdict(record) or verdicts.loses_to_baseline(record)
         if is_open and model and model.name == WINNER and not is_moot:
             reason = "Its lead over the defaults is from one seed, and may be luck."
             command = self._commands.resume({"sweep.confirm": {"finalists": 1, "seeds": 3}})
@@ -232,7 +234,7 @@ class _Adviser:
 
     def stop(self) -> Advice:
         record, commands = self._record, self._commands
-        if (result := record.baseline_comparison) and words.loses_to_baseline(record):
+        if (result := record.baseline_comparison) and verdicts.loses_to_baseline(record):
             reason = "Look at its errors, and then try another encoder or more labels."
             title = f"Do not prefer this model to the {result.baseline} baseline."
             return Advice("errors", title, reason, (commands.on_folder("report", "--examples"),))
@@ -264,6 +266,6 @@ def what_next(
         *adviser.confirm(),
     ]
     refit = list(adviser.refit())
-    if not advice and (words.loses_to_baseline(record) or not refit):
+    if not advice and (verdicts.loses_to_baseline(record) or not refit):
         advice = [adviser.stop()]
     return advice[: MOST_SHOWN - len(refit)] + refit

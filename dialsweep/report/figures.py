@@ -13,7 +13,7 @@ from dialsweep.config.dimensions import ENCODER
 from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Record, Run
-from dialsweep.report import analysis, words
+from dialsweep.report import analysis, verdicts, words
 from dialsweep.report.ranges import Setting, in_order, position
 
 _INK, _GREEN, _ORANGE, _BLUE, _GREY = "#222831", "#0b7a55", "#c2570c", "#4c78a8", "#a9b0ba"
@@ -101,7 +101,7 @@ def _bars(points: list[Point], symbol: str, value: str) -> Json:
 
 def seeds(record: Record) -> Json | None:
     result = record.confirmation
-    if result is None or words.has_no_verdict(record):
+    if result is None or verdicts.has_no_verdict(record):
         return None
     named = [(f"trial {result.winner.trial}", result.winner, _GREEN)] * (result.winner.trial != 0)
     arms = [each for each in (*named, ("defaults", result.default, _ORANGE)) if each[1].scores]

@@ -8,10 +8,11 @@ from plotly.offline import get_plotlyjs
 
 from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
+from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.record import offers
 from dialsweep.record.model import Record
 from dialsweep.record.status import findings
-from dialsweep.report import analysis, figures, glossary, importance, tables, words
+from dialsweep.report import analysis, figures, glossary, importance, tables, verdicts, words
 from dialsweep.report.advice import what_next
 from dialsweep.report.commands import Commands
 from dialsweep.storage.files import write_file
@@ -31,9 +32,9 @@ class Mistake:
 
 def _tone(record: Record) -> str:
     """The colour of the verdict's box, which follows its headline."""
-    if record.state == "failed" or words.loses_to_baseline(record):
+    if record.state == "failed" or verdicts.loses_to_baseline(record):
         return "worse"
-    result = record.baseline_comparison if words.baseline_leads(record) else record.confirmation
+    result = record.baseline_comparison if verdicts.baseline_leads(record) else record.confirmation
     return result.verdict if result else "unclear"
 
 
@@ -75,6 +76,8 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
     return templates.get_template("page.html").render(
         record=record,
         words=words,
+        verdicts=verdicts,
+        METRIC_NAMES=METRIC_NAMES,
         commands=commands,
         findings=findings(record),
         tone=_tone(record),

@@ -17,7 +17,8 @@ from dialsweep.record import offers
 from dialsweep.record.model import Entry, Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report import analysis
-from dialsweep.report.words import duration, other_metric, percent, run_settings, state_name
+from dialsweep.report.verdicts import other_metric
+from dialsweep.report.words import duration, percent, run_settings, state_name
 
 _LATEX = {
     "\\": r"\textbackslash{}",

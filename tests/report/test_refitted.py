@@ -10,7 +10,7 @@ from dialsweep.data.sets import Sets
 from dialsweep.models.mistakes import winners_mistakes
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
-from dialsweep.report import analysis, words
+from dialsweep.report import analysis, verdicts, words
 from dialsweep.report.words import percent
 from dialsweep.sweep.monitor.wandb import result
 from tests.report.records import searched
@@ -97,7 +97,7 @@ def test_without_an_estimate_it_says_what_it_cannot_tell(
         untested | ({} if suggested else {"choose_by": "dev", "refit": True}), out, trials=1
     )
     record, exported = SweepFolder(out).read(), dialsweep.export(out, out / "best")
-    assert "cannot tell how well" in words.headline(record) and exported["score"] is None
+    assert "cannot tell how well" in verdicts.headline(record) and exported["score"] is None
     card = Path(exported["model"], "README.md").read_text().replace("\\", "")
     text = printing.status(record, "text", SweepFolder(out))
     assert reason in text and reason in card and reason in page_text(record)

@@ -16,7 +16,7 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import OUT_OF_TIME, Result
 from dialsweep.record.status import status
-from dialsweep.report import analysis, glossary, tables, words
+from dialsweep.report import analysis, glossary, tables, verdicts
 from dialsweep.report.commands import Commands
 from dialsweep.report.page import render_page
 from dialsweep.training.predictions import Candidate, Prediction, Predictions
@@ -33,18 +33,18 @@ def page_text(record):
 @pytest.mark.parametrize("verdict", ["worse", "unclear"])
 def test_scoring_below_the_baseline_is_said_first_everywhere(verdict):
     record = with_models(searched(), baseline=0.95, student=0.9, verdict=verdict)
-    first = words.headline(record)
+    first = verdicts.headline(record)
     assert ("loses to the linear" if verdict == "worse" else "scores below the linear") in first
     assert printing.status(record, "text").startswith(first)
     assert f"<h1>{first}</h1>" in page_text(record)
-    assert words.card_findings(record, offers.exported(record))[0] == first
+    assert verdicts.card_findings(record, offers.exported(record))[0] == first
 
 
 @pytest.mark.parametrize("spans", [False, True])
 @pytest.mark.parametrize(("baseline", "how"), [(0.95, "below"), (0.85, "below"), (0.7, "above")])
 def test_a_card_gives_its_own_models_scores_and_no_others(baseline, how, spans):
     record = with_models(searched(), baseline, student=0.9, spans=spans)
-    winner, student = (words.card_findings(record, each) for each in offers.models(record))
+    winner, student = (verdicts.card_findings(record, each) for each in offers.models(record))
     assert winner[0] == f"This model, the winner, scores {how} the linear baseline."
     assert ": 80.0 for the model" in winner[1] and ": 90.0 for the model" in student[1]
     assert not any(word in line for line in winner for word in ("90.0", "60.0", "student"))
@@ -65,7 +65,7 @@ def test_an_unfinished_sweep_that_is_behind_the_baseline_says_so_first():
     def headline(**options):
         record = with_models(searched(), **options)
         unfinished = {"state": "interrupted", "baseline_comparison": None}
-        return words.headline(record.model_copy(update=unfinished))
+        return verdicts.headline(record.model_copy(update=unfinished))
 
     assert headline(baseline=0.95).startswith("So far the linear baseline is ahead: dev F1 95.0")
     assert "leads so far" in headline(baseline=0.5)
@@ -74,10 +74,10 @@ def test_an_unfinished_sweep_that_is_behind_the_baseline_says_so_first():
 
 def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_everyone():
     record = with_models(searched(), baseline=0.7, student=0.9)
-    assert words.headline(record).endswith(
+    assert verdicts.headline(record).endswith(
         "the distilled student “small”, beats the linear baseline."
     )
-    card = words.card_findings(record, offers.exported(record))
+    card = verdicts.card_findings(record, offers.exported(record))
     for shown in (page_text(record), printing.status(record, "text"), card):
         assert "The student learnt from a blend." in shown
     assert status(record)["findings"] == ["The student learnt from a blend."]
@@ -85,7 +85,7 @@ def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_e
 
 def test_a_students_dev_score_comes_with_a_warning_and_the_winners_card_has_none():
     record, warning = with_models(searched(), baseline=0.7, student=0.9), "dev chose its teachers"
-    winner, student = (" ".join(words.card_findings(record, m)) for m in offers.models(record))
+    winner, student = (" ".join(verdicts.card_findings(record, m)) for m in offers.models(record))
     assert all(warning in each for each in (page_text(record), student))
     assert warning not in winner
 
@@ -105,14 +105,14 @@ def test_choosing_without_labels_gives_no_verdict_and_calls_no_score_an_f1():
         update={"baseline_comparison": None, "test_readings": (), "results": tuple(untested)}
     )
     text = printing.status(record, "text", SweepFolder(Path("s")))
-    assert "cannot tell how well the model does" in words.headline(record)
+    assert "cannot tell how well the model does" in verdicts.headline(record)
     assert "dialsweep suggest s --count 50 --to ask.csv" in text
     assert "F1" not in text
     ahead = with_models(searched(choose_by="unlabeled", labels=label_scores(26)), baseline=0.93)
     ahead = ahead.model_copy(update={"baseline_comparison": None, "test_readings": ()})
     first = "The linear baseline is ahead in the old domain: old-domain score 93.0 against"
     assert printing.status(ahead, "text").startswith(first)
-    assert words.card_findings(ahead, offers.exported(ahead))[2].startswith(first)
+    assert verdicts.card_findings(ahead, offers.exported(ahead))[2].startswith(first)
     assert "only 26 labels" in page_text(ahead) and "dev set of the old domain" in page_text(ahead)
     assert "dev F1" not in render_page(record, Commands(Path("s")))
 

@@ -11,7 +11,7 @@ import pytest
 
 import dialsweep
 from dialsweep.record.folder import SweepFolder
-from dialsweep.report.words import verdict_lines
+from dialsweep.report.verdicts import verdict_lines
 from dialsweep.sweep.monitor.wandb.tracking import wandb_environment
 from tests.support import read_lines
 from tests.sweep.wandb_server import WandbServer

@@ -4,7 +4,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.report.tables import by_standing
-from dialsweep.report.words import caveats, headline, verdict_lines
+from dialsweep.report.verdicts import caveats, headline, verdict_lines
 
 TABLES = ("verdict", "models", "leaderboard")
 _FIGURES = ("dev", "test", "ms", "mb", "agreement")
