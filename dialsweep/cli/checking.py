@@ -3,8 +3,7 @@
 from dialsweep.core.dialogue import Json
 from dialsweep.data.nouns import Nouns, nouns_for
 from dialsweep.report.tables import Table
-from dialsweep.report.words import counted, duration, size
-from dialsweep.starter.summary import never_held_out
+from dialsweep.report.words import counted, duration, never_held_out_line, size
 
 _MOST_LABELS = 30
 
@@ -52,5 +51,6 @@ def describe(result: Json) -> str:
         f"and {size(estimate['disk_bytes'])} of disk."
     )
     if result["never_held_out"]:
-        outlook = f"{never_held_out(result['never_held_out'], nouns.turn)}\n{outlook}"
+        line = never_held_out_line(result["never_held_out"], result["unscored"], nouns.turn)
+        outlook = f"{line}\n{outlook}"
     return "\n\n".join([_sets(sets, nouns).as_text(), _labels(sets, nouns), outlook])

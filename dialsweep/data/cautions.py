@@ -37,6 +37,13 @@ def data_warnings(recipe: Recipe, prepared: Prepared) -> Iterator[str]:
             _poor_scores(key, each, known + refitted, prepared),
         )
         yield from (f"data.{key}: {line}" for line in lines)
+    if sets.is_dev_held_out and (
+        unscored := list(found["train"].labels.keys() - found["dev"].labels)
+    ):
+        yield (
+            f"the tenth of data.train that is held out has no example of {some(sorted(unscored))}, "
+            "so no score says how well those are learnt. Label more examples of them."
+        )
     yield from _label_slips(known, recipe, prepared)
     yield from _left_out(sets)
     if not sets.unlabeled and any(each.reads_unlabeled for each in recipe.losses.values()):
@@ -53,8 +60,8 @@ def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared)
     # A table from `suggest` may well come back half filled.
     if key != "target" and (bare := dialogue_set.counts["unlabeled_dialogues"]):
         yield with_places(
-            f"{bare:,} of {found.dialogues:,} {sets.nouns.dialogue}s have no labels, and count as "
-            "unlabelled.",
+            f"{bare:,} of {found.dialogues:,} {sets.nouns.dialogue}s count as unlabelled: their "
+            "labels are blank, -1 or rejected.",
             (quoted(each, 0) for each in dialogue_set if not any(t.is_labeled for t in each.turns)),
         )
     if "slots" in found.misses and (orphans := dialogue_set.counts["orphan_slots"]):
@@ -110,9 +117,11 @@ def _poor_scores(
             f"the tokenizer cannot read {found.unknown_share:.0%} of the tokens. "
             "Choose an encoder for this language."
         )
-    if key == "dev" and found.examples < SMALL_DEV:
+    only_stands_in = prepared.sets.target and prepared.sets.is_dev_held_out
+    if key == "dev" and found.examples < SMALL_DEV and not only_stands_in:
+        held_out = ", held out of data.train," * prepared.sets.is_dev_held_out
         yield (
-            f"{found.examples} labelled examples are too few to tell trials apart. "
+            f"{found.examples} labelled examples{held_out} are too few to tell trials apart. "
             f"Aim for {SMALL_DEV} or more."
         )
 

@@ -22,6 +22,8 @@ class Folds(BaseModel):
     """The dialogues that `suggest` picked for being hard. They rank trials, and score no model."""
     never_held_out: int = 0
     """How many labelled turns are in no fold."""
+    unscored: list[str] = []
+    """The labels that only those turns have. They are learnt, and no score says how well."""
 
     @property
     def count(self) -> int:
@@ -74,7 +76,9 @@ def make_folds(target: DialogueSet, train: DialogueSet, count: int) -> Folds:
             shares.update((fold, each) for each in labels[key])
 
     numbers = {fold: at for at, fold in enumerate(sorted({*fold_of.values(), NEVER}), NEVER)}
+    scored = {label for (_, label), times in shares.items() if times}
     return Folds(
         of_dialogues=[numbers[fold_of[key]] for key in keys],
         never_held_out=sum(turns[key] for key, fold in fold_of.items() if fold == NEVER),
+        unscored=sorted({name for _, name in spread.keys() - scored}),
     )

@@ -92,7 +92,9 @@ class Sets:
                 f"data.target: {', '.join(data.target)} has no labels yet. Fill in the "
                 f"{self.nouns.label}s of some rows. A `guess` is never read."
             )
-        if not (data.dev or folds):
+        self.is_dev_held_out = not (data.dev or folds)
+        """Whether dev is a tenth of the training set."""
+        if self.is_dev_held_out:
             read["train"], read["dev"] = self._hold_out(read["train"])
         trained = {key: read[key] for key in TRAINED_KEYS if key in read}
         self.dev = read["target"] if folds else self._unseen("dev", read["dev"], trained)

@@ -9,6 +9,7 @@ from pathlib import PurePath
 from dialsweep.config.schema import Config
 from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.report.words import percent
+from dialsweep.settings.losses import StlSettings
 from dialsweep.tasks import TASKS
 
 _ENCODER_ALONE = (
@@ -65,10 +66,15 @@ def model_card(
         score += f"; {METRIC_NAMES[other]} {percent(scores[other])}"
     losses, adapting = (["stl", *each.losses.enabled()] for each in (config.train, config.adapt))
     adapted = f"{config.adapt.steps} steps of {' + '.join(adapting).upper()}"
-    held_out = _names(data.dev) if data.dev else "a tenth of the labelled data"
+    held_out = _names(data.dev) if data.dev else f"a tenth of {_names(data.train)}"
     if config.choose_by == "target":
         held_out = f"{_names(data.target)}, a part at a time"
     objectives = list(config.pretrain.objectives.enabled()) if config.pretrain.enabled else []
+    reads_unlabeled = (
+        objectives
+        or config.distill.enabled
+        or any(each.reads_unlabeled for each in config.losses.values())
+    )
     facts = {
         "Encoder": _names([config.model.encoder])
         + (" (random weights)" if config.model.init == "random" else ""),
@@ -78,12 +84,13 @@ def model_card(
         "Labelled data": _names(
             [*data.train, *(data.target or ()), *(data.dev or []) * is_refitted]
         ),
-        "Unlabelled data": _names(data.unlabeled),
+        "Unlabelled data": _names(data.unlabeled if reads_unlabeled else None),
         "Held out before the last training" if is_refitted else "Dev set": held_out,
         "Score": score + ", on the set that chose these weights" * (not is_refitted),
         "Out-of-scope turns": "marked" if config.model.reject else "not marked",
         "Seed, threads": f"{config.seed}, {config.threads}",
     }
+    explained = {each.title: each for each in (StlSettings(), *config.losses.values())}
     lines = [
         "---\nlibrary_name: dialsweep\ninference: false\ntags: [dialsweep, dialogue]\n---\n",
         f"# A dialsweep model for {_code(config.task)}\n",
@@ -92,6 +99,7 @@ def model_card(
         "| | |\n|---|---|",
         *(f"| {name} | {value} |" for name, value in facts.items()),
         "",
+        *(f"{_escaped(each.title)}: {_escaped(each.explanation)}\n" for each in explained.values()),
         *(f"{_escaped(finding)}\n" for finding in findings),
     ]
     return "\n".join(lines)

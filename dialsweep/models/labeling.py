@@ -52,6 +52,6 @@ def _extra_fields(model: Model, reading: Reading, probabilities: bool) -> Iterat
             logits = reading.logits[model.heads.index(head)][index]
             shares = standalone.label_probabilities(logits, head.single)
             fields |= standalone.probability_fields(head.labels, shares)
-        if head and row.turn_length + 2 > model.framing.max_length:
+        if model.truncates(row):
             fields[standalone.TRUNCATED] = True
         yield fields | (standalone.scope_fields(distances[index]) if distances else {})

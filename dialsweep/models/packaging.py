@@ -1,9 +1,13 @@
 """Makes a trained model ready for use, and writes it. `export` and `train` both end here."""
 
+import json
 import math
 import os
-from collections.abc import Iterable, Mapping
-from itertools import compress
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from hashlib import sha256
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +52,9 @@ MOST_TURNS = 10_000
 CONFIG_MARK = "dialsweep export"
 """Stands in the first line of each config that an export wrote."""
 
+_WRITTEN = ".dialsweep-written.json"
+"""Holds a hash of each file that people edit, as the export wrote it."""
+_EDITABLE = (".md", ".py", ".txt", ".yaml")
 _FILES = {"model": MODEL_FILES, "onnx": ONNX_FILES}
 _MARKS = {"model": DESCRIPTION, "onnx": standalone.DESCRIPTION}
 """The file that shows each folder to be ours, and without which nothing opens it."""
@@ -62,6 +69,33 @@ def _earlier(out: Path, *parts: str) -> list[str]:
         if file.is_file() and CONFIG_MARK.encode() in file.read_bytes().partition(b"\n")[0]:
             names.append(file.name)
     return [name for name in names if os.path.lexists(out / name)]
+
+
+@contextmanager
+def _replacing(out: Path, old: list[str]) -> Iterator[Path]:
+    """Replaces an earlier export's files. One that the user may have edited stays, renamed."""
+
+    def digests(folder: Path, names: Iterable[str]) -> dict[str, str]:
+        files = {name: folder / name for name in names if name.endswith(_EDITABLE)}
+        return {k: sha256(v.read_bytes()).hexdigest() for k, v in files.items() if v.is_file()}
+
+    written: Json = {}
+    with suppress(OSError, ValueError):
+        written = json.loads((out / _WRITTEN).read_bytes())
+    kept = {}
+    with replacing(out, old + [_WRITTEN] * (out / _WRITTEN).exists(), _MARKS.values()) as new:
+        yield new
+        ours = digests(new, [str(each.relative_to(new)) for each in new.rglob("*")])
+        for name, digest in digests(out, old).items():
+            if digest not in (written.get(name), ours.get(name)):
+                free = (f"{name}.kept{n or ''}" for n in count())
+                kept[name] = next(each for each in free if not os.path.lexists(out / each))
+                (new / name).parent.mkdir(exist_ok=True)
+                shutil.copyfile(out / name, new / kept[name])
+        staying = {name: digest for name, digest in written.items() if name not in old}
+        (new / _WRITTEN).write_text(json.dumps(staying | ours, indent=1, sort_keys=True))
+    for name, copy in kept.items():
+        say(f"{out / name} may have been edited, so it is kept as {Path(copy).name}.")
 
 
 def check_destination(out: Path, *, onnx: bool = False, configs: Iterable[str] = ()) -> None:
@@ -96,7 +130,7 @@ def write_model(
     if sets and config.model.reject:
         facts |= _fit_rejection(runner, config, sets, readings)
     parts = ["model", "onnx", *(["configs"] if configs else [])]
-    with replacing(out, _earlier(out, *parts), _MARKS.values()) as new:
+    with _replacing(out, _earlier(out, *parts)) as new:
         save_model(model, tokenizer, config.data, card, new / "model")
         checked = dev if readings else []
         facts |= _write_graph(runner, config.data, checked, new, out, onnx, int8)
@@ -132,7 +166,7 @@ def convert_model(
         old = _earlier(out, "onnx") + [str(home / DESCRIPTION)] * bool(facts)
     else:
         return {"model": str(folder)}
-    with replacing(out, old, _MARKS.values()) as new:
+    with _replacing(out, old) as new:
         if not is_in_place:
             card = (folder / CARD).read_text("utf-8", "replace") if (folder / CARD).exists() else ""
             save_model(model, folder, options, card, new / home)
@@ -174,9 +208,9 @@ def _write_graph(
 
 
 def _sample(dialogue_set: DialogueSet) -> list[Dialogue]:
-    count = dialogue_set.counts["dialogues"]
-    wanted = math.ceil(count * MOST_TURNS / max(dialogue_set.counts["turns"], 1))
-    chosen = np.random.default_rng(0).permutation(count) < wanted
+    size = dialogue_set.counts["dialogues"]
+    wanted = math.ceil(size * MOST_TURNS / max(dialogue_set.counts["turns"], 1))
+    chosen = np.random.default_rng(0).permutation(size) < wanted
     return list(compress(dialogue_set, chosen))
 
 

@@ -129,8 +129,10 @@ class Predictor:
         model = self._model
         distances: list[float] = []
         is_inside: list[bool] = []
+        truncated: list[bool] = []
 
         def noted(reading: Reading) -> Output:
+            truncated.extend(map(model.truncates, reading.batch.rows))
             if model.scope:
                 distances.extend(model.scope(reading.vectors).tolist())
                 is_inside.extend(rejection.in_scope(model, reading))
@@ -145,6 +147,11 @@ class Predictor:
             )
         for warning in self._runner.take_warnings().values():
             warn(warning)
+        if any(truncated):
+            warn(
+                f"{sum(truncated):,} of the {len(truncated):,} texts are longer than the model's "
+                f"{model.framing.max_length} tokens, and were labelled by their start alone."
+            )
         self._check_labels_are_known(counts)
         scores: Json = {**counts.scores(), "dialogues": counts.dialogues}
         scores["calibration_error"] = calibration_error(results, model.calibration)

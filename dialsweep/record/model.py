@@ -191,6 +191,8 @@ class Estimate(Frozen):
     """How many turns and dialogues it rests on."""
     never_held_out: int
     """How many labelled turns had to stay in training, such as a label's only examples."""
+    unscored: list[str]
+    """The labels that only those turns have."""
 
 
 class LossWords(Frozen):

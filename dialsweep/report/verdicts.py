@@ -18,6 +18,7 @@ from dialsweep.report.words import (
     HELD_OUT,
     counted,
     model_title,
+    never_held_out_line,
     percent,
     score_words,
     sentence,
@@ -68,16 +69,14 @@ def estimate_lines(record: Record) -> list[str]:
     basis = counted(estimate.turns, turn)
     basis += f" in {counted(estimate.dialogues, dialogue)}" * (dialogue != turn)
     how = "held out in turn" if estimate.by == "cross-validation" else "held out for the search"
+    luck = ", and allows for the luck of picking the best trial" * (len(record.ranked()) > 1)
     lines = [
         sentence(score_words(record, model.entry)),
-        f"It rests on {basis} of {record.dev or 'the training set'}, {how}, and allows for the "
-        f"luck of picking the best trial. {other_metric_line(record, model.scores)}",
+        f"It rests on {basis} of {record.dev or 'the training set'}, {how}{luck}. "
+        f"{other_metric_line(record, model.scores)}",
     ]
-    if never := estimate.never_held_out:
-        lines.append(
-            f"It leaves out {counted(never, turn)} that had to stay in training, such as the only "
-            f"examples of some {record.nouns.label}."
-        )
+    if estimate.never_held_out:
+        lines.append(never_held_out_line(estimate.never_held_out, estimate.unscored, turn))
     if is_rough(record):
         lines.append(
             f"The interval is very wide: so few {dialogue}s cannot tell a good model from a poor "

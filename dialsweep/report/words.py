@@ -1,5 +1,6 @@
 """Numbers, settings and trials in words, for the terminal, the report and the model card."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from dialsweep.core.criterion import METRIC_NAMES
@@ -11,10 +12,11 @@ from dialsweep.report.analysis import (
 from dialsweep.settings.distill import WINNER
 
 HELD_OUT = (
-    "The dev set is a tenth of the training set, so its scores describe the old domain. "
-    "To choose for the new one, give its labels as data.target, with `choose_by: target`."
+    "The dev set is a tenth of the training set, so its scores describe that set's domain. "
+    "To score another, give several of its labelled dialogues to `init --target`."
 )
 NO_SCORE = "no held-out labels could score this model"
+_MOST_NAMES = 8
 STATE_NAMES = {
     "complete": "complete",
     "pruned": "stopped early",
@@ -154,3 +156,9 @@ def trial_counts(record: Record, *, is_live: bool = False) -> str:
 def overview(record: Record) -> str:
     counts = trial_counts(record, is_live=record.state == "running")
     return f"{record.name}: {record.state}, {duration(record.seconds)}. {counts}."
+
+
+def never_held_out_line(count: int, unscored: Sequence[str], turn: str) -> str:
+    line = f"{counted(count, turn)} must always be trained on, and cannot be held out."
+    names = ", ".join(unscored[:_MOST_NAMES]) + " and others" * (len(unscored) > _MOST_NAMES)
+    return line + f" So no score covers {names}: label more examples." * bool(unscored)

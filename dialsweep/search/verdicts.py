@@ -49,6 +49,7 @@ def _estimate(
         turns=len(own.rows),
         dialogues=tally.dialogues,
         never_held_out=folds.never_held_out,
+        unscored=folds.unscored,
     ), gained
 
 

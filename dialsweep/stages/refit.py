@@ -51,7 +51,9 @@ class Refit(Stage):
 
     def job(self, context: StageContext) -> Job:
         config, prepared = context.config, context.prepare(context.config)
-        trial = context.winner or trial_stage(config).job(config, prepared, "scoring the config")
+        trial = context.winner or trial_stage(config).job(
+            config, prepared, "the run that is scored"
+        )
         shards, needs = training_shards(config, prepared), training_needs(config, prepared)
         name = self.job_name(training_key(config, prepared, shards), context.trial)
         settings, title = {"name": WINNER, "trial": context.trial}, "training on every label"

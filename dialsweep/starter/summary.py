@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dialsweep.config.space import Space
 from dialsweep.data.folds import NEVER, make_folds
 from dialsweep.data.sets import Sets
-from dialsweep.report.words import counted, duration
+from dialsweep.report.words import counted, duration, never_held_out_line
 from dialsweep.starter.sizing import SizedSweep
 
 _SIZED_BLOCKS = ("model", "pretrain", "train", "adapt", "distill", "sweep")
@@ -17,7 +17,7 @@ def _about_the_folds(sets: Sets, count: int) -> Iterator[str]:
     labeled = counted(sets.dev.labeled_turns, f"labelled {turn}")
     yield f"Trials are compared on {folds.count} folds of {labeled}, which the export learns."
     if folds.never_held_out:
-        yield never_held_out(folds.never_held_out, turn)
+        yield never_held_out_line(folds.never_held_out, folds.unscored, turn)
     held_out = {number for number, fold in enumerate(folds.of_dialogues) if fold != NEVER}
     if held_out.issubset(sets.folds.suggested) and not sets.tests:
         yield "`suggest` picked them for being hard, so they cannot tell how good the model is."
@@ -25,11 +25,20 @@ def _about_the_folds(sets: Sets, count: int) -> Iterator[str]:
         yield "So few cannot tell trials apart, and tell only roughly how good the model is."
 
 
-def never_held_out(count: int, turn: str) -> str:
-    return (
-        f"{counted(count, turn)} will never be held out, as training would then lack a label, or "
-        "has the same text anyway."
+def _about_the_labels(kept: list[str] | None, sets: Sets) -> Iterator[str]:
+    old, new = (
+        {name for _, name in each.labels} for each in (sets.train, sets.target or sets.train)
     )
+    noun = sets.nouns.label
+    if kept:
+        wanted = {name.casefold() for name in kept}
+        dropped = [name for name in old | new if name.casefold() not in wanted]
+        yield f"The model will give only the {len(wanted)} of --labels. {len(dropped)} others go."
+    elif absent := old - new:
+        yield (
+            f"--target has no example of {counted(len(absent), noun)} of --data. The model will "
+            "seldom give those; to rule them out, list the new domain's own with --labels."
+        )
 
 
 def about_the_sets(space: Space, sets: Sets) -> Iterator[str]:
@@ -47,6 +56,7 @@ def about_the_sets(space: Space, sets: Sets) -> Iterator[str]:
     else:
         dev = "--dev" if data.dev else "a tenth of --data"
         yield f"Trials are compared on {dev}{', and the export learns that too' * config.refit}."
+    yield from _about_the_labels(config.model.keep_labels, sets)
     if (only_learns or config.choose_by == "unlabeled") and not data.test:
         yield "Without --test, the sweep cannot tell how good the model is in the new domain."
 

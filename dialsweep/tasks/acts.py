@@ -127,7 +127,7 @@ def act_counts(*corpora: Corpus) -> dict[str, int]:
 
 
 class Acts(Task):
-    summary = "Tags each turn of a dialogue with its dialogue acts"
+    summary = "Gives each utterance or turn its intents or dialogue acts"
 
     def label_counts(self, corpus: Corpus) -> dict[str, int]:
         return act_counts(corpus)

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from dialsweep.batches.batch import Framing
+from dialsweep.batches.batch import Framing, Row
 from dialsweep.batches.examples import Examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.batches.vocabulary import Vocabulary
@@ -57,6 +57,10 @@ class Model(nn.Module):
     @property
     def turn_head(self) -> TurnHead | None:
         return next((head for head in self.heads if isinstance(head, TurnHead)), None)
+
+    def truncates(self, row: Row) -> bool:
+        """Whether the turn's labels come from its start alone. [CLS] and the speaker count too."""
+        return bool(self.turn_head) and row.turn_length + 2 > self.framing.max_length
 
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples:
         return TASKS[self.task].examples(corpus, self.labels.speakers, labeled=labeled)

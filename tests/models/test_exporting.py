@@ -47,7 +47,8 @@ def calibration(folder):
 
 
 def assert_holds_only(folder, *ours):
-    found = {name: each for name, each in contents(folder).items() if each}
+    found = {k: each for k, each in contents(folder).items() if each and not k.endswith(".kept")}
+    del found[".dialsweep-written.json"]
     model = [f"model/{name}" for name in MODEL_FILES if "scope" not in name]
     assert set(found) == {*USERS, "onnx/dangling", *model, *ours}
     assert {found[name] for name in USERS} == {b"mine"}
@@ -92,6 +93,24 @@ def test_converting_a_model_replaces_an_export_and_takes_none_of_the_users_files
     dialsweep.export(source, best)
     assert_holds_only(best)
     assert dialsweep.load(best).task == "csrl"
+
+
+def test_an_edited_file_is_kept_and_an_unedited_one_is_not(release):
+    out = Path("best")
+    dialsweep.export("finished", out, top=2)
+    for round_ in ("first", "second"):
+        edits = {
+            name: f"{(out / name).read_text()}# {round_}"
+            for name in ("config.yaml", "model/README.md")
+        }
+        fill(out, edits)
+        dialsweep.export("finished", out)
+    kept = {name: text.split()[-1] for name, text in contents(out).items() if ".kept" in name}
+    assert kept == {
+        f"{name}.kept{number}": round_
+        for name in edits
+        for number, round_ in (("", b"first"), (1, b"second"))
+    }
 
 
 def test_a_model_that_is_unchanged_keeps_its_graph(best):

@@ -53,7 +53,7 @@ def test_the_estimate_leads_and_a_student_has_only_its_agreement(untested, worke
     for each in (said, text, page, card):
         assert figure in each and f"macro-F1 there is {percent(estimate['macro_f1'])}" in each
         assert f"{estimate['turns']} turns in {estimate['dialogues']} dialogues" in each
-        assert f"leaves out {estimate['never_held_out']} turns" in each
+        assert f"{estimate['never_held_out']} turns must always be trained on" in each
         assert "which had the same labels (macro-F1" in each
         assert not any(wrong in each for wrong in ("dev F1", "dev set", "on dev", "old domain"))
 

@@ -68,6 +68,7 @@ def test_a_sweep_adapts_one_old_domain_run_and_exports_the_refitted_winner(targe
     assert estimate["by"] == "cross-validation"
     assert estimate["interval"][0] < estimate["score"] <= best["score"]
     assert estimate["never_held_out"] == len(dialogues[0]["turns"])
+    assert estimate["unscored"] == ["only-once"]
     assert estimate["dialogues"] == len(dialogues) - 1
     winner, student = status["models"]
     assert (status["exported"], winner["dev"]) == ("winner", estimate["score"])

@@ -53,7 +53,7 @@ def test_the_target_files_are_cross_validated_as_they_are(config, init, tmp_path
     made, said = space.default, capsys.readouterr().out
     assert (made.data.target, made.data.dev, made.data.test) == (files, None, {})
     assert (made.choose_by, made.model.keep_labels) == ("target", ["inform", "only-once"])
-    assert f"{len(target[0]['turns'])} turns will never be held out" in said
+    assert f"{len(target[0]['turns'])} turns must always be trained on" in said
     assert (tmp_path / "space.yaml").read_text().count(" # ") > 10
 
 

@@ -69,6 +69,7 @@ def check_space(space: Space) -> Json:
         "rungs": setup.rungs,
         "folds": setup.folds.count,
         "never_held_out": setup.folds.never_held_out,
+        "unscored": setup.folds.unscored,
         "sets": sets,
         "warnings": warnings,
         "estimate": asdict(estimate(setup)),

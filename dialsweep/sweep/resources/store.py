@@ -117,7 +117,7 @@ class Store:
             },
             settings=job.settings,
             folds=job.prepared.sets.folds,
-            dev_is_from_train=not job.config.data.dev,
+            dev_is_from_train=job.prepared.sets.is_dev_held_out,
             folder=self._folder(job.stage, job.name).uri,
             driver_file=self._driver_file.uri,
             resumable=self._resumable,
