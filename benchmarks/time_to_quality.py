@@ -107,7 +107,7 @@ def _ours(cell: Cell, encoder: str, enough: float) -> tuple[list[Point], float]:
         entries = record.entries.values() if record else ()
         return max((each.score or 0.0 for each in entries), default=0.0)
 
-    init = [*COMMAND, *init_arguments(cell), f"--set=model.encoder={encoder}"]
+    init = [*COMMAND, *init_arguments(cell, "--dev"), f"--set=model.encoder={encoder}"]
     run = [*COMMAND, "run", space, "--out", sweep, "--hours", cell.hours]
     return _measure(cell, [init, run], best_f1, enough)
 

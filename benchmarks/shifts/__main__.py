@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.shifts.cell import SCORED_SETS, Cell
 from benchmarks.shifts.data import DATA, SHIFTS
 from benchmarks.shifts.linear import run_linear, run_linear_with_dev
-from benchmarks.shifts.ours import run_defaults, run_sweep
+from benchmarks.shifts.ours import run_plain, run_sweep
 from benchmarks.shifts.processes import CommandFailed
 from benchmarks.shifts.rivals import RIVALS, run_rival
 from benchmarks.shifts.table import table
@@ -21,9 +21,9 @@ METHODS: dict[str, Callable[[Cell], Json]] = {
     "linear": run_linear,
     "linear-with-dev": run_linear_with_dev,
     **dict.fromkeys(RIVALS, run_rival),
-    "defaults": run_defaults,
+    "plain": run_plain,
     "dialsweep": run_sweep,
-    "no-labels": partial(run_sweep, with_dev=False),
+    "no-labels": partial(run_sweep, dev_flag=None),
 }
 
 
@@ -39,6 +39,9 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--on", choices=SCORED_SETS, default="dev", help="the set to score")
     parser.add_argument("--out", type=Path, default=cache_folder() / "shifts", help="keeps cells")
     parser.add_argument("--dialogues", type=int, help="cuts every set down, for a quick try")
+    parser.add_argument(
+        "--heldout", action="store_true", help="gives 200 labels, and keeps test unread"
+    )
     parser.add_argument("--table", action="store_true", help="runs nothing")
     return parser
 
@@ -50,11 +53,12 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--efforts needs --methods to name one rival, since each has its own unit")
     root, efforts = given.out.absolute(), tuple(given.efforts)
     cells = [
-        Cell(root, data, method, given.hours, seed, given.dialogues, efforts)
+        Cell(root, data, method, given.hours, seed, given.dialogues, efforts, given.heldout)
         for method in given.methods
         for data in given.data
         for seed in given.seeds
-        if method != "no-labels" or data in SHIFTS  # the others have no new domain
+        if data in SHIFTS
+        or not (given.heldout or method in ("no-labels", "plain"))  # the others have no new domain
     ]
     failures = 0
     for cell in cells:
@@ -65,7 +69,7 @@ def main(arguments: list[str] | None = None) -> int:
             except (CommandFailed, DialsweepError) as error:  # the other cells need not wait
                 print(error, file=sys.stderr)
                 failures += 1
-    print(table(cells, given.on))
+    print(table(cells, "test" if given.heldout else given.on))
     return 1 if failures else 0
 
 

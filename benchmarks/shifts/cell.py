@@ -31,11 +31,13 @@ class Cell:
     """Cuts every set down, to try the benchmark out. Such cells are kept apart from the rest."""
     efforts: tuple[int, ...] = ()
     """The amounts of training that a rival tries however long they take, in place of `hours`."""
+    heldout: bool = False
+    """Dev is then 200 turns of the new domain, and other labelled turns stand in for test."""
 
     @property
     def data_folder(self) -> Path:
         cut = f"-first-{self.most_dialogues}" if self.most_dialogues else ""
-        return self.root / f"{self.data}{cut}"
+        return self.root / f"{self.data}{'-heldout' * self.heldout}{cut}"
 
     @property
     def folder(self) -> Path:
@@ -46,7 +48,7 @@ class Cell:
 
     @cached_property
     def files(self) -> dict[str, Path]:
-        return write_files(self.data, self.data_folder / "data", self.most_dialogues)
+        return write_files(self.data, self.data_folder / "data", self.most_dialogues, self.heldout)
 
     @cached_property
     def examples(self) -> dict[str, list[Example]]:

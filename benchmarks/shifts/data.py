@@ -16,6 +16,8 @@ from dialsweep.storage.files import new_folder
 Sets = dict[str, list[Dialogue]]
 """By name: `train`, `dev`, `test` and, where there is one, `unlabeled`."""
 
+FEW = 200
+
 
 def _read(source: str) -> list[Dialogue]:
     return list(read_dialogues(source, ReadOptions()))
@@ -33,12 +35,29 @@ def _with_only(acts: Collection[str], dialogue: Dialogue) -> Dialogue:
     return Dialogue(dialogue.id, tuple(turns))
 
 
+def _draw_few(dev: list[Dialogue], raw: list[Dialogue]) -> tuple[list[Dialogue], list[Dialogue]]:
+    """Whole dialogues of dev with `FEW` labelled turns in all, and others to score a model on."""
+    drawn, labelled = [], 0
+    for each in random.Random(0).sample(dev, len(dev)):
+        if labelled < FEW:
+            drawn.append(each)
+            labelled += sum(turn.acts is not None for turn in each.turns)
+    rest = [each for each in dev if each not in drawn]
+    return drawn, rest if sum(len(each.turns) for each in rest) >= FEW else raw[:FEW]
+
+
 def _shift(
-    train: str, *target: str, train_dialogues: int | None = None, shared_acts: bool = False
+    train: str,
+    *target: str,
+    train_dialogues: int | None = None,
+    shared_acts: bool = False,
+    heldout: bool = False,
 ) -> Sets:
     """`target` names the new domain's training, dev and test sets. The first loses its labels."""
     source, (raw, dev, test) = _read(train), map(_read, target)
     acts = _acts_of(source) & _acts_of(raw) if shared_acts else _acts_of(source + dev + test)
+    if heldout:
+        dev, test = _draw_few(dev, raw)
     labeled = {"train": source[:train_dialogues], "dev": dev, "test": test}
     sets = {name: [_with_only(acts, each) for each in own] for name, own in labeled.items()}
     return sets | {"unlabeled": [each.without_labels() for each in raw]}
@@ -67,7 +86,7 @@ def _splits(prefix: str) -> list[str]:
     return [f"{prefix}/{split}" for split in ("train", "dev", "test")]
 
 
-SHIFTS: dict[str, Callable[[], Sets]] = {
+SHIFTS: dict[str, Callable[..., Sets]] = {
     "gsim": partial(_shift, "gsim:sim-M/train", *_splits("gsim:sim-R")),
     "sgd": partial(_shift, "sgd:Media/train", *_splits("sgd:Flights")),
     "nlupp": partial(
@@ -90,10 +109,13 @@ ONE_DOMAIN: dict[str, Callable[[], Sets]] = {
 DATA = SHIFTS | ONE_DOMAIN
 
 
-def write_files(name: str, folder: Path, most_dialogues: int | None = None) -> dict[str, Path]:
+def write_files(
+    name: str, folder: Path, most_dialogues: int | None = None, heldout: bool = False
+) -> dict[str, Path]:
     """Writes `folder/SET.jsonl` unless the folder is there, and returns the files by set."""
     if not folder.is_dir():
         with new_folder(folder) as unfinished:
-            for key, dialogues in DATA[name]().items():
+            sets = SHIFTS[name](heldout=True) if heldout else DATA[name]()
+            for key, dialogues in sets.items():
                 write_dialogues(unfinished / f"{key}.jsonl", dialogues[:most_dialogues])
     return {file.stem: file for file in folder.glob("*.jsonl")}

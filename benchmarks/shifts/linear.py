@@ -47,7 +47,7 @@ def run_linear(cell: Cell) -> Json:
 
 
 def run_linear_with_dev(cell: Cell) -> Json:
-    """It also trains on dev, as no other method does. Its answers for dev are cross-validated."""
+    """It also trains on dev, as a sweep does. Its answers for dev are cross-validated."""
     train, dev, started = cell.examples["train"], cell.examples["dev"], time.monotonic()
     labels, folds = labels_of(train), np.array([each.dialogue % _FOLDS for each in dev])
     on_dev = np.empty((len(dev), len(labels)))

@@ -22,6 +22,7 @@ from dialsweep.core.dialogue import Json
 COMMAND = [sys.executable, "-m", "dialsweep"]
 OUT_OF_TIME = 3
 """The exit status of a sweep that its time limit stopped."""
+_PLAIN_EPOCHS = {"gsim": 3, "sgd": 3, "nlupp": 8, "multidogo": 2}
 
 
 def environment(cell: Cell) -> dict[str, str]:
@@ -33,18 +34,14 @@ def _dialsweep(cell: Cell, *arguments: object, expected: Collection[int] = (0,))
     run_logged([*COMMAND, *arguments], cell.folder / "log.txt", environment(cell), expected)
 
 
-def init_arguments(cell: Cell, *, with_dev: bool = True) -> list[object]:
+def init_arguments(cell: Cell, dev_flag: str | None) -> list[object]:
     """The arguments of the `init` that writes `space.yaml` in the cell's folder."""
-    flags = {"--data": "train", "--unlabeled": "unlabeled"} | ({"--dev": "dev"} if with_dev else {})
-    sets = [f"{flag}={cell.files[key]}" for flag, key in flags.items() if key in cell.files]
+    flags = {"train": "--data", "unlabeled": "--unlabeled", "dev": dev_flag}
+    sets = [
+        f"{flag}={cell.files[key]}" for key, flag in flags.items() if flag and key in cell.files
+    ]
     out = cell.folder / "space.yaml"
     return ["init", *sets, "--hours", cell.hours, f"--set=seed={cell.seed}", "--out", out]
-
-
-def _space(cell: Cell, *, with_dev: bool = True) -> Path:
-    if not (space := cell.folder / "space.yaml").exists():
-        _dialsweep(cell, *init_arguments(cell, with_dev=with_dev))
-    return space
 
 
 def predict(cell: Cell, model: Path) -> dict[str, Predictions]:
@@ -77,10 +74,12 @@ def _curves(sweep: Path) -> Json:
     return {name: each.model_dump(mode="json", include=fields) for name, each in entries.items()}
 
 
-def run_sweep(cell: Cell, *, with_dev: bool = True) -> Json:
+def run_sweep(cell: Cell, dev_flag: str | None = "--target") -> Json:
     """Without dev, the sweep has no label of the new domain, and must choose its model blind."""
-    sweep = cell.folder / "sweep"
-    _run(cell, _space(cell, with_dev=with_dev), sweep)
+    space, sweep = cell.folder / "space.yaml", cell.folder / "sweep"
+    if not space.exists():
+        _dialsweep(cell, *init_arguments(cell, dev_flag))
+    _run(cell, space, sweep)
     status = dialsweep.status(sweep)
     (cell.folder / "curves.json").write_text(json.dumps(_curves(sweep)))
     offered = [each["name"] for each in status["models"]]
@@ -92,14 +91,24 @@ def run_sweep(cell: Cell, *, with_dev: bool = True) -> Json:
         "models": ["export", *offered],
         "seconds": status["seconds"],
         "ran_out_of_time": status["state"] != "finished",
+        "learnt_dev": bool(dev_flag),
         "status": status,
     }
 
 
-def run_defaults(cell: Cell) -> Json:
-    """Trains the default values of the space that `init` writes, with no search and no students."""
-    space, started = _space(cell), time.monotonic()
-    _dialsweep(cell, "train", space, "--set=distill=false", "--out", cell.folder / "trained")
+def run_plain(cell: Cell) -> Json:
+    """Fine-tunes once on both domains' labels, with no search and no other loss."""
+    model = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "pooling": "turn_mean"}
+    config = {
+        "task": "acts",
+        "seed": cell.seed,
+        "data": {"train": str(cell.files["train"]), "target": str(cell.files["dev"])},
+        "model": model | {"context_turns": 1},
+        "train": {"epochs": _PLAIN_EPOCHS[cell.data], "lr": 2e-4, "warmup": 0.1},
+        "refit": True,
+    }
+    started = time.monotonic()
+    trained = dialsweep.train(config, cell.folder / "trained")["model"]
     seconds = time.monotonic() - started
-    cell.store("defaults", predict(cell, cell.folder / "trained"))
-    return {"models": ["defaults"], "seconds": seconds}
+    cell.store("plain", predict(cell, trained))
+    return {"models": ["plain"], "seconds": seconds, "learnt_dev": True}

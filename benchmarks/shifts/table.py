@@ -18,7 +18,7 @@ TITLES = {
     "linear-with-dev": "Linear, also trained on dev",
     "setfit": "SetFit",
     "autointent": "AutoIntent",
-    "defaults": "dialsweep's defaults",
+    "plain": "One plain run",
     "dialsweep": "dialsweep",
     "no-labels": "dialsweep without dev labels",
 }
@@ -51,6 +51,8 @@ def table(cells: Iterable[Cell], key: str) -> str:
     by_folder = {cell.folder: cell for cell in cells}  # the seeds share the linear model's cell
     for cell in by_folder.values():
         result = cell.result or {"models": []}
+        if key == "dev" and result.get("learnt_dev"):
+            continue
         for model in result["models"]:
             scores[_title(cell.method, model)][cell.data].append(cell.score(model, key))
             seconds[_title(cell.method, model)].append(result["seconds"])

@@ -46,11 +46,11 @@ def test_single_labels_are_decided_by_the_likeliest():
 
 def test_stored_predictions_score_what_dialsweep_evaluate_does(config, root, tmp_path):
     model = dialsweep.train(config, tmp_path / "out")["model"]
-    cell = Cell(root, "gsim", "defaults", 0.5)
-    cell.store("defaults", predict(cell, model))
+    cell = Cell(root, "gsim", "plain", 0.5)
+    cell.store("plain", predict(cell, model))
     for key in ("dev", "test"):
         expected = dialsweep.load(model).evaluate(cell.files[key])["f1"]
-        assert 0 < cell.score("defaults", key) == pytest.approx(expected)
+        assert 0 < cell.score("plain", key) == pytest.approx(expected)
 
 
 def test_a_cell_runs_once_and_is_scored_on_dev_unless_asked(root, monkeypatch, capsys):
@@ -63,6 +63,16 @@ def test_a_cell_runs_once_and_is_scored_on_dev_unless_asked(root, monkeypatch, c
         assert header.startswith(f"| F1 on {key} | GSim |")
         assert row.startswith(f"| Linear | {100 * cell.score('linear', key):.1f} | – |")
     assert cell.score("linear", "dev") > 0.5
+
+
+def test_a_model_that_learnt_dev_is_not_scored_on_it(root, capsys):
+    arguments = ["--out", str(root), "--data", "gsim", "--methods", "linear"]
+    main(arguments)
+    cell = Cell(root, "gsim", "linear", 0.5)
+    cell.finish(cell.result | {"learnt_dev": True})
+    capsys.readouterr()
+    main(arguments)
+    assert "Linear" not in capsys.readouterr().out
 
 
 def test_the_linear_model_that_trains_on_dev_is_never_scored_on_turns_that_it_saw(root):

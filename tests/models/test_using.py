@@ -191,7 +191,7 @@ def test_a_table_comes_back_as_excel_saved_it(released_model, tmp_path):
 
 def test_only_a_model_that_reads_context_needs_dialogue_ids(released_model, tmp_path):
     (file := tmp_path / "t.csv").write_text("Case Ref,speaker,text\n1,user,Hi\n1,agent,Hello\n")
-    with pytest.raises(dialsweep.InputError, match="without its context"):
+    with pytest.raises(dialsweep.InputError, match="would lose its context"):
         dialsweep.load(released_model).predict(file)
     description = json.loads((released_model / "dialsweep.json").read_text())
     description["model"]["context_turns"] = 0

@@ -156,7 +156,8 @@ def test_dal_waits_and_an_ema_teacher_lags(config):
 @pytest.mark.parametrize("text", ["tickets", "", "please book"])
 @pytest.mark.parametrize("rate", [0.01, 1.0])
 @pytest.mark.slow
-def test_next_to_nothing_to_mask_stays_finite(config, tmp_path, text, rate):
+def test_next_to_nothing_to_mask_stays_finite(config, tmp_path, monkeypatch, text, rate):
+    monkeypatch.setattr("dialsweep.data.prepared.check_verbs", lambda *_: None)
     turns = [{"speaker": "user", "text": text, "acts": ["inform"]}]
     file = write_lines(tmp_path / "word.jsonl", [{"turns": turns}])
     config["data"] |= {"train": file, "unlabeled": file}

@@ -14,6 +14,7 @@ from dialsweep.record.ledger import Ledger
 from dialsweep.search.stopping import Asha, rungs_from
 from dialsweep.training import finetuning
 from tests.in_process import scored
+from tests.support import CORPUS, read_lines, write_lines
 
 
 def number(job):
@@ -182,9 +183,10 @@ def test_without_dev_and_test_sets_the_output_says_what_that_means(space, worker
 
 
 @pytest.mark.slow
-def test_a_grid_runs_every_cell_and_seed_and_can_grow(space, workers, out):
+def test_a_grid_runs_every_cell_and_seed_and_can_grow(space, workers, out, tmp_path):
     space["train"]["lr"] = 1e-2
-    space["data"]["test"] = {"far": space["data"]["test"], "near": space["data"]["train"]}
+    near = write_lines(tmp_path / "near.jsonl", read_lines(CORPUS / "cinema.train.jsonl")[12:24])
+    space["data"]["test"] = {"far": space["data"]["test"], "near": near}
     rows = {"=all": {}, "few_50%": {"data.max_train_dialogues": 4}, "unused": {"model.layers": 9}}
     space["sweep"] |= {"search": "grid", "rows": rows, "only_rows": ["=all", "few_50%"]}
     space["sweep"]["confirm"] = True

@@ -53,7 +53,10 @@ def scrambled(dialogues):
         turn["acts"] = own
 
 
-def test_a_sweep_adapts_one_old_domain_run_and_exports_the_refitted_winner(target, workers, out):
+def test_a_sweep_adapts_one_old_domain_run_and_exports_the_refitted_winner(
+    target, workers, out, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("DIALSWEEP_CACHE", str(tmp_path / "cache"))  # it holds no run yet
     dialogues = read_lines(target["data"]["target"])
     dialogues[0]["turns"][0]["acts"] = ["only-once"]
     write_lines(target["data"]["target"], dialogues)

@@ -45,16 +45,16 @@ def round_trip(config, **overrides):
 
 
 @pytest.mark.parametrize(
-    ("task", "source", "known"),
+    ("task", "source", "dev", "known"),
     [
-        ("slu", "crosswoz:test", {NOT_IN_TEXT: 484}),
-        ("slu", "convlab:kvret/test", {}),
-        ("csrl", "csrl:duconv.dev", {}),
+        ("slu", "crosswoz:test", "crosswoz:val", {NOT_IN_TEXT: 484}),
+        ("slu", "convlab:kvret/test", None, {}),
+        ("csrl", "csrl:duconv.dev", None, {}),
     ],
 )
 @pytest.mark.slow
-def test_gold_scores_100_apart_from_the_counted_misses(corpora, config, task, source, known):
-    spurious, missed, misses = round_trip(config, task=task, data={"train": source})
+def test_gold_scores_100_apart_from_the_counted_misses(corpora, config, task, source, dev, known):
+    spurious, missed, misses = round_trip(config, task=task, data={"train": source, "dev": dev})
     assert missed == misses.total()
     assert spurious == misses[INSIDE_TOKEN]  # such a span comes back with its whole tokens
     assert known.items() <= misses.items()

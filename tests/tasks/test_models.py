@@ -92,7 +92,7 @@ def test_a_damaged_model_names_its_file(learnt, tmp_path):
         copy = shutil.copytree(learnt[1], tmp_path / name)
         (copy / name).write_bytes((copy / name).read_bytes()[:-50])
         with pytest.raises(
-            dialsweep.InputError, match=f"{name} (is missing or damaged|cannot be used)"
+            dialsweep.InputError, match=f"{name}.* (is missing or damaged|cannot be used)"
         ):
             dialsweep.load(copy)
 

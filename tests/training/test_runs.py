@@ -45,6 +45,7 @@ CHANGES = {
     "model.layers": 1,
     "model.max_length": 16,
     "model.context_turns": 0,
+    "model.context": "pooled",
     "model.pooling": "cls",
     "model.precision": "bf16",
     "model.dropout": 0.3,
@@ -68,6 +69,7 @@ CHANGES = {
     "train.batch_size": 12,
     "train.micro_batch_size": 8,
     "train.lr": 2e-2,
+    "train.head_lr": 1e-3,
     "train.schedule": "constant",
     "train.warmup": 0.5,
     "train.weight_decay": 0.5,
@@ -106,6 +108,7 @@ def test_every_searchable_key_is_tried_here(full):
     )
     elsewhere = {"model.encoder", "model.labels", "model.threshold", "pretrain.noun_phrases"}
     elsewhere |= {"model.reject", "train.evaluations", "train.head_weights", "train.target_share"}
+    elsewhere |= {"model.keep_labels"}
     assert keys.keys() - CHANGES.keys() <= elsewhere
 
 
