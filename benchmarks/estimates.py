@@ -23,6 +23,7 @@ import numpy as np
 
 import dialsweep
 from dialsweep.api.opening import open_space
+from dialsweep.core.criterion import paired_error
 from dialsweep.data.prepared import Preparer
 from dialsweep.search.estimate import estimate, luck
 from dialsweep.search.interval import paired_interval
@@ -97,8 +98,12 @@ def replay(trials, draws=1000):
         drawn = rng.integers(len(turns), size=TURNS)
         drawn = drawn[: turns[drawn].cumsum().searchsorted(TURNS) + 1]
         own = [sample(*pair, drawn) for pair in zip(tallies, parts, strict=True)]
-        best = int(np.argmax([each.score("f1") for each in own]))
-        score, (low, high) = estimate(own[best], "f1", gained := luck(own, "f1"))
+        best = int(np.argmax(scores := [each.score("f1") for each in own]))
+        if scores[best] - scores[0] <= paired_error(
+            own[best].jackknife("f1"), own[0].jackknife("f1")
+        ):
+            best = 0  # the first trial stands for the defaults
+        score, (low, high) = estimate(own[best], "f1", gained := luck(own, "f1", 0))
         # The baseline is another of the trials, with the winner's true lead over it taken away.
         rival = (best + 1 + rng.integers(len(own) - 1)) % len(own)
         lead = paired_interval(own[best], own[rival], "f1")[0] - gained

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import pstdev
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -72,3 +73,9 @@ class Criterion:
     def ranked(items: Iterable[T], score: Callable[[T], float]) -> list[T]:
         """The items with the best first. The earlier one wins a tie."""
         return sorted(items, key=lambda item: -score(item))
+
+
+def paired_error(ours: Sequence[float], theirs: Sequence[float]) -> float:
+    """The standard error of one model's lead over another, from `Tally.jackknife` of each."""
+    leads = [first - second for first, second in zip(ours, theirs, strict=True)]
+    return float(pstdev(leads) * (len(leads) - 1) ** 0.5)

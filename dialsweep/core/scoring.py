@@ -107,6 +107,12 @@ class Tally:
     def score(self, metric: Metric) -> float:
         return float(score(self._sum_by(self._names())[1], metric))
 
+    def jackknife(self, metric: Metric) -> list[float]:
+        """The metric without each of up to 20 groups of the dialogues, for `paired_error`."""
+        count = min(20, self.dialogues)
+        kept = np.arange(self.dialogues) % count != np.arange(count)[:, None]
+        return self.weighted_scores(metric, kept.astype(np.float32)).tolist()
+
     def weighted_scores(self, metric: Metric, weights: NDArray[np.float32]) -> NDArray[np.float64]:
         """The metric for each row of `weights`, which says how often each dialogue counts."""
         names = self._names() if metric == "macro_f1" else [""] * len(self.kinds)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dialsweep.core.criterion import Criterion
+from dialsweep.core.criterion import Criterion, paired_error
 from dialsweep.core.dialogue import Json
 from dialsweep.data.nouns import Nouns
 
@@ -295,9 +295,25 @@ class Record(Frozen):
     def wants_trials(self) -> bool:
         return not self.search_closed and len(self.trials) < self.asked
 
+    @property
+    def favoured(self) -> Run | None:
+        """The defaults of a cross-validated search. Among few labels, a small lead is only luck."""
+        first = next(iter(self.trials), None) if self.search != "grid" else None
+        return (
+            first if first and first.state == "complete" and "jackknife" in first.output else None
+        )
+
     def ranked(self) -> list[Run]:
-        """The complete trials, best first. The earlier wins a tie, as the defaults should."""
-        return best_first(self.trials)
+        """The complete trials, best first. The earlier wins a tie, as the defaults should.
+
+        The `favoured` trial stays first unless the best one leads it by a paired standard error.
+        """
+        ranked = best_first(self.trials)
+        if (defaults := self.favoured) and "jackknife" in (top := ranked[0]).output:
+            lead = top.best_evaluation.score - defaults.best_evaluation.score
+            if lead <= paired_error(top.output["jackknife"], defaults.output["jackknife"]):
+                ranked.sort(key=lambda each: each is not defaults)
+        return ranked
 
     def standings(self) -> list[Run]:
         """Like `ranked`, but once there is a confirmation its finalists lead, in its order."""

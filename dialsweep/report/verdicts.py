@@ -6,7 +6,7 @@ from statistics import fmean
 from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
-from dialsweep.record.model import BaselineComparison, Comparison, Record, Result
+from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, best_first
 from dialsweep.record.status import findings
 from dialsweep.report.analysis import (
     dev_labels,
@@ -146,6 +146,11 @@ def search_line(record: Record) -> str:
     if has_no_verdict(record):
         return f"Trial {best.trial} won, with {score}."
     if result is None:
+        if (top := best_first(record.trials)[0]) is not best:
+            return (
+                f"The defaults are kept, with {score}. Trial {top.trial} has "
+                f"{percent(top.score)}, but so small a lead may be luck."
+            )
         if best.trial == 0:
             return f"Trial 0, the defaults, won the search with {score}, on one seed."
         defaults = record.trials[0]

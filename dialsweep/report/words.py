@@ -13,7 +13,7 @@ from dialsweep.settings.distill import WINNER
 
 HELD_OUT = (
     "The dev set is a tenth of the training set, so its scores describe that set's domain. "
-    "To score another, give several of its labelled dialogues to `init --target`."
+    "To score another, give labelled examples of it to `init --target`."
 )
 NO_SCORE = "no held-out labels could score this model"
 _MOST_NAMES = 8

@@ -15,16 +15,19 @@ from dialsweep.core.scoring import Metric, Tally
 from dialsweep.search.interval import resampled_scores
 
 
-def luck(trials: Sequence[Tally], metric: Metric) -> float:
-    """How much the best of these trials gains by being chosen and scored on the same dialogues.
+def luck(trials: Sequence[Tally], metric: Metric, favoured: int | None = None) -> float:
+    """How much the winner of these trials gains by being chosen and scored on the same dialogues.
 
-    Each bootstrap sample chooses its own best trial. That trial does better in the sample than it
-    usually does, and the mean of that gain is the luck. This is the bootstrap's usual optimism.
+    Each bootstrap sample chooses its own winner, as `Record.ranked` would. That trial does better
+    in the sample than it usually does, and the mean of that gain is the bootstrap's usual optimism.
     """
     scores = resampled_scores(trials, metric)
+    chosen, samples = scores.argmax(axis=0), np.arange(scores.shape[1])
+    if favoured is not None:
+        leads = scores - scores[favoured]
+        chosen = np.where(leads[chosen, samples] > leads.std(axis=1)[chosen], chosen, favoured)
     gains = scores - scores.mean(axis=1, keepdims=True)
-    chosen = gains[scores.argmax(axis=0), np.arange(scores.shape[1])]
-    return max(0.0, float(chosen.mean()))
+    return max(0.0, float(gains[chosen, samples].mean()))
 
 
 def estimate(winner: Tally, metric: Metric, luck: float) -> tuple[float, tuple[float, float]]:

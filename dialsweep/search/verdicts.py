@@ -37,7 +37,8 @@ def _estimate(
     row = record.best and record.best.row
     trials = [each for each in record.ranked() if each.row == row][:_MOST_RIVALS]
     rivals = [Predictions.load(folder(each))[0].without(folds.suggested).tally() for each in trials]
-    tally, gained = own.tally(), luck(rivals, config.metric)
+    favoured = next((at for at, each in enumerate(trials) if each is record.favoured), None)
+    tally, gained = own.tally(), luck(rivals, config.metric, favoured)
     if tally.dialogues < 2:
         return None, 0.0
     score, bounds = estimate(tally, config.metric, gained)

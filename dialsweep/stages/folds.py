@@ -90,7 +90,9 @@ class CrossValidation(Finetune):
             run = train_model(recipe, inputs, work.checkpoint())
             model, _ = yield from _as_part(run, history, parts)
             tallies |= {name: predict(model, each).tally() for name, each in tests.items()}
-        yield scored(work, tallies, [PREDICTIONS])
+        finished = scored(work, tallies, [PREDICTIONS])
+        jackknife = held_out.tally().jackknife(recipe.metric)
+        yield replace(finished, output=finished.output | {"jackknife": jackknife})
 
     def seconds(self, load: Workload) -> float:
         tests = scored_sizes(load)

@@ -52,7 +52,7 @@ def test_slots_that_cannot_be_used_are_shown_with_their_places(config):
 @pytest.mark.parametrize(
     ("key", "turn", "problem"),
     [
-        ("train", {"text": "two"}, "have no labels"),
+        ("train", {"text": "two"}, "count as unlabelled"),
         ("train", {"text": "two", "acts": ["infrom"]}, "nearly the same"),
         ("train", {"text": "two", "acts": ["in-form"]}, "nearly the same"),
         ("train", {"text": "two", "acts": ["inform+request"]}, "label_separator': '+'}`"),

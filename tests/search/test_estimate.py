@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 
+from dialsweep.core.criterion import paired_error
 from dialsweep.core.scoring import Breakdown, Item, Tally
+from dialsweep.record.model import Evaluation, Record, Run
+from dialsweep.report.verdicts import search_line
 from dialsweep.search.estimate import estimate, luck
 from dialsweep.training.predictions import Candidate, Prediction, Predictions
 
@@ -49,3 +52,26 @@ def test_no_dialogue_is_scored_at_a_threshold_that_it_chose():
 
     assert thresholds([]) == (0.5, 0.5)
     assert thresholds([RIGHT]) == (0.5, 0.25)
+
+
+def test_the_jackknife_gives_the_standard_error_of_a_paired_lead():
+    ours, theirs = np.random.default_rng(0).random((2, 20)) < 0.7
+    expected = np.std(ours.astype(int) - theirs, ddof=1) / 20**0.5
+    found = paired_error(tally(ours).jackknife("f1"), tally(theirs).jackknife("f1"))
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("search", "mended", "order"), [("tpe", 12, [0, 1]), ("tpe", 30, [1, 0]), ("grid", 12, [1, 0])]
+)
+def test_a_trial_replaces_the_defaults_only_by_more_than_its_luck(search, mended, order):
+    answers = [np.arange(200) >= 40, np.arange(200) >= 40]
+    answers[1][:mended], answers[1][112:122] = True, False  # it leads by 1 point, or by 10
+    trials = []
+    for number, each in enumerate(map(tally, answers)):
+        last = Evaluation(score=each.score("f1"), scores={}, losses={}, step=1, seconds=1)
+        fields = {"evaluations": (last,), "output": {"jackknife": each.jackknife("f1")}}
+        trials.append(Run(trial=number, params={}, seed=0, state="complete", **fields))
+    record = Record(trials=trials, search=search, choose_by="target", state="finished")
+    assert [each.trial for each in record.ranked()] == order
+    assert ("defaults are kept" in search_line(record)) == (order[0] == 0)

@@ -9,7 +9,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.data.encoders import BaseEncoder
 from dialsweep.data.sharding import Shards
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Record, Result, Run
+from dialsweep.record.model import Record, Result, Run, best_first
 from dialsweep.search.confirmation import contenders
 from dialsweep.settings.recipe import Recipe, SampleSettings
 from dialsweep.stages.finetune import Finetune
@@ -27,7 +27,9 @@ def _stage_of(entry: Run | Result) -> str:
 
 
 def _possible_winners(record: Record) -> list[Run]:
-    return contenders(record) if record.finalists else record.ranked()[:1]
+    if record.finalists:
+        return contenders(record)
+    return [*best_first(record.trials)[:1], *filter(None, [record.favoured])]
 
 
 def _is_readable(file: Location) -> bool:
