@@ -136,7 +136,7 @@ def real_draws(old, new, folder):
     for seed in range(10):
         (own := folder / str(seed)).mkdir()
         target, rest = split(new, own, seed)
-        with patch("dialsweep.sweep.run.open_executor", lambda _: nullcontext(LocalExecutor())):
+        with patch("dialsweep.sweep.run.open_executor", lambda: nullcontext(LocalExecutor())):
             status = dialsweep.run(
                 space(old, target), own / "sweep", overrides={"data.test": str(rest)}
             )
