@@ -23,7 +23,7 @@ from dialsweep.config.yaml_file import dump_yaml
 TRIALS = 6
 CUES = [
     *["^(pretraining|trial)"] * 3,
-    *["^Running", "^trial .* evaluation", "^trial .* evaluation"] * 3,  # the search
+    *["^Running", *["^trial .*(evaluation|seed)"] * 2] * 3,  # the search, unless it has ended
     *[r"^trial \d+ seed .* complete", r"^trial \d+ seed"] * 3,  # confirmation
     *["^student .* (started|resumed)"] * 2,
 ]
