@@ -45,7 +45,7 @@ def test_dialogues_without_annotations_are_unlabelled_and_counted(config, tmp_pa
     for key in ("train", "dev"):
         rewrite(config["data"][key], lambda dialogues: dialogues.extend(bare))
     assert trained() == pytest.approx(before, abs=1e-9)
-    assert "data.train: 3 of 15 dialogues have no labels" in capsys.readouterr().err
+    assert "data.train: 3 of 15 dialogues count as unlabelled" in capsys.readouterr().err
 
 
 def test_check_and_run_say_how_many_turns_are_left_out(space, workers, out, capsys):
