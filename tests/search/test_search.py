@@ -178,7 +178,7 @@ def test_without_dev_and_test_sets_the_output_says_what_that_means(space, worker
     space["sweep"]["confirm"] = {"finalists": 1, "seeds": 2}
     assert dialsweep.run(space, out, trials=2)["confirmation"]["set"] == "dev"
     text = printing.status(SweepFolder(out).read(), "text")
-    assert "describe the old domain" in text
+    assert "describe that set's domain" in text
     assert "flatters the winner" in text
 
 

@@ -149,7 +149,7 @@ def test_the_pretraining_key_holds_what_shapes_the_encoder_and_nothing_else(full
     def key(change):
         return prepared(full[0], change)[1].pretraining
 
-    neutral = ("train.", "model.context_turns", "model.pooling", "model.dropout")
+    neutral = ("train.", "model.context", "model.pooling", "model.dropout")
     for name, value in (CHANGES | {"seed": 7}).items():
         assert (key({name: value}) == key({})) == (name.startswith(neutral) or name == "seed"), name
     assert key({"data.unlabeled": None}) != key({})
