@@ -85,13 +85,14 @@ class CrossValidation(Finetune):
                 checkpoint.delete()
             yield Evaluated(list(history), None, tally.by_label())
 
-        tallies = {DEV: held_out.tally()} if scores_dev else {}
+        whole = held_out.tally()
+        tallies = {DEV: whole} if scores_dev else {}
         if tests:
             run = train_model(recipe, inputs, work.checkpoint())
             model, _ = yield from _as_part(run, history, parts)
             tallies |= {name: predict(model, each).tally() for name, each in tests.items()}
         finished = scored(work, tallies, [PREDICTIONS])
-        jackknife = held_out.tally().jackknife(recipe.metric)
+        jackknife = whole.jackknife(recipe.metric)
         yield replace(finished, output=finished.output | {"jackknife": jackknife})
 
     def seconds(self, load: Workload) -> float:
