@@ -5,8 +5,10 @@ import importlib
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 
 def run_scenario(function, folder, **environment):
@@ -49,6 +51,16 @@ def cluster(*workers):
     finally:
         ray.shutdown()
         made.shutdown()
+
+
+def lose(nodes, node):
+    """Ray's own `remove_node` leaves the node's workers running for another second."""
+    (raylet,) = node.all_processes["raylet"]
+    processes = psutil.Process(raylet.process.pid).children(recursive=True)
+    nodes.remove_node(node, allow_graceful=False)
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     provider["dialsweep_storage"] = str(storage := tmp_path / "storage")
     file = {"cluster_name": "test", "provider": provider, "auth": {"ssh_user": "me"}}
     cluster = write_space(tmp_path / "cluster.yaml", file)
-    space["sweep"] |= {"wandb": True, "max_concurrent": 1, "trials": 2}
+    space["sweep"] |= {"wandb": True, "max_concurrent": 1, "trials": 1000}  # it never ends
     arguments = [write_space(tmp_path / "space.yaml", space), "--cluster", cluster, "--out", out]
 
     storage.touch()  # a file, where the folder should be
@@ -75,8 +75,9 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     assert dialsweep.status(out)["state"] == "running"
     dialsweep.stop(out)
     assert dialsweep.status(out)["state"] == "interrupted"
-    status = dialsweep.run(space, out, cluster=cluster)
-    assert (status["state"], len(status["trials"])) == ("finished", 2)
+    trials = max(2, len(dialsweep.status(out)["trials"]))
+    status = dialsweep.run(space, out, cluster=cluster, trials=trials)
+    assert (status["state"], len(status["trials"])) == ("finished", trials)
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
 
     shutil.rmtree(home)
@@ -85,7 +86,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     best = dialsweep.export(out, tmp_path / "best")
     assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
     assert dialsweep.train(best["config"], tmp_path / "again")["score"] == best["score"]
-    assert len(server.runs) == 3
+    assert len(server.runs) == trials + 1
 
 
 def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):

@@ -19,7 +19,7 @@ from dialsweep.sweep.execution.contract import Event
 from dialsweep.sweep.execution.ray import tokenizing
 from dialsweep.sweep.execution.ray.worker import Worker
 from dialsweep.sweep.scheduler.scheduler import Scheduler
-from tests.cluster.nodes import cluster, run_scenario
+from tests.cluster.nodes import cluster, lose, run_scenario
 from tests.support import write_space
 
 pytestmark = pytest.mark.slow
@@ -48,7 +48,7 @@ def lose_a_worker_and_then_the_head(folder):
         if event.evaluated and goes_on and len(event.evaluated.evaluations) == 1 and not killed:
             killed.append(name)
             nodes.add_node(num_cpus=2, object_store_memory=100 << 20)
-            nodes.remove_node(nodes.nodes[0], allow_graceful=False)
+            lose(nodes, nodes.nodes[0])
         if event.finished is not None and name in killed:
             raise HeadLost
         return goes_on
@@ -117,7 +117,7 @@ def wait_for_a_second_trial(name):
     meeting = Path(os.environ["MEETING"])
     (meeting / f"{name}.arrived").touch()
     deadline = time.monotonic() + 120
-    while len(list(meeting.glob("*.arrived"))) < 2:
+    while not (meeting / "met").exists():
         assert time.monotonic() < deadline, "no second trial shares the GPU"
         time.sleep(0.1)
 
@@ -152,13 +152,13 @@ def pack_a_gpu(folder):
         return job
 
     def tick(scheduler):
-        if len(scheduler._active) == 2 and "trial-4" in scheduler._active and not raised:
-            raised.append(True)  # as Tune does when Ray's memory monitor ends a worker
-            raise RuntimeError from ray.exceptions.OutOfMemoryError("low on memory")
         most[0] = max(most[0], len(scheduler._active))
+        if len(list(folder.glob("*.arrived"))) == 2 and not (folder / "met").exists():
+            (folder / "met").touch()  # as Tune does when Ray's memory monitor ends a worker
+            raise RuntimeError from ray.exceptions.OutOfMemoryError("low on memory")
 
     os.environ["MEETING"] = str(folder)
-    jobs, raised, most, real = [], [], [0], Scheduler.next_job
+    jobs, most, real = [], [0], Scheduler.next_job
     with (
         cluster({"num_cpus": 4, "num_gpus": 1}),
         patch.object(executor, "RayExecutor", partial(executor.RayExecutor, OnAPretendGpu)),
@@ -177,7 +177,7 @@ def test_trials_share_a_gpu_and_one_that_runs_out_gets_more_or_fails(space, tmp_
     seen = json.loads((tmp_path / "seen.json").read_text())
     assert seen["jobs"][:3] == [["measure", 1], ["linear", 0.5], ["trial-0", 0.5]]
     assert [gpu for name, gpu in seen["jobs"] if name == "trial-1"] == [0.5, 1]
-    assert seen["most"] <= 2
+    assert seen["most"] == 2
     trials = dialsweep.status(tmp_path / "sweep")["trials"]
     assert [trial["state"] == "complete" for trial in trials] == [True, True, False, True, True]
     assert trials[2]["error"].startswith("out of memory (CUDA out of memory")

@@ -25,11 +25,11 @@ class Scripted(Stage):
         name = work.assignment.name
         for step in range(3):
             (work.folder / f"step-{step}").write(b"")
+            if name == "crash":  # before its first event
+                os._exit(1)
             yield Progress(step, 3, 0)
             if name in ERRORS:
                 raise ERRORS[name]
-            if name == "crash":
-                os._exit(1)
         dialogues = sum(len(shard.numbers) for shard in work.corpus("dev").shards)
         yield Finished({"dialogues": dialogues, "threads": torch.get_num_threads()})
 

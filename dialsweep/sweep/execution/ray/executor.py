@@ -97,6 +97,8 @@ class _Results(FIFOScheduler):
         self._scheduler, self._names, self._idle = scheduler, names, idle
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: Json) -> str:
+        if "event" not in result:
+            return self.CONTINUE
         event = Event.model_validate_json(result["event"])
         if self._scheduler.on_event(self._names[trial.trial_id], event):
             return self.CONTINUE
@@ -116,12 +118,15 @@ class _Callback(tune.Callback):
         self._scheduler.tick()
 
     def on_trial_result(self, *, trial: Any, result: Json, **info: Any) -> None:
-        self._nodes[trial.trial_id] = result["node"]
+        self._nodes.setdefault(trial.trial_id, result.get("node", ""))
 
     def on_trial_error(self, *, trial: Any, **info: Any) -> None:
-        failure = Failure("worker", "its worker died, most likely out of memory")
-        if (node := self._nodes.get(trial.trial_id)) and is_lost(node):
+        if trial.trial_id not in self._nodes:  # the job has not begun, so it is not at fault
+            failure = Failure("node", "its worker was lost as it started")
+        elif is_lost(self._nodes[trial.trial_id]):
             failure = Failure("node", "its node was lost")
+        else:
+            failure = Failure("worker", "its worker died, most likely out of memory")
         if name := self._names.pop(trial.trial_id, None):
             self._scheduler.on_failure(name, failure)
 

@@ -39,7 +39,7 @@ class Worker(tune.Trainable):
     def _begin(self, config: Json) -> None:
         gc.collect()
         torch.cuda.empty_cache()
-        self._sets = config["sets"]
+        self._sets, self._has_begun = config["sets"], False
         assignment = Assignment.model_validate_json(config["assignment"])
         self._events = guarded(self.perform(assignment), assignment)
 
@@ -50,8 +50,11 @@ class Worker(tune.Trainable):
         yield from perform(assignment, self.corpus)
 
     def step(self) -> Json:
+        if not self._has_begun:  # the driver learns of the node before the job can end the worker
+            self._has_begun = True
+            return {"node": ray.get_runtime_context().get_node_id()}
         event = next(self._events)
         if event.failure:  # other jobs on this GPU should get the memory back at once
             gc.collect()
             torch.cuda.empty_cache()
-        return {"event": event.model_dump_json(), "node": ray.get_runtime_context().get_node_id()}
+        return {"event": event.model_dump_json()}
