@@ -80,5 +80,5 @@ def sweep(truth, trials, seed=0, search="random", curve=_LEARNING_CURVE, labels=
         score = truth(params) + rng.normal(0, NOISE)
         run, scores = Run(trial=number, params=params, seed=0), [score + each for each in curve]
         train(ledger, run, scores, labels, lambda so_far, n=number: asha.should_stop(n, so_far))
-    ledger.closed(None, None)
+    ledger.closed(None)
     return ledger.record

@@ -46,9 +46,7 @@ class Workers(LocalExecutor):
                 file = save_tallies(
                     Location(job.folder), {"test": Tally.count([(0, [Item("act", "a")], [])])}
                 )
-                yield Event(
-                    finished=Finished({"scores": {"f1": 0.0}, "tags_spans": False}, (file,))
-                )
+                yield Event(finished=Finished({"scores": {"f1": 0.0}}, (file,)))
                 return
             scores, history = curve(job), []
             save_tensors(Location(job.folder) / "model.safetensors", {}, {})

@@ -9,7 +9,7 @@ import json
 import pytest
 
 import dialsweep
-from dialsweep.data import sharding
+from dialsweep.data import sharding, words
 from dialsweep.record.folder import SweepFolder
 from dialsweep.stages.stage import stages
 from dialsweep.storage.files import fingerprint
@@ -28,10 +28,20 @@ def near(value):
 
 def test_shards_change_only_with_their_version(config):
     _, ready = prepared(with_spans(config, "slu"), {"pretrain": PRETRAIN})
-    every = ready.shards["train"], ready.shards["text"], ready.split_words(ready.sets.train)
+    every = ready.shards["train"], ready.shards["text"]
     rows = [[table.to_pylist() for table in each.tables()] for each in every]
     rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 3))
-    assert (sharding.VERSION, fingerprint(rounded)) == (2, "bfe2ffb2102a2a19")
+    assert (sharding.VERSION, fingerprint(rounded)) == (2, "59f0a63a2ef69c55")
+
+
+def test_the_crf_and_its_shards_change_only_with_their_versions(config, workers, out):
+    config = with_spans(config, "slu")
+    _, ready = prepared(config)
+    rows = [table.to_pylist() for table in ready.split_words(ready.sets.train).tables()]
+    texts = [(t["text"], t["tokens"], len(t["slots"])) for d in rows[0] for t in d["turns"]]
+    assert (words.VERSION, fingerprint(texts)) == (2, "075c56c318b02f51")
+    status = dialsweep.run(config, out, trials=1, overrides={"train.epochs": 1})
+    assert (stages()["crf"].version, status["baselines"]["crf"]["dev"]) == (1, near(0.5))
 
 
 def test_stages_change_only_with_their_versions(config, workers, out):
@@ -49,7 +59,7 @@ def test_stages_change_only_with_their_versions(config, workers, out):
     assert {name: (stages()[name].version, value) for name, value in found.items()} == {
         "pretrain": (1, near({"mlm": 5.5718, "sbo": 5.593, "pmo": -0.447})),
         "finetune": (2, near({"stl": 0.2548, "mtl": 0.2568, "dal": 0.2844})),
-        "linear": (3, near(0.7532)),
+        "linear": (4, near(0.7532)),
         "distill": (3, near(0.4326)),
     }
 

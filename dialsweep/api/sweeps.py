@@ -113,9 +113,9 @@ def write_report(folder: PathLike, *, examples: bool = False) -> Path:
 
     (opened, record), mistakes = open_sweep(folder, models=examples), None
     if examples:
-        from dialsweep.models.mistakes import winners_mistakes
+        from dialsweep.models.mistakes import errors_by_label
 
-        mistakes = winners_mistakes(opened, record)
+        mistakes = errors_by_label(opened, record)
     return write_page(record, commands_for(opened, absolute=True), mistakes)
 
 

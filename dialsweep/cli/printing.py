@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dialsweep.api.opening import commands_for
 from dialsweep.core.dialogue import Json
+from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.record.status import findings
@@ -22,15 +23,16 @@ def _conclusions(record: Record) -> list[str]:
     elif record.best and record.best.trial:
         settings = words.settings_line(record.best.params) or "every switch off"
         lines.insert(lines.index(search) + 1, f"Its settings: {settings}")
-    return [*lines, *findings(record), *verdicts.caveats(record)]
+    model = offers.exported(record)
+    coverage = verdicts.coverage_lines(record, model)[:-1] if model else []
+    return [*lines, *coverage, *findings(record), *verdicts.caveats(record)]
 
 
 def _summary(record: Record, limit: int | None = None) -> str:
-    """The verdict follows the tables, where the eye lands. A loss to the baseline also opens it."""
+    """The verdict follows the tables, where the eye lands. A loss to a baseline also opens it."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-    is_behind = verdicts.loses_to_baseline(record) or verdicts.behind_lines(record)
     parts = [
-        verdicts.comparison_lines(record)[0] if is_behind else "",
+        *verdicts.bad_news(record)[:1],
         words.overview(record),
         tables.main_table(record, limit).as_text(width) if record.trials else "",
         tables.models_table(record).as_text() if record.best else "",

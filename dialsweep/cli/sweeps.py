@@ -113,7 +113,7 @@ def pretrain(
 def report(
     folder: Folder,
     examples: Annotated[
-        bool, typer.Option("--examples", help="Shows some of the winner's errors, with their text.")
+        bool, typer.Option("--examples", help="Adds the text of some errors in the weakest labels.")
     ] = False,
 ) -> None:
     """Writes DIR/report.html."""

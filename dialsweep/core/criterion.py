@@ -5,9 +5,16 @@ from dataclasses import dataclass
 from statistics import pstdev
 from typing import TypeVar
 
+from dialsweep.core.scoring import Metric
+
 T = TypeVar("T")
 
 METRIC_NAMES = {"f1": "F1", "macro_f1": "macro-F1"}
+
+
+def other_metric(metric: str) -> Metric:
+    """A micro-F1 can hide the rare labels, so the metric that does not choose is shown too."""
+    return "macro_f1" if metric == "f1" else "f1"
 
 
 @dataclass(frozen=True)

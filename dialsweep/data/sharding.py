@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,10 +16,10 @@ import pyarrow as pa
 from dialsweep.batches.shards import SCHEMA, Corpus, map_tables
 from dialsweep.batches.streaming import OUTLINE, WINDOW, open_corpus, write_streamed
 from dialsweep.core.dialogue import Json
+from dialsweep.data import words
 from dialsweep.data.dialogue_set import BATCH, DialogueSet, parse
 from dialsweep.data.encoders import BaseEncoder
 from dialsweep.data.tokenizing import ShardEncoder
-from dialsweep.data.words import encode_words
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import counting, meter
 from dialsweep.phrases import phrase_finder
@@ -125,7 +126,7 @@ def _tokens_of(encoder: ShardEncoder, chunk: Chunk) -> Encoded:
 
 
 def _words_of(chunk: Chunk) -> Encoded:
-    return encode_words(parse(chunk[1]), chunk[0]), {}
+    return words.encode_words(parse(chunk[1]), chunk[0]), {}
 
 
 def make_shards(
@@ -159,7 +160,7 @@ def make_shards(
 
 def make_word_shards(dialogue_set: DialogueSet, storage: Location | None = None) -> Shards:
     """The set in whole words, which is the same for every encoder."""
-    key = fingerprint([dialogue_set.fingerprint, "words", VERSION])
+    key = fingerprint([dialogue_set.fingerprint, "words", VERSION, words.VERSION])
     return Shards(
         cache_folder() / "shards" / key, partial(_write, dialogue_set, _words_of), storage
     ).share()
@@ -214,7 +215,7 @@ def _write(
     return totals
 
 
-def _save_dataset(tables: Iterable[pa.Table], folder: Path) -> None:
+def _save_dataset(tables: Iterator[pa.Table], folder: Path) -> None:
     """The folder is one that `datasets.load_from_disk` opens."""
     import datasets
 
@@ -222,8 +223,9 @@ def _save_dataset(tables: Iterable[pa.Table], folder: Path) -> None:
     datasets.disable_progress_bars()
     try:
         with TemporaryDirectory(dir=folder) as scratch:
-            with pa.ipc.new_stream(file := f"{scratch}/all.arrow", SCHEMA) as writer:
-                for table in tables:
+            first = next(tables, SCHEMA.empty_table())
+            with pa.ipc.new_stream(file := f"{scratch}/all.arrow", first.schema) as writer:
+                for table in chain([first], tables):
                     writer.write_table(table)
             datasets.Dataset.from_file(file).save_to_disk(folder, max_shard_size="64MB")
     finally:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import PurePath
 
 from dialsweep.config.schema import Config
-from dialsweep.core.criterion import METRIC_NAMES
+from dialsweep.core.criterion import METRIC_NAMES, other_metric
 from dialsweep.report.words import percent
 from dialsweep.settings.losses import StlSettings
 from dialsweep.tasks import TASKS
@@ -61,7 +61,7 @@ def model_card(
 ) -> str:
     """`score` is in words. `scores` are from the same turns, and give the other metric."""
     data, is_refitted = config.data, config.is_refitted
-    other = "macro_f1" if config.metric == "f1" else "f1"
+    other = other_metric(config.metric)
     if other in scores and config.choose_by != "unlabeled":
         score += f"; {METRIC_NAMES[other]} {percent(scores[other])}"
     losses, adapting = (["stl", *each.losses.enabled()] for each in (config.train, config.adapt))

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from dialsweep.config import trees
 from dialsweep.config.schema import Config
-from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Dialogue, Json
@@ -18,31 +17,16 @@ from dialsweep.models.card import model_card
 from dialsweep.models.packaging import CONFIG_MARK, check_destination, write_model
 from dialsweep.models.saving import check_tokenizer
 from dialsweep.record import offers
+from dialsweep.record.configs import config_of, trial_of
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record, Result, Run
 from dialsweep.record.status import findings
 from dialsweep.report import verdicts, words
-from dialsweep.settings.distill import WINNER, DistillSettings
+from dialsweep.settings.distill import WINNER
 from dialsweep.storage.location import Location
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description
-
-
-def _trial_of(record: Record, entry: Run | Result) -> Run:
-    """The run itself, or the trial whose config a student was made from."""
-    if isinstance(entry, Run):
-        return entry
-    return record.trials[entry.settings["trial"]]
-
-
-def config_of(folder: SweepFolder, record: Record, entry: Run | Result) -> Config:
-    """The config that `train` makes this model from. A student's lists its teachers."""
-    run = _trial_of(record, entry)
-    space = stored_space(record.space, folder.path, record.last_folder).row(run.row)
-    config = space.config(run.params, seed=run.seed, threads=entry.threads)
-    distill = entry.settings.get("distill", False) if isinstance(entry, Result) else False
-    return config.model_copy(update={"distill": DistillSettings.model_validate(distill)})
 
 
 def _own_config(config: Config, entry: Run | Result) -> Config:
@@ -63,9 +47,9 @@ def chosen_model(folder: SweepFolder, record: Record, name: str | None = None) -
             )
         raise InputError(" ".join([problem, *findings(record), "Resume it with `dialsweep run`."]))
     named = {each.name: each for each in offers.models(record)}
-    if name in {each.name for each in offers.baselines(record)}:
+    if name in {each.name for each in offers.baselines(record)} - named.keys():
         raise InputError(
-            f"{name} is the baseline, which is there for comparison and cannot be exported. The "
+            f"{name} is a baseline, which is there for comparison and cannot be exported. The "
             f"models are: {', '.join(named)}."
         )
     if name is not None and name not in named:
@@ -93,12 +77,14 @@ def _model_of(folder: SweepFolder, record: Record, entry: Run | Result) -> tuple
 def winning_model(folder: SweepFolder, record: Record) -> tuple[Model, Path, Config]:
     """The model that `export` would give, with its tokenizer and its config."""
     entry = chosen_model(folder, record).entry
-    return *_model_of(folder, record, entry), _own_config(config_of(folder, record, entry), entry)
+    return *_model_of(folder, record, entry), _own_config(
+        config_of(folder.path, record, entry), entry
+    )
 
 
 def _config_text(folder: SweepFolder, record: Record, entry: Run | Result, out: Path) -> str:
-    tree = trees.relative_paths(config_of(folder, record, entry).to_tree(), out.absolute())
-    title = f"Trial {_trial_of(record, entry).trial}"
+    tree = trees.relative_paths(config_of(folder.path, record, entry).to_tree(), out.absolute())
+    title = f"Trial {trial_of(record, entry).trial}"
     if isinstance(entry, Result) and entry.settings["name"] != WINNER:
         title += f"'s {' '.join(entry.title.split())}"
     score = words.score_words(record, entry) or words.NO_SCORE
@@ -117,11 +103,12 @@ def _lower_cased(dialogue: Dialogue) -> Dialogue:
 
 def swept_sets(record: Record, config: Config, keys: list[str]) -> Sets:
     """Reads the config's data. Raises `InputError` unless the sets of `keys` are the sweep's."""
-    unread: Json = {} if "unlabeled" in keys else {"unlabeled": None, "test": {}}
+    unread: Json = {} if "unlabeled" in keys else {"unlabeled": None}
+    unread |= {} if any(key.startswith(("test", "unlabeled")) for key in keys) else {"test": {}}
     sets = Sets(config.data.model_copy(update=unread), config.wanted_folds)
     for key in filter(sets.named.__contains__, keys):
         seen = " ".join(v for name, v in record.contents.items() if name.endswith(f"data.{key}"))
-        if sets.named[key].fingerprint not in seen:
+        if sets.named[key].fingerprint not in seen and not key.startswith("test"):
             # The sweeps of release 11f03f4 and before read every label in lower case.
             setattr(sets, key, DialogueSet(map(_lower_cased, sets.named[key])))
         if sets.named[key].fingerprint not in seen:
@@ -171,7 +158,7 @@ def export(
         k: _config_text(folder, record, each, out) for k, each in zip(names, entries, strict=True)
     }
     trained, tokenizer = _model_of(folder, record, entry)
-    config = _own_config(config_of(folder, record, entry), entry)
+    config = _own_config(config_of(folder.path, record, entry), entry)
     sets, config = _fitting_data(record, config, trained)
     summary = words.score_words(record, entry) or words.NO_SCORE
     has_score = not record.refits or bool(record.estimate and chosen.name == WINNER)
@@ -182,7 +169,7 @@ def export(
     )
     return {
         "name": chosen.name,
-        "trial": _trial_of(record, entry).trial,
+        "trial": trial_of(record, entry).trial,
         "seed": config.seed,
         "threads": entry.threads,
         "score": chosen.dev if has_score else None,

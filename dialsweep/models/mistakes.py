@@ -1,70 +1,96 @@
-"""Some of the winner's errors on held-out turns, for a report that was asked to hold text."""
+"""The errors in the weakest labels of the model to export, for a report that may hold text."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 
+from dialsweep.batches.batch import Row
 from dialsweep.core.dialogue import Dialogue
+from dialsweep.core.scoring import Item
+from dialsweep.data.sets import key_of_test
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import warn
 from dialsweep.models.exporting import chosen_model, home_of, swept_sets, winning_model
 from dialsweep.models.running import Runner
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
-from dialsweep.report.page import Mistake
+from dialsweep.report.analysis import label_scores
+from dialsweep.report.page import LabelErrors, Mistake
+from dialsweep.tasks import TASKS
+from dialsweep.tasks.model import Model
 from dialsweep.training.evaluation import judge
 from dialsweep.training.predictions import Prediction, Predictions
 
-_SHOWN = 12
+_LABELS, _EXAMPLES = 8, 3
 _MOST_CHARACTERS = 400
 
 
-def _mistakes(runner: Runner, dialogue: Dialogue, stored: list[Prediction]) -> Iterator[Mistake]:
-    """Those of the `stored` predictions for the dialogue or, without any, the model's own."""
-
-    def shown(at: int) -> str:
-        turn = dialogue.turns[at]
-        return f"{turn.speaker}: {turn.text[:_MOST_CHARACTERS]}"
-
-    outputs = [each.output for each in runner.read([dialogue], labeled=True)]
-    rows, heads = [row for batch, _ in outputs for row in batch.rows], runner.model.heads
-    predictions = stored or judge(runner.model, outputs).rows
-    if len(predictions) != len(rows):  # only the refitted model knows one of the speakers
-        return
-    for row, said in zip(rows, predictions, strict=True):
-        right = {head.in_words(dialogue, row, item) for head in heads for item in head.gold(row)}
-        ours = {
-            h.in_words(dialogue, row, c.item) for h in heads for c in said.given if c.head == h.name
-        }
-        if right != ours:
-            at = row.turn - row.first_turn
-            context = shown(at - 1) if at else ""
-            yield Mistake(context, shown(at), sorted(right - ours), sorted(ours - right))
+def judged(runner: Runner, dialogues: Iterable[Dialogue]) -> Iterator[tuple[Row, Prediction]]:
+    """Each labelled example of the dialogues, with what the model says of it."""
+    for reading in runner.read(dialogues, labeled=True):
+        yield from zip(reading.batch.rows, judge(runner.model, [reading.output]).rows, strict=True)
 
 
-def winners_mistakes(folder: SweepFolder, record: Record) -> list[Mistake] | None:
-    """The first few errors, no two of which miss and add the same labels.
+def in_words(model: Model, dialogue: Dialogue, row: Row, said: Prediction) -> dict[Item, str]:
+    """How each of an example's right and predicted items is shown."""
+    by_head = {
+        head: [*head.gold(row), *(each.item for each in said.given if each.head == head.name)]
+        for head in model.heads
+    }
+    return {i: head.in_words(dialogue, row, i) for head, items in by_head.items() for i in items}
 
-    A refitted model has learnt every turn, so its trial's held-out predictions stand in for it.
+
+def _held_out(
+    own: Iterable[tuple[Row, Prediction]], stored: Predictions
+) -> Iterator[tuple[Row, Prediction]]:
+    """The rows with their stored predictions, which name their dialogue and not their turn."""
+    rows, predictions = defaultdict(list), defaultdict(list)
+    for row, _ in own:
+        rows[row.dialogue].append(row)
+    for each in stored.rows:
+        predictions[each.dialogue].append(each)
+    for number, said in sorted(predictions.items()):
+        if len(said) == len(rows[number]):  # or only the refitted model knows one of the speakers
+            yield from zip(rows[number], said, strict=True)
+
+
+def errors_by_label(folder: SweepFolder, record: Record) -> list[LabelErrors] | None:
+    """They are from the turns that the report's scores by label are from.
+
+    A refitted model has learnt every turn but a test set's. Without one, its trial's held-out
+    predictions stand in for its own.
     """
-    model, tokenizer, config = winning_model(folder, record)
-    entry, stored = chosen_model(folder, record).entry, defaultdict(list)
+    (model, tokenizer, config), chosen = winning_model(folder, record), chosen_model(folder, record)
+    test, labels = label_scores(chosen)
+    key = key_of_test(test) if test else "dev"
     try:
-        dev = swept_sets(record, config, ["dev"]).dev
-        if record.refits:
-            for row in Predictions.load(home_of(folder, record, entry) / "runs" / entry.name)[
-                0
-            ].rows:
-                stored[row.dialogue].append(row)
-            if not stored:
+        dialogues = list(swept_sets(record, config, [key]).named[key])
+        examples = judged(Runner(model, tokenizer), dialogues)
+        if record.refits and not test:
+            home = home_of(folder, record, chosen.entry)
+            if not (stored := Predictions.load(home / "runs" / chosen.entry.name)[0]).rows:
                 raise InputError("Only turns from `suggest` were held out.")
+            examples = _held_out(examples, stored)
     except (InputError, FileNotFoundError) as error:
         warn(f"The report has no examples. {error}")
         return None
-    runner, kinds = Runner(model, tokenizer), dict[str, Mistake]()
-    for number, dialogue in enumerate(dev):
-        if number in stored or not record.refits:
-            for mistake in _mistakes(runner, dialogue, stored[number]):
-                kinds.setdefault(repr((mistake.missed, mistake.spurious)), mistake)
-        if len(kinds) >= _SHOWN:
-            break
-    return list(kinds.values())[:_SHOWN]
+    name, missed, added = TASKS[model.task].breakdown.name, Counter[str](), Counter[str]()
+    mistakes = defaultdict[str, dict[str, Mistake]](dict)
+    for row, said in examples:
+        wrong = set(said.gold) - set(said.items), set(said.items) - set(said.gold)
+        dialogue, at = dialogues[row.dialogue], row.turn - row.first_turn
+        shown = in_words(model, dialogue, row, said)
+        turns = dialogue.turns[max(at - 1, 0) : at + 1]
+        speakers = [f"{each.speaker}: " * (len(dialogue.turns) > 1) for each in turns]
+        *context, text = (
+            a + b.text[:_MOST_CHARACTERS] for a, b in zip(speakers, turns, strict=True)
+        )
+        mistake = Mistake("".join(context), text, *(sorted(shown[i] for i in s) for s in wrong))
+        for counts, items in zip((missed, added), wrong, strict=True):
+            for label in (name(item.group, item.label) for item in items):
+                counts[label] += 1
+                mistakes[label].setdefault(text, mistake)
+    worst = [label for label in labels if label in mistakes][:_LABELS]
+    return [
+        LabelErrors(each, missed[each], added[each], list(mistakes[each].values())[:_EXAMPLES])
+        for each in worst
+    ]

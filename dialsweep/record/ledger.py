@@ -69,7 +69,7 @@ class Ledger:
             self._change(
                 trials=(*record.trials, entry),
                 confirmation=None,
-                baseline_comparison=None,
+                baseline_comparisons=(),
                 estimate=None,
             )
         else:
@@ -137,14 +137,14 @@ class Ledger:
     def closed(
         self,
         confirmation: Confirmation | None,
-        comparison: BaselineComparison | None,
+        comparisons: Sequence[BaselineComparison] = (),
         estimate: Estimate | None = None,
     ) -> None:
         state = "finished" if self._record.ranked() else "failed"
         self._commit(
             state=state,
             confirmation=confirmation,
-            baseline_comparison=comparison,
+            baseline_comparisons=tuple(comparisons),
             estimate=estimate,
         )
 

@@ -85,6 +85,7 @@ def _to_2(old: Json) -> Json:
 
 
 def _to_3(old: Json) -> Json:
+    old = old | {"baseline_comparisons": list(filter(None, [old.get("baseline_comparison")]))}
     return old | {"format": 3, "started_from": "" if old.get("inherited") else None}
 
 

@@ -94,6 +94,8 @@ class Run(Entry):
     params: Json
     row: str | None = None
     seed: int
+    is_listed: bool = False
+    """Whether `start_with` or `--from` gave its params."""
 
     @property
     def name(self) -> str:
@@ -163,7 +165,7 @@ class Confirmation(Comparison):
 
 
 class BaselineComparison(Frozen):
-    """The very model that `export` gives against a baseline, on the turn labels of one set."""
+    """One model against one baseline, on one set and on the kind of label that both give."""
 
     verdict: Verdict
     set: str
@@ -175,6 +177,12 @@ class BaselineComparison(Frozen):
     """The 95% interval of the difference, by a paired bootstrap over the dialogues."""
     turn_labels_only: bool
     """Whether the model also tags spans, which the baseline cannot, and which are left out."""
+    other_scores: tuple[float, float] | None = None
+    """The model's and the baseline's scores by the metric that the sweep does not choose by."""
+
+    @property
+    def is_below(self) -> bool:
+        return self.model_score < self.baseline_score
 
 
 class Estimate(Frozen):
@@ -263,7 +271,7 @@ class Record(Frozen):
     reruns: tuple[Run, ...] = ()
     results: tuple[Result, ...] = ()
     confirmation: Confirmation | None = None
-    baseline_comparison: BaselineComparison | None = None
+    baseline_comparisons: tuple[BaselineComparison, ...] = ()
     estimate: Estimate | None = None
     test_readings: tuple[str, ...] = ()
     """Names each choice of a winner and students that has been scored on the test set."""

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dialsweep.core.criterion import Criterion
-from dialsweep.record.model import Record, Result, Run
+from dialsweep.core.dialogue import Json
+from dialsweep.record.model import BaselineComparison, Record, Result, Run
 from dialsweep.settings.distill import WINNER
 
 
@@ -24,23 +25,27 @@ class Offer:
     """For a refitted sweep's student, its F1 against the winner's labels for raw turns."""
     measurement: Result | None
     """The job that timed the model, and read the test set if that was allowed."""
+    test_scores: Mapping[str, float]
+    """Those on the first test set."""
     test: float | None
     ms: float | None
     """The median time to label one turn, on one CPU thread."""
     mb: float | None
+    coverage: list[Json] | None
+    """The share of the held-out turns that it answers at each of some precisions."""
 
 
 def _offer(record: Record, name: str, entry: Run | Result) -> Offer:
     measurements = _complete(record, "measurement")
     measurement = next((m for m in measurements if m.needs.get("model") == entry.name), None)
-    output = measurement.output if measurement else {}
-    tests = (each[record.metric] for each in output.get("tests", {}).values())
-    agreement, sizes = entry.output.get("agreement"), (output.get("ms"), output.get("mb"))
+    output, agreement = measurement.output if measurement else {}, entry.output.get("agreement")
     scores = entry.output.get("scores", entry.best_evaluation.scores if entry.evaluations else {})
     score, dev = entry.score if agreement is None else None, scores.get(record.metric)
     if name == WINNER and record.refits:
         dev = record.estimate.score if record.estimate else None
-    return Offer(name, entry, score, scores, dev, agreement, measurement, next(tests, None), *sizes)
+    test: Json = next(iter(output.get("tests", {}).values()), {})
+    measured = test.get(record.metric), *map(output.get, ("ms", "mb", "coverage"))
+    return Offer(name, entry, score, scores, dev, agreement, measurement, test, *measured)
 
 
 def _complete(record: Record, role: str) -> list[Result]:
@@ -71,3 +76,9 @@ def exported(record: Record, winner: Run | None = None) -> Offer | None:
     """The model that `export` takes unless it is given a name. The test set has no say in it."""
     ranked = Criterion.ranked(models(record, winner), lambda each: each.score or 0.0)
     return next(iter(ranked), None)
+
+
+def comparisons(record: Record, model: Offer | None) -> list[BaselineComparison]:
+    """A model's verdict against each baseline, with the worst news first."""
+    own = (each for each in record.baseline_comparisons if model and each.model == model.name)
+    return sorted(own, key=lambda each: (each.verdict != "worse", each.verdict == "better"))

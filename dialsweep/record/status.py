@@ -1,6 +1,7 @@
 """The record as `status --json` gives it, and a grid's table."""
 
 from dataclasses import dataclass
+from itertools import chain
 from statistics import fmean, stdev
 
 from dialsweep.core.dialogue import Json
@@ -39,11 +40,19 @@ def grid_cells(record: Record) -> list[Cell]:
     return list(cells.values())
 
 
+def _drawn_by(record: Record, trial: Run) -> str:
+    if record.search == "grid":
+        return "grid"
+    is_listed = trial.is_listed or trial.params in record.inherited
+    return "defaults" if trial.trial == 0 else "start_with" if is_listed else "optuna"
+
+
 def _trial(record: Record, trial: Run, in_grid: bool) -> Json:
     fields = {
         "id": trial.trial,
         "state": trial.state,
         "params": trial.params,
+        "drawn_by": _drawn_by(record, trial),
         "score": trial.score,
         "scores": trial.scores,
         "seconds": trial.seconds,
@@ -72,7 +81,7 @@ def _pretraining(result: Result) -> Json:
 def _model(offer: offers.Offer) -> Json:
     return {
         key: getattr(offer, key)
-        for key in ("name", "score", "dev", "test", "ms", "mb", "agreement")
+        for key in ("name", "score", "dev", "test", "ms", "mb", "agreement", "coverage")
     }
 
 
@@ -91,7 +100,9 @@ def findings(record: Record) -> list[str]:
 def status(record: Record) -> Json:
     """Programs read these fields, so one may be added, but none removed or changed."""
     best, is_grid = record.best, record.search == "grid"
-    exported, comparison = offers.exported(record), record.baseline_comparison
+    exported = offers.exported(record)
+    comparisons = [each.model_dump(mode="json") for each in offers.comparisons(record, exported)]
+    linear = (each for each in comparisons if each["baseline"] == "linear")
     fields = {
         "state": record.state,
         "metric": record.metric,
@@ -106,7 +117,8 @@ def status(record: Record) -> Json:
         },
         "models": [_model(each) for each in offers.models(record)],
         "exported": exported and exported.name,
-        "baseline_comparison": comparison and comparison.model_dump(mode="json"),
+        "baseline_comparison": next(chain(linear, comparisons), None),
+        "baseline_comparisons": comparisons,
         "estimate": record.estimate and record.estimate.model_dump(mode="json"),
         "findings": findings(record),
     }

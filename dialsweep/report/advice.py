@@ -14,6 +14,7 @@ from dialsweep.config.stored import stored_space
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.record import offers
+from dialsweep.record.configs import config_of
 from dialsweep.record.model import OUT_OF_TIME, Record
 from dialsweep.report import analysis, verdicts, words
 from dialsweep.report.commands import Commands
@@ -204,7 +205,7 @@ class _Adviser:
             )
             command = commands.new_sweep("measured", changes)
             yield Advice("label", "Label a sample of the new domain.", reason, (command,))
-        if is_blind and offers.baselines(record):  # both need intents or acts
+        if is_blind and any(each.name == "linear" for each in offers.baselines(record)):
             table = f"ask-{len(known) + 1}.csv" if known else "ask.csv"
             reason = (
                 f"The first command picks 50 {turns}. Label them, and the second trains on them. "
@@ -218,7 +219,7 @@ class _Adviser:
         """A distilled student is worth using whether or not the search gained."""
         record, model = self._record, offers.exported(self._record)
         is_open = record.best and record.best.trial and not record.finalists
-        is_moot = verdicts.has_no_verdict(record) or verdicts.loses_to_baseline(record)
+        is_moot = verdicts.has_no_verdict(record) or verdicts.losses(record)
         if is_open and model and model.name == WINNER and not is_moot:
             reason = "Its lead over the defaults is from one seed, and may be luck."
             command = self._commands.resume({"sweep.confirm": {"finalists": 1, "seeds": 3}})
@@ -232,14 +233,23 @@ class _Adviser:
         command = self._commands.on_folder("status", "--format", "latex")
         return Advice("table", "Take the table.", "It also comes as --format csv.", (command,))
 
-    def stop(self) -> Advice:
-        record, commands = self._record, self._commands
-        if (result := record.baseline_comparison) and verdicts.loses_to_baseline(record):
-            reason = "Look at its errors, and then try another encoder or more labels."
-            title = f"Do not prefer this model to the {result.baseline} baseline."
-            return Advice("errors", title, reason, (commands.on_folder("report", "--examples"),))
-        reason = "Nothing points to a gain from a wider range, longer training or more trials."
-        return Advice("stop", "Stop here, and use the model.", reason, (commands.export(),))
+    def catch_up(self) -> Iterator[Advice]:
+        """Each baseline is a rival for one head. Slots lose most often for want of steps."""
+        record, commands, model = self._record, self._commands, offers.exported(self._record)
+        if not (model and (lost := verdicts.losses(record))):
+            return
+        rivals = " or to ".join(words.baseline_title(each.baseline, model) for each in lost)
+        reason = "Look at its errors, and then try another encoder or more labels."
+        command = commands.on_folder("report", "--examples")
+        yield Advice("errors", f"Do not prefer this model to {rivals}.", reason, (command,))
+        if any(each.baseline == "crf" for each in lost) and record.best:
+            best = config_of(commands.folder, record, record.best)
+            key, old = ("adapt.steps", best.adapt.steps)
+            if not best.adapt.enabled:
+                key, old = _EPOCHS, best.train.epochs
+            reason = f"Slots take more steps to learn than intents. This doubles {key}."
+            command = commands.new_sweep("longer", {key: 2 * old}, min(record.asked, 4))
+            yield Advice("longer", "Train the slots for longer.", reason, (command,))
 
 
 def what_next(
@@ -258,14 +268,18 @@ def what_next(
     if record.search == "grid":
         return [*unfinished, adviser.for_a_grid()]
     wider = (advice for each in found or influences(record) for advice in adviser.widen(each))
-    advice = [
+    rules = [
+        *adviser.catch_up(),
         *islice(wider, 1),
         *adviser.label_the_new_domain(),
         *adviser.train_longer(),
         *(unfinished or adviser.search_on()),
         *adviser.confirm(),
     ]
+    advice = [
+        each for at, each in enumerate(rules) if each.kind not in (r.kind for r in rules[:at])
+    ]
     refit = list(adviser.refit())
-    if not advice and (verdicts.loses_to_baseline(record) or not refit):
-        advice = [adviser.stop()]
-    return advice[: MOST_SHOWN - len(refit)] + refit
+    reason = "Nothing points to a gain from a wider range, longer training or more trials."
+    stop = Advice("stop", "Stop here, and use the model.", reason, (commands.export(),))
+    return advice[: MOST_SHOWN - len(refit)] + refit or [stop]

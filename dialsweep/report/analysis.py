@@ -1,9 +1,5 @@
 """Figures that are worked out from the record: comparable scores, labels and compute."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from statistics import fmean
-
 from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Entry, Record, Run
@@ -33,41 +29,29 @@ def dev_labels(record: Record) -> int:
     return sum(each["support"] for each in record.best.labels.values()) if record.best else 0
 
 
-def label_scores(runs: Sequence[Entry]) -> Json:
-    """Each label's mean dev scores over the runs, and its lowest and highest F1. Worst first."""
-    by_label = defaultdict(list)
-    for run in runs:
-        for label, scores in run.labels.items():
-            by_label[label].append(scores)
-    means = {
-        label: {rate: fmean(run[rate] for run in each) for rate in ("precision", "recall", "f1")}
-        | {"support": each[0]["support"], "f1s": sorted(run["f1"] for run in each)}
-        for label, each in by_label.items()
-    }
-    # A label that the dev set lacks has an F1 of 0 that says little, so it comes last.
-    order = sorted(means, key=lambda k: (not means[k]["support"], means[k]["f1"], k))
-    return {label: means[label] for label in order}
+def label_scores(model: offers.Offer) -> tuple[str | None, Json]:
+    """The model's scores for each label with the worst first, and their test set if they have one.
+
+    They are otherwise from held-out turns.
+    """
+    output = model.measurement.output if model.measurement else {}
+    labels = output.get("labels", model.entry.labels)
+    # A label that the set lacks has an F1 of 0 that says little, so it comes last.
+    order = sorted(labels, key=lambda k: (not labels[k]["support"], labels[k]["f1"], k))
+    return output.get("errors_on"), {label: labels[label] for label in order}
 
 
-def tags_spans(model: offers.Offer) -> bool:
-    """Whether its scores count spans too, so that they cannot be set against a baseline's."""
-    if model.measurement:
-        return model.measurement.output.get("tags_spans", False)
-    scores = model.entry.best_evaluation.scores if model.entry.evaluations else {}
-    return any(key.endswith("_f1") and key != "macro_f1" for key in scores)
+def has_both_heads(model: offers.Offer) -> bool:
+    """Whether its scores count intents and slots together, so that no baseline's is like them."""
+    return {"intent_f1", "slot_f1"} <= {*model.scores, *model.test_scores}
 
 
-def test_scores(model: offers.Offer) -> dict[str, float]:
-    """Its scores on the first test set, if there is one."""
-    return next(iter(model.measurement.tests.values()), {}) if model.measurement else {}
-
-
-def turn_label_score(record: Record, model: offers.Offer, metric: str = "") -> float | None:
-    """Its score without slots: on the first test set, or on held-out turns if there is none."""
-    if (result := record.baseline_comparison) and result.model == model.name and not metric:
-        return result.model_score  # which allows for a refitted winner's luck
-    sets = model.measurement.output.get("turn_labels", {}) if model.measurement else {}
-    return next((scores.get(metric or record.metric) for scores in sets.values()), None)
+def held_out_pair(model: offers.Offer, baseline: offers.Offer) -> tuple[float | None, float | None]:
+    """The held-out scores of the two on the baseline's kind of label. One head has only an F1."""
+    if not has_both_heads(model):
+        return model.dev, baseline.dev
+    head = "slot_f1" if baseline.name == "crf" else "intent_f1"
+    return model.scores.get(head), baseline.scores.get("f1")
 
 
 def progress(record: Record) -> list[tuple[Run, float, float | None]]:

@@ -34,8 +34,9 @@ class Commands:
     def on_folder(self, verb: str, *flags: str) -> str:
         return _command(verb, _path(self.folder), *flags)
 
-    def export(self) -> str:
-        return self.on_folder("export", "--to", "best")
+    def export(self, model: str | None = None) -> str:
+        """Without a name it takes the sweep's best model."""
+        return self.on_folder("export", *([f"--model={model}"] if model else []), "--to", "best")
 
     def resume(self, overrides: Mapping[str, Any] | None = None, trials: int | None = None) -> str:
         """Goes on in the same folder, which allows changes to `sweep` and `distill` only."""

@@ -61,16 +61,29 @@ def terms(record: Record) -> dict[str, str]:
         found["stopped early"] = "The trial was behind the others, so it was not finished."
     if record.finalists:
         found["fresh seeds"] = "The best trials (finalists) trained again, with other random seeds."
-    if record.confirmation or record.baseline_comparison or record.estimate:
+    if record.confirmation or record.baseline_comparisons or record.estimate:
         found["95% interval"] = "The likely range. A difference whose range holds 0 is unclear."
-    for baseline in offers.baselines(record):
-        found[f"{baseline.name} baseline"] = "A simple model of the words. It tags no slots."
-    if len(offers.models(record)) > 1:
-        teacher = "the winner's" if record.refits else "the best runs'"
-        found["student"] = f"A model distilled from {teacher} labels for unlabelled {turn}s."
-        if record.refits:
-            found["agreement"] = "A student's F1 if the winner's labels were the right ones."
+    if record.refits and len(offers.models(record)) > 1:
+        found["agreement"] = "A student's F1 if the winner's labels were the right ones."
     return found
+
+
+def model_terms(record: Record) -> list[str]:
+    """Says what the models in a verdict are, for a reader who meets them there first."""
+    kinds = {
+        "linear": "The linear baseline is a logistic regression on the words.",
+        "crf": "The CRF baseline is a classic tagger of slots, with no neural network.",
+    }
+    lines = [kinds[each.name] for each in offers.baselines(record) if each.name in kinds]
+    if len(models := offers.models(record)) > 1:
+        teacher = "the winner gave" if record.refits else "the best runs gave"
+        lines.append(
+            "The winner is the best trial's model. A student is trained after the search, and also "
+            f"learns the labels that {teacher} to unlabelled {record.nouns.turn}s."
+        )
+    if any(each.name == "same" for each in models):
+        lines.append("“same” is the usual name of one that has the winner's settings.")
+    return lines
 
 
 def setting_terms(record: Record) -> dict[str, str]:

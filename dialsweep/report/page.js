@@ -77,9 +77,11 @@ function makeFoldable(table) {
   return refold;
 }
 
-// Empty cells come last in either direction.
+// The first click puts the best score first. Empty cells come last in either direction.
 function sortRows(table, heading) {
-  const isAscending = heading.getAttribute("aria-sort") !== "ascending";
+  const isScore = heading.classList.contains("number") && !["trial", "time"].includes(heading.textContent);
+  const order = heading.getAttribute("aria-sort");
+  const isAscending = order ? order === "descending" : !isScore;
   for (const each of heading.parentElement.cells) each.removeAttribute("aria-sort");
   heading.setAttribute("aria-sort", isAscending ? "ascending" : "descending");
   const keyOf = (row) => {

@@ -6,10 +6,10 @@ from pathlib import Path
 import jinja2
 from plotly.offline import get_plotlyjs
 
-from dialsweep.config.stored import stored_space
 from dialsweep.config.yaml_file import dump_yaml
 from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.record import offers
+from dialsweep.record.configs import config_of
 from dialsweep.record.model import Record
 from dialsweep.record.status import findings
 from dialsweep.report import analysis, figures, glossary, importance, tables, verdicts, words
@@ -22,7 +22,7 @@ REPORT = "report.html"
 
 @dataclass(frozen=True)
 class Mistake:
-    """A held-out turn that the model got wrong, for a report that was asked to hold text."""
+    """A turn that the model got wrong, for a report that was asked to hold text."""
 
     context: str
     text: str
@@ -30,22 +30,23 @@ class Mistake:
     spurious: list[str]
 
 
+@dataclass(frozen=True)
+class LabelErrors:
+    """How often one label was missed and wrongly added, with a few of those turns."""
+
+    label: str
+    missed: int
+    spurious: int
+    examples: list[Mistake]
+
+
 def _tone(record: Record) -> str:
-    """The colour of the verdict's box, which follows its headline."""
-    if record.state == "failed" or verdicts.loses_to_baseline(record):
+    """The colour of the verdict's box, which follows its worst news."""
+    if record.state == "failed" or verdicts.bad_news(record):
         return "worse"
-    result = record.baseline_comparison if verdicts.baseline_leads(record) else record.confirmation
-    return result.verdict if result else "unclear"
-
-
-def _winners_config(record: Record, folder: Path) -> str | None:
-    if (best := record.best) is None:
-        return None
-    run = best if record.refits else record.best_run(best.trial) or best
-    threads = next((each.entry for each in offers.models(record)), run).threads
-    space = stored_space(record.space, folder, record.last_folder).row(run.row)
-    config = space.config(run.params, seed=run.seed, threads=threads, distill=False)
-    return dump_yaml(config.to_tree())
+    results = [*offers.comparisons(record, offers.exported(record)), record.confirmation]
+    found = {each.verdict for each in results if each}
+    return next((each for each in ("worse", "unclear", "better") if each in found), "unclear")
 
 
 def _trial_summaries(record: Record) -> list[str]:
@@ -58,7 +59,7 @@ def _trial_summaries(record: Record) -> list[str]:
     return summaries
 
 
-def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | None = None) -> str:
+def render_page(record: Record, commands: Commands, errors: list[LabelErrors] | None = None) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dialsweep.report", "."),
         autoescape=True,
@@ -70,9 +71,10 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
     for number, each in enumerate(influences):
         if figure := figures.score_against(record, each.setting):
             charts[name := f"setting-{number}"], panels[name] = figure, each
-    refitted = [each.entry for each in offers.models(record)[:1]]
-    runs = refitted if record.refits else analysis.winners_runs(record)
-    label_runs = [run for run in runs if run.labels]
+    exported = offers.exported(record)
+    errors_on, labels = analysis.label_scores(exported) if exported else (None, {})
+    models = sorted(offers.models(record), key=lambda each: each != exported)
+    trees = {each.name: config_of(commands.folder, record, each.entry).to_tree() for each in models}
     return templates.get_template("page.html").render(
         record=record,
         words=words,
@@ -82,10 +84,9 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
         findings=findings(record),
         tone=_tone(record),
         advice=what_next(record, commands, influences),
-        exported=offers.exported(record),
-        models=offers.models(record),
+        exported=exported,
         models_table=tables.models_table(record),
-        config=_winners_config(record, commands.folder),
+        configs={name: dump_yaml(tree) for name, tree in trees.items()},
         table=tables.main_table(record),
         summaries=_trial_summaries(record),
         figures=charts,
@@ -93,17 +94,16 @@ def render_page(record: Record, commands: Commands, mistakes: list[Mistake] | No
         compared=len(analysis.comparable(record)),
         fewest_trials=importance.FEWEST_TRIALS,
         compared_at=analysis.common_evaluation(record),
-        label_runs=len(label_runs),
-        labels=tables.weakest_labels_table(label_runs),
+        errors_on=errors_on,
+        labels=tables.label_table(labels),
         confusions=tables.confusion_table(record),
-        terms=glossary.terms(record),
-        setting_terms=glossary.setting_terms(record),
-        mistakes=mistakes,
+        glossary=glossary,
+        errors=errors,
         plotly=get_plotlyjs() if charts else "",
     )
 
 
-def write_page(record: Record, commands: Commands, mistakes: list[Mistake] | None = None) -> Path:
+def write_page(record: Record, commands: Commands, errors: list[LabelErrors] | None = None) -> Path:
     file = commands.folder / REPORT
-    write_file(file, render_page(record, commands, mistakes).encode())
+    write_file(file, render_page(record, commands, errors).encode())
     return file

@@ -5,20 +5,19 @@ import io
 import json
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from dialsweep.core.criterion import METRIC_NAMES
+from dialsweep.core.criterion import METRIC_NAMES, other_metric
 from dialsweep.core.dialogue import Json
 from dialsweep.readers import spreadsheet_safe
 from dialsweep.record import offers
-from dialsweep.record.model import Entry, Record, Run
+from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
 from dialsweep.report import analysis
-from dialsweep.report.verdicts import other_metric
-from dialsweep.report.words import duration, percent, run_settings, state_name
+from dialsweep.report.words import duration, head_name, percent, run_settings, state_name
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -170,34 +169,37 @@ def csv_table(record: Record) -> Table:
 def models_table(record: Record) -> Table:
     """The models on offer and the baselines, each with its scores, its latency and its size.
 
-    A baseline tags no slots. Where the models do, it has a score only in the column without them.
+    Where the models have intents and slots, a baseline has a score only in its own head's column.
     A column that nothing has been measured for is left out.
     """
     models, baselines = offers.models(record), offers.baselines(record)
     every, exported = [*models, *baselines], offers.exported(record)
-    has_spans = any(map(analysis.tags_spans, models))
-    whole = [None if has_spans and each in baselines else each for each in every]
-    metric, other = METRIC_NAMES[record.metric], other_metric(record)
-    has_held_out = bool(record.estimate) or not record.refits
-    columns = {}
+    has_both = any(map(analysis.has_both_heads, models))
+    metric, other = METRIC_NAMES[record.metric], other_metric(record.metric)
+    held_out = f"estimated {metric}" if record.refits else record.criterion.name
+    has_held_out, columns = bool(record.estimate) or not record.refits, {}
 
     def add(title: str, score: Callable[[offers.Offer], float | None]) -> None:
-        columns[title] = [percent(score(each) if each else None) for each in whole]
+        columns[title] = ["" if has_both and m in baselines else percent(score(m)) for m in every]
 
     if has_held_out:
-        add(f"estimated {metric}" if record.refits else record.criterion.name, lambda m: m.dev)
+        add(held_out, lambda m: m.dev)
     if has_held_out and record.choose_by != "unlabeled":
         add(METRIC_NAMES[other], lambda m: m.scores.get(other))
     add("agreement", lambda m: m.agreement)
     add(f"test {metric}", lambda m: m.test)
-    add(f"test {METRIC_NAMES[other]}", lambda m: analysis.test_scores(m).get(other))
-    has_test = any(columns[f"test {metric}"])
-    if has_spans and baselines and (has_test or has_held_out):
-        scored_on = "test" if has_test else "estimated" if record.refits else "dev"
-        scores = [analysis.turn_label_score(record, each) for each in every]
-        if not any(scores):
-            scores = [each.dev if each in baselines else None for each in every]
-        columns[f"{scored_on} without slots"] = list(map(percent, scores))
+    add(f"test {METRIC_NAMES[other]}", lambda m: m.test_scores.get(other))
+    for baseline in baselines * has_both:
+        results = [each for each in record.baseline_comparisons if each.baseline == baseline.name]
+        pairs: dict[str, tuple[float | None, float | None]]
+        pairs = {each.model: (each.model_score, each.baseline_score) for each in results} or {
+            each.name: analysis.held_out_pair(each, baseline) for each in models * has_held_out
+        }
+        ours = [percent(pairs.get(each.name, [None])[0]) for each in models]
+        theirs = percent(next(iter(pairs.values()))[1]) if pairs else ""
+        on = "test" if results and record.test_readings else "held-out"
+        title = f"{on} {head_name(baseline.name)}"
+        columns[title] = [*ours, *(theirs * (each is baseline) for each in baselines)]
     columns["ms"] = ["" if each.ms is None else f"{each.ms:.1f}" for each in every]
     columns["MB"] = ["" if each.mb is None else f"{each.mb:.1f}" for each in every]
     shown = {title: cells for title, cells in columns.items() if any(cells)}
@@ -215,19 +217,8 @@ def label_table(labels: Json) -> Table:
     return Table(["label", "precision", "recall", "F1", "support"], rows, {1, 2, 3, 4})
 
 
-def weakest_labels_table(runs: Sequence[Entry]) -> Table:
-    """The labels with the worst first. With several runs, a column gives the range of the F1."""
-    labels = analysis.label_scores(runs)
-    table = label_table(labels)
-    if len(runs) < 2:
-        return table
-    ranges = [f"{percent(each['f1s'][0])}–{percent(each['f1s'][-1])}" for each in labels.values()]
-    rows = [[*row, spread] for row, spread in zip(table.rows, ranges, strict=True)]
-    return Table([*table.header, "F1 range"], rows, table.numeric | {5})
-
-
 def confusion_table(record: Record) -> Table:
-    """The pairs of labels that the model to export most often mixes up on held-out turns."""
+    """The pairs of labels that the model to export most often mixes up."""
     model = offers.exported(record)
     pairs = model.measurement.output.get("confusions", []) if model and model.measurement else []
     rows = [[each["label"], each["taken_for"], str(each["count"])] for each in pairs]

@@ -1,22 +1,18 @@
-"""What a sweep found, in sentences: the estimate, the two verdicts and their caveats."""
+"""What a sweep found, in sentences: the estimate, the verdicts and their caveats."""
 
-from collections.abc import Mapping
 from statistics import fmean
 
-from dialsweep.core.criterion import METRIC_NAMES
+from dialsweep.core.criterion import METRIC_NAMES, other_metric
 from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, best_first
 from dialsweep.record.status import findings
-from dialsweep.report.analysis import (
-    dev_labels,
-    tags_spans,
-    test_scores,
-    turn_label_score,
-)
+from dialsweep.report import analysis
 from dialsweep.report.words import (
     HELD_OUT,
+    baseline_title,
     counted,
+    difference_line,
     model_title,
     never_held_out_line,
     percent,
@@ -26,7 +22,6 @@ from dialsweep.report.words import (
 )
 from dialsweep.settings.distill import WINNER
 
-_WITHOUT_SLOTS = ", without slots"
 _FEW_LABELS = 200
 _VERY_WIDE = 0.15
 
@@ -41,6 +36,13 @@ def is_rough(record: Record) -> bool:
     return high - low > _VERY_WIDE
 
 
+def has_no_verdict(record: Record) -> bool:
+    """Whether no labelled set of the new domain can score the sweep's models."""
+    lacks_estimate = record.refits and record.state == "finished" and not record.estimate
+    is_blind = record.choose_by == "unlabeled" or lacks_estimate
+    return is_blind and not record.test_readings and record.search != "grid"
+
+
 def _no_estimate_lines(record: Record, model: offers.Offer) -> list[str]:
     _, turn, dialogue = record.nouns
     if is_of_old_domain(record):
@@ -49,13 +51,12 @@ def _no_estimate_lines(record: Record, model: offers.Offer) -> list[str]:
         reason = f"Only one {dialogue} could be held out, and an estimate needs several."
     else:
         reason = f"Every held-out {turn} came from `suggest`, which picks the hardest."
-    if model.test is not None:
-        line = f"{METRIC_NAMES[record.metric]} {percent(model.test)} on the test set."
-        return [
-            sentence(line),
-            f"Only the test set tells how well it does in the new domain. {reason}",
-        ]
-    return ["This sweep cannot tell how well the model does in the new domain.", reason]
+    if model.test is None:
+        return ["This sweep cannot tell how well the model does in the new domain.", reason]
+    return [
+        sentence(f"{METRIC_NAMES[record.metric]} {percent(model.test)} on the test set"),
+        f"Only the test set tells how well it does in the new domain. {reason}",
+    ]
 
 
 def estimate_lines(record: Record) -> list[str]:
@@ -70,10 +71,11 @@ def estimate_lines(record: Record) -> list[str]:
     basis += f" in {counted(estimate.dialogues, dialogue)}" * (dialogue != turn)
     how = "held out in turn" if estimate.by == "cross-validation" else "held out for the search"
     luck = ", and allows for the luck of picking the best trial" * (len(record.ranked()) > 1)
+    other = other_metric(record.metric)
     lines = [
         sentence(score_words(record, model.entry)),
         f"It rests on {basis} of {record.dev or 'the training set'}, {how}{luck}. "
-        f"{other_metric_line(record, model.scores)}",
+        f"The {METRIC_NAMES[other]} there is {percent(model.scores[other])}.",
     ]
     if estimate.never_held_out:
         lines.append(never_held_out_line(estimate.never_held_out, estimate.unscored, turn))
@@ -85,50 +87,29 @@ def estimate_lines(record: Record) -> list[str]:
     return lines
 
 
-def other_metric(record: Record) -> str:
-    """A micro-F1 can hide the rare labels, so the metric that does not choose is shown too."""
-    return "macro_f1" if record.metric == "f1" else "f1"
-
-
-def other_metric_line(record: Record, scores: Mapping[str, float]) -> str:
-    name = other_metric(record)
-    return f"The {METRIC_NAMES[name]} there is {percent(scores[name])}." if name in scores else ""
-
-
-def has_no_verdict(record: Record) -> bool:
-    """Whether no labelled set of the new domain can score the sweep's models."""
-    lacks_estimate = record.refits and record.state == "finished" and not record.estimate
-    is_blind = record.choose_by == "unlabeled" or lacks_estimate
-    return is_blind and not record.test_readings and record.search != "grid"
-
-
-def loses_to_baseline(record: Record) -> bool:
-    result = record.baseline_comparison
-    return result is not None and result.model_score < result.baseline_score
-
-
-def behind_lines(record: Record, model: offers.Offer | None = None) -> list[str]:
-    """A sweep with no verdict can still be exported, so its reader is warned if it is behind."""
-    model, baseline = model or offers.exported(record), next(iter(offers.baselines(record)), None)
-    is_over = record.state == "finished"
-    if model is None or baseline is None or (is_over and not has_no_verdict(record)):
+def coverage_lines(record: Record, model: offers.Offer) -> list[str]:
+    """How much can be left to the model, and then what that means."""
+    turn, lines = record.nouns.turn, []
+    if not model.coverage:
         return []
-    if record.refits and not is_of_old_domain(record):  # only the estimate may speak for it
-        return []
-    ours = turn_label_score(record, model) if is_over and tags_spans(model) else model.dev
-    if (
-        ours is None
-        or baseline.dev is None
-        or ours >= baseline.dev
-        or (tags_spans(model) and not is_over)
-    ):
-        return []
-    where = " in the old domain" * is_of_old_domain(record)
-    return [
-        f"{'The' if is_over else 'So far the'} {baseline.name} baseline is ahead{where}: "
-        f"{record.criterion.name} {percent(baseline.dev)} against {percent(ours)}"
-        f"{_WITHOUT_SLOTS * tags_spans(model)}."
-    ]
+    for each in model.coverage:
+        if each["confidence"] is not None:
+            result = (
+                f"it answers {each['share']:.0%} of the {turn}s, if you cut at a confidence of "
+            )
+            result += f"{each['confidence']:.3f}"
+        elif needed := each["turns_needed"]:
+            result = f"no cut is safe yet: it takes about {needed:,} labelled {turn}s to find one"
+        else:
+            result = "no cut will do: even its surest answers are wrong too often"
+        lines.append(f"At {each['precision']:.0%} precision {result}.")
+    meaning = (
+        f"It answers {'an' if turn == 'utterance' else 'a'} {turn} if it gives a label and each "
+        "`confidence` there is at least the cut, and is right if no label is wrong or missing. A "
+        f"cut comes from a 95% lower bound on the precision in {turn}s of "
+        f"{record.dev or 'the training set'} that were held out."
+    )
+    return [*lines, meaning]
 
 
 def search_line(record: Record) -> str:
@@ -173,12 +154,7 @@ def search_line(record: Record) -> str:
     }[result.verdict]
 
 
-def _difference(difference: float, interval: tuple[float, float] | None) -> str:
-    bounds = " to ".join(f"{100 * end:+.1f}" for end in interval or ())
-    return f"Difference {100 * difference:+.1f}{f', 95% interval {bounds}' if bounds else ''}."
-
-
-def _comparison_line(record: Record, result: Comparison) -> str:
+def _seeds_line(record: Record, result: Comparison) -> str:
     winner, default, on = result.winner.scores, result.default.scores, set_name(record, result.set)
     if not winner:
         return f"No run of trial {result.winner.trial} was scored on {on}."
@@ -189,90 +165,86 @@ def _comparison_line(record: Record, result: Comparison) -> str:
     )
     if result.winner.trial == 0 or result.difference is None:
         return f"{line}."
-    difference = _difference(result.difference, result.interval)
+    difference = difference_line(result.difference, result.interval)
     return f"{line}, {percent(fmean(default))} for the defaults. {difference}"
 
 
-def comparisons(record: Record) -> list[str]:
-    if (result := record.confirmation) is None or has_no_verdict(record):
-        return []
-    return [_comparison_line(record, each) for each in (result, *result.other_sets)]
+def _search_lines(record: Record) -> list[str]:
+    result = None if has_no_verdict(record) else record.confirmation
+    sets = (result, *result.other_sets) if result else ()
+    return [search_line(record), *(_seeds_line(record, each) for each in sets)]
 
 
-def _scores_line(record: Record, name: str, on: str, ours: float, theirs: float) -> str:
-    """The scores of the model of that name and of the baseline, by both metrics."""
-    pair = [m for m in offers.models(record) if m.name == name] + offers.baselines(record)[:1]
-    other = other_metric(record)
-    others = [
-        percent(score) for m in pair if (score := turn_label_score(record, m, other)) is not None
-    ]
-    both = f" ({METRIC_NAMES[other]} {' and '.join(others)})" if len(others) == 2 else ""
-    return sentence(
-        f"{METRIC_NAMES[record.metric]} on {set_name(record, on)}"
-        f"{_WITHOUT_SLOTS * any(map(tags_spans, pair))}: {percent(ours)} for the model, "
-        f"{percent(theirs)} for the baseline, which had the same labels{both}"
-    )
+def losses(record: Record) -> list[BaselineComparison]:
+    """The baselines that the model to export scores below, clearly or not."""
+    return [each for each in offers.comparisons(record, offers.exported(record)) if each.is_below]
 
 
-def _baseline_lines(record: Record, result: BaselineComparison) -> list[str]:
-    """The verdict on the very model that `export` gives, and then its figures."""
-    how = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
-    is_below = result.verdict == "unclear" and result.model_score < result.baseline_score
-    verb = "scores below" if is_below else how[result.verdict]
-    scores = result.model_score, result.baseline_score
+def _baseline_lines(record: Record, model: offers.Offer, result: BaselineComparison) -> list[str]:
+    """The verdict on one model against one baseline, and then its figures."""
+    is_close = result.verdict == "unclear" and result.is_below
+    verbs = {"better": "beats", "worse": "loses to", "unclear": "is not clearly better than"}
+    verb = "scores below" if is_close else verbs[result.verdict]
+    who = "The model to export" if model == offers.exported(record) else "This model"
+    other = METRIC_NAMES[other_metric(record.metric)]
+    others = " and ".join(map(percent, result.other_scores or ()))
     return [
-        f"The model to export, {model_title(result.model)}, {verb} the {result.baseline} baseline"
-        f"{', though not clearly' * is_below}.",
-        f"{_scores_line(record, result.model, result.set, *scores)} "
-        + _difference(scores[0] - scores[1], result.interval),
+        f"{who}, {model_title(model.name)}, {verb} "
+        f"{baseline_title(result.baseline, model)}{', though not clearly' * is_close}.",
+        f"The {METRIC_NAMES[record.metric]} on {set_name(record, result.set)} is "
+        f"{percent(result.model_score)} for the model and {percent(result.baseline_score)} for the "
+        f"baseline, which had the same labels{f' ({other} {others})' * bool(others)}. "
+        + difference_line(result.model_score - result.baseline_score, result.interval),
     ]
 
 
-def baseline_leads(record: Record) -> bool:
-    """The baseline's verdict comes first unless it is good news and the search has its own."""
-    if (result := record.baseline_comparison) is None:
-        return False
-    is_only_one = record.confirmation is None and record.search != "grid"
-    return result.verdict != "better" or is_only_one
+def _behind_lines(record: Record, model: offers.Offer) -> list[str]:
+    """A sweep with no verdict can still be exported, so its reader is warned if it is behind."""
+    is_over, is_old = record.state == "finished", is_of_old_domain(record)
+    if (is_over and not has_no_verdict(record)) or (record.refits and not is_old):
+        return []  # only the verdict or the estimate may speak for the model
+    lines = []
+    for baseline in offers.baselines(record):
+        ours, theirs = analysis.held_out_pair(model, baseline)
+        if ours is not None and theirs is not None and ours < theirs:
+            lines.append(
+                sentence(
+                    f"{'so far ' * (not is_over)}{baseline_title(baseline.name, model)} is ahead"
+                    f"{' in the old domain' * is_old}: {percent(theirs)} against {percent(ours)}"
+                )
+            )
+    return lines
 
 
-def comparison_lines(record: Record) -> list[str]:
-    """The verdicts against the defaults and the baseline. Bad news comes first."""
-    search, result = [search_line(record), *comparisons(record)], record.baseline_comparison
-    if result is None:
-        return [*behind_lines(record), *search]
-    baseline = _baseline_lines(record, result)
-    return [*baseline, *search] if baseline_leads(record) else [*search, " ".join(baseline)]
+def _bad_news(record: Record, model: offers.Offer) -> list[str]:
+    below = (each for each in offers.comparisons(record, model) if each.is_below)
+    lines = [line for each in below for line in _baseline_lines(record, model, each)]
+    return lines or _behind_lines(record, model)
+
+
+def _other_news(record: Record, model: offers.Offer, search: list[str]) -> list[str]:
+    """A verdict against the defaults comes first only if the model beats every baseline."""
+    results = [each for each in offers.comparisons(record, model) if not each.is_below]
+    lines = [line for each in results for line in _baseline_lines(record, model, each)]
+    has_own_verdict = record.confirmation or record.search == "grid"
+    is_first = has_own_verdict and all(each.verdict == "better" for each in results)
+    return [*search, *lines] if is_first else [*lines, *search]
+
+
+def bad_news(record: Record) -> list[str]:
+    """What opens every result: each baseline that is ahead of the model to export."""
+    return _bad_news(record, model) if (model := offers.exported(record)) else []
 
 
 def verdict_lines(record: Record) -> list[str]:
     """The whole result, starting with a short headline."""
-    return [*estimate_lines(record), *comparison_lines(record)]
+    model, search = offers.exported(record), _search_lines(record)
+    rest = _other_news(record, model, search) if model else search
+    return [*bad_news(record), *estimate_lines(record), *rest]
 
 
 def headline(record: Record) -> str:
     return verdict_lines(record)[0]
-
-
-def _against_baseline(record: Record, model: offers.Offer) -> tuple[list[str], bool]:
-    """Any model's own scores against the baseline's, and whether they are below them."""
-    result, baseline = record.baseline_comparison, next(iter(offers.baselines(record)), None)
-    if result and result.model == model.name:
-        return _baseline_lines(record, result), loses_to_baseline(record)
-    if baseline is None or has_no_verdict(record) or (record.refits and model.test is None):
-        return [], False
-    ours, theirs = (turn_label_score(record, each) for each in (model, baseline))
-    scored_on = result.set if result else "dev" if model.test is None else "test"
-    if (ours is None or theirs is None) and not (tags_spans(model) or record.refits):
-        ours, theirs, scored_on = model.dev, baseline.dev, "dev"
-    if ours is None or theirs is None or (scored_on, record.choose_by) == ("dev", "unlabeled"):
-        return [], False
-    how = "below" if ours < theirs else "above" if ours > theirs else "the same as"
-    return [
-        f"This model, {model_title(model.name)}, scores {how} the {baseline.name} baseline.",
-        f"{_scores_line(record, model.name, scored_on, ours, theirs)} "
-        "No interval was worked out for this difference.",
-    ], ours < theirs
 
 
 def card_findings(record: Record, model: offers.Offer) -> list[str]:
@@ -280,29 +252,22 @@ def card_findings(record: Record, model: offers.Offer) -> list[str]:
 
     The search's verdict is about the winner's config, so a student's card leaves it out.
     """
-    is_winner = model.name == WINNER
+    is_winner, search = model.name == WINNER, _search_lines(record)
     # Without a confirmation, the search's line would give a refitted model a second score.
-    tells_search = is_winner and not (record.refits and not comparisons(record))
-    search = [search_line(record), *comparisons(record)] * tells_search
-    baseline, is_below = _against_baseline(record, model)
-    lines = [*baseline, *search] if is_below or not record.confirmation else [*search, *baseline]
-    if has_no_verdict(record):
-        lines = [*behind_lines(record, model), *lines]
-    if model.test is not None and (tags_spans(model) or not baseline):
-        line = f"This model's {METRIC_NAMES[record.metric]} on test is {percent(model.test)}."
-        lines.append(f"{line} {other_metric_line(record, test_scores(model))}".strip())
-    if is_winner or has_no_verdict(record):
-        lines = estimate_lines(record) + lines
+    search *= is_winner and (len(search) > 1 or not record.refits)
+    estimate = estimate_lines(record) * (is_winner or has_no_verdict(record))
+    lines = [*_bad_news(record, model), *estimate, *_other_news(record, model, search)]
+    if model.test is not None:
+        scores = (f"{name} {percent(model.test_scores[key])}" for key, name in METRIC_NAMES.items())
+        lines.append(f"On test this model has {' and '.join(scores)}.")
 
     def is_about_it(job: Result) -> bool:
         subject = job.name if job.role == "model" else job.needs.get("model")
         return subject in (None, model.entry.name)
 
     own: Json = {"results": tuple(filter(is_about_it, record.results))}
-    if not is_winner:
-        own["confirmation"] = None
-    about_it = record.model_copy(update=own)
-    return [*lines, *findings(about_it), *caveats(about_it)]
+    about_it = record.model_copy(update=own if is_winner else own | {"confirmation": None})
+    return [*lines, *coverage_lines(record, model), *findings(about_it), *caveats(about_it)]
 
 
 def _choice_line(record: Record) -> str:
@@ -325,19 +290,19 @@ def caveats(record: Record) -> list[str]:
     if record.best is None:
         return []
     lines = [_choice_line(record)]
-    if not record.refits and 0 < (support := dev_labels(record)) < _FEW_LABELS:
+    if not record.refits and 0 < (support := analysis.dev_labels(record)) < _FEW_LABELS:
         lines.append(f"The dev set has only {counted(support, 'label')}, so its scores are rough.")
     if has_no_verdict(record):
         return lines
     if reads := len(record.test_readings):
         times = "once" if reads == 1 else f"{reads} times"
         lines.append(f"This sweep has read the test set {times}.")
-    elif record.confirmation or (record.baseline_comparison and not record.refits):
+    elif record.confirmation or (record.baseline_comparisons and not record.refits):
         which = "verdict against the defaults" if record.refits else "verdict"
         on = set_name(record, "dev")
         lines.append(f"There is no test set, so the {which} is from {on}, and flatters the winner.")
     if record.choose_by == "dev" and not record.refits and len(offers.models(record)) > 1:
-        lines.append("A distilled student's dev score is too high: dev chose its teachers.")
+        lines.append("A student's dev score is too high: dev chose the runs that it learnt from.")
     if result := record.confirmation:
         if result.shared_pretraining:
             lines.append("The seeds share one pretraining, so the interval leaves out its luck.")

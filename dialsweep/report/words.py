@@ -6,9 +6,8 @@ from typing import Any
 from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Entry, Record, Result, Run
-from dialsweep.report.analysis import (
-    winners_runs,
-)
+from dialsweep.record.offers import Offer
+from dialsweep.report.analysis import has_both_heads, winners_runs
 from dialsweep.settings.distill import WINNER
 
 HELD_OUT = (
@@ -89,7 +88,26 @@ def winners_seed_line(record: Record) -> str:
 
 
 def model_title(name: str) -> str:
-    return "the winner" if name == WINNER else f"the distilled student “{name}”"
+    return "the winner" if name == WINNER else f"the student named “{name}”"
+
+
+def baseline_name(name: str) -> str:
+    return "the CRF baseline" if name == "crf" else f"the {name} baseline"
+
+
+def head_name(baseline: str) -> str:
+    """What a baseline is compared on, where a model has intents and slots."""
+    return "slots" if baseline == "crf" else "intents"
+
+
+def baseline_title(name: str, model: Offer) -> str:
+    is_one_head = name == "crf" or has_both_heads(model)
+    return baseline_name(name) + f" on {head_name(name)}" * is_one_head
+
+
+def difference_line(difference: float, interval: Sequence[float] | None) -> str:
+    bounds = " to ".join(f"{100 * end:+.1f}" for end in interval or ())
+    return f"Difference {100 * difference:+.1f}{f', 95% interval {bounds}' if bounds else ''}."
 
 
 def sentence(text: str) -> str:

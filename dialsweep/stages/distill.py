@@ -134,7 +134,8 @@ class Distill(Stage):
         taught = context.prepare(winner).taught(
             settings.max_turns, winner.data.max_unlabeled_dialogues
         )
-        baselines = () if winner.is_refitted else context.baselines.values()
+        linear = context.baselines.get("linear")
+        baselines = [linear] if linear and not winner.is_refitted else []
         members = [TEACH.job(each, taught) for each in (*teachers, *baselines)]
         blend = {_TEACHER + each.needs["teacher"].model_title: each for each in members}
         shared = {"trial": context.trial, "mask_rate": settings.mask_rate}

@@ -50,9 +50,9 @@ class Answers:
 
 
 class Labeler(ABC):
-    """Lets a fine-tuned encoder and the linear model be taught from and scored alike."""
+    """Lets a fine-tuned encoder and a baseline be taught from and scored alike."""
 
-    threshold: float
+    threshold: float = 0.5
 
     @abstractmethod
     def examples(self, corpus: Corpus, *, labeled: bool) -> Examples: ...

@@ -8,9 +8,8 @@ With thousands of labels, fitting each on every turn would take hours. A label t
 own turns and a shortlist of the others, and keeps only its largest weights. No word is left out.
 """
 
-import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,27 +17,20 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-from dialsweep.batches.examples import Examples, turn_examples
-from dialsweep.batches.sampling import generator, sample_dialogues
+from dialsweep.batches.examples import Examples
+from dialsweep.batches.sampling import generator
 from dialsweep.batches.shards import Corpus, Ints
-from dialsweep.core.scoring import Breakdown, Item
-from dialsweep.data.dialogue_set import DialogueSet
-from dialsweep.data.prepared import Prepared
-from dialsweep.data.sets import TRAINED_KEYS
-from dialsweep.data.sharding import Shards
+from dialsweep.core.scoring import Item
 from dialsweep.serving.standalone import Floats
 from dialsweep.settings.recipe import Recipe
+from dialsweep.stages.baseline import Baseline, BaselineModel, TrainingPart, having, places
 from dialsweep.stages.costs.workload import Workload
-from dialsweep.stages.folds import split
-from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
-from dialsweep.stages.labeler import Answers, Labeler, Place
-from dialsweep.stages.refit import with_dev
-from dialsweep.stages.stage import Events, Stage, register_stage
+from dialsweep.stages.job import Job, Stored
+from dialsweep.stages.labeler import Answers
+from dialsweep.stages.stage import register_stage
 from dialsweep.storage.location import Location
-from dialsweep.tasks import TASKS
 from dialsweep.tasks.task import Labels
-from dialsweep.training.loop import Progress
-from dialsweep.training.predictions import Prediction, Predictions, label_candidates
+from dialsweep.training.predictions import Prediction, label_candidates
 from dialsweep.training.tensors import load_tensors, save_tensors
 
 if TYPE_CHECKING:
@@ -46,8 +38,6 @@ if TYPE_CHECKING:
 
 C = 30
 EARLIER_TURN_WEIGHT = 0.5
-TARGET_WEIGHT = 5
-"""A turn of `data.target` counts as this many turns of the training set."""
 MOST_NEGATIVES = 1_000_000
 """The labels' shortlists have equal shares of so many turns. This bounds the time."""
 _NEGATIVES_A_TURN = 10  # a shortlist has so many more for each turn that has the label
@@ -56,7 +46,6 @@ MOST_WEIGHTS = 2_000_000
 _CERTAIN = 20.0  # the logit of a label that every training turn has
 _CENTRE_TURNS = 20  # nearness to a label is measured against so many of its turns
 _CHUNK = 1024  # examples that are scored at once
-_FILE = "linear.safetensors"
 
 
 def _tf_idf(terms: list[int] | None = None) -> "TfidfVectorizer":
@@ -96,16 +85,12 @@ def _rows_by_label(labels: Sequence[str], acts: list[list[str]]) -> list[list[in
     return list(rows.values())
 
 
-def _places(examples: Examples) -> list[Place]:
-    return [(number, turn - first, -1) for _, turn, first, _, number in examples.tolist()]
+@dataclass
+class LinearModel(BaselineModel):
+    """The fitted baseline, which `Linear.fit` makes."""
 
-
-@dataclass(frozen=True)
-class LinearModel(Labeler):
-    """The fitted baseline, which `fit_linear` makes. It reads the shards of `split_words`."""
-
+    column = "acts"
     labels: list[str]
-    speakers: list[int]
     single: bool
     tf_idf: "TfidfVectorizer"
     weights: sparse.csr_array
@@ -114,51 +99,32 @@ class LinearModel(Labeler):
     at_least_one: bool = False
     threshold: float = 0.5
 
-    def examples(self, corpus: Corpus, *, labeled: bool) -> Examples:
-        return turn_examples(corpus, self.speakers, labeled=labeled)
-
     def answers(self, corpus: Corpus, examples: Examples) -> Answers:
         features = _features(self.tf_idf, corpus, examples).astype(np.float32)
         probabilities = special.expit((features @ self.weights).toarray() + self.biases)
         if self.single:
             probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return Answers(_places(examples), probabilities, None)
+        return Answers(places(examples), probabilities, None)
 
-    def predictions(self, corpus: Corpus) -> Predictions:
-        examples, rows = self.examples(corpus, labeled=True), []
-        rule = {key: getattr(self, key) for key in ("single", "threshold", "at_least_one")}
+    def judge(self, corpus: Corpus, examples: Examples) -> list[Prediction]:
+        rule, rows = {k: getattr(self, k) for k in ("single", "threshold", "at_least_one")}, []
         for chunk in (examples[at : at + _CHUNK] for at in range(0, len(examples), _CHUNK)):
-            answers = self.answers(corpus, chunk)
-            for place, acts, shares in zip(
-                answers.places, _acts(corpus, chunk), answers.probabilities, strict=True
-            ):
-                said = label_candidates("act", self.labels, shares, rule, is_empty=False)
-                rows.append(
-                    Prediction(place[0], [Item("act", act) for act in acts], said, self.threshold)
-                )
-        return Predictions(rows, Breakdown())
+            shares = self.answers(corpus, chunk).probabilities
+            for place, acts, own in zip(places(chunk), _acts(corpus, chunk), shares, strict=True):
+                said = label_candidates("act", self.labels, own, rule, is_empty=False)
+                gold = [Item("act", act) for act in acts]
+                rows.append(Prediction(place[0], gold, said, self.threshold))
+        return rows
 
     def save(self, file: Location) -> None:
         indices, indptr = sparse.safely_cast_index_arrays(self.weights)
         arrays = {"data": self.weights.data, "indices": indices, "indptr": indptr}
         terms = self.tf_idf.get_feature_names_out().astype(np.int64)
         arrays |= {"terms": terms, "idf": self.tf_idf.idf_, "biases": self.biases}
-        fields = {
-            key: getattr(self, key)
-            for key in ("labels", "speakers", "single", "at_least_one", "threshold")
-        }
+        keys = "task", "speakers", "labels", "single", "at_least_one", "threshold"
+        fields = {key: getattr(self, key) for key in keys}
         tensors = {key: torch.from_numpy(each) for key, each in arrays.items()}
         save_tensors(file, tensors, {"model": fields, "shape": self.weights.shape})
-
-    @classmethod
-    def load(cls, file: Location) -> "LinearModel":
-        tensors, description = load_tensors(file)
-        arrays = {key: each.numpy() for key, each in tensors.items()}
-        tf_idf = _tf_idf(arrays["terms"].tolist())
-        tf_idf.idf_ = arrays["idf"]
-        parts = arrays["data"], arrays["indices"], arrays["indptr"]
-        weights = sparse.csr_array(parts, tuple(description["shape"]))
-        return cls(**description["model"], tf_idf=tf_idf, weights=weights, biases=arrays["biases"])
 
 
 def _shortlist(nearness: Floats, own: list[int], others: int) -> Floats:
@@ -194,109 +160,51 @@ def _fit_label(
     return sparse.csr_array(row, (1, features.shape[1])), fitted.intercept_[0]
 
 
-def fit_linear(
-    corpora: Sequence[Corpus],
-    chosen: Sequence[Examples],
-    weights: Floats,
-    labels: Labels,
-    *,
-    single: bool,
-) -> LinearModel:
-    """Fits the baseline on the `chosen` examples of each corpus, which has whole words as tokens.
-
-    `weights` has a number for each of those examples. The model's columns are `labels.acts`, of
-    which one that no example has is never said. Its threshold is left at one half.
-    """
-    parts = [part for part in zip(corpora, chosen, strict=True) if len(part[1])]
-    tf_idf = _tf_idf().fit(words for part in parts for words in _words(*part))
-    features = sparse.csr_array(sparse.vstack([_features(tf_idf, *part) for part in parts]))
-    by_term, names, fitted = features.T.tocsr(), list(labels.acts), []
-    for own in _rows_by_label(names, [acts for part in parts for acts in _acts(*part)]):
-        counts, others = weights, MOST_NEGATIVES // len(names) + _NEGATIVES_A_TURN * len(own)
-        if own and len(weights) > len(own) + others:
-            terms = features[own[:: len(own) // _CENTRE_TURNS + 1]]
-            counts = weights * _shortlist(terms.data @ by_term[terms.indices], own, others)
-        rows, most = np.flatnonzero(counts), MOST_WEIGHTS // len(names)
-        fitted.append(_fit_label(features[rows], np.isin(rows, own), counts[rows], most))
-    matrix = sparse.vstack([row for row, _ in fitted], dtype=np.float32).T.tocsr()
-    biases = np.array([bias for _, bias in fitted], np.float32)
-    return LinearModel(
-        names, labels.speakers, single, tf_idf, matrix, biases, labels.is_always_labeled
-    )
-
-
-def _fitted(recipe: Recipe, train: Corpus, target: Corpus | None) -> LinearModel:
-    corpora = [train, target] if target else [train]
-    labels = TASKS[recipe.task].labels(*corpora).among(recipe.model.keep_labels)
-    chosen = [turn_examples(corpus, labels.speakers, labeled=True) for corpus in corpora]
-    chosen[0] = sample_dialogues(chosen[0], recipe.data.max_train_dialogues, recipe.seed)
-    weights = np.repeat([1.0, TARGET_WEIGHT][: len(chosen)], [len(each) for each in chosen])
-    return fit_linear(corpora, chosen, weights, labels, single=recipe.model.labels == "single")
-
-
-class Linear(Stage):
-    """Fits the baseline beside the first trials. It gets exactly the labels that the export gets.
-
-    It is scored on the same held-out turns too.
-    """
-
+class Linear(Baseline):
     name = "linear"
-    version = 3
+    title = "linear baseline"
+    version = 4
 
-    def at_start(self, context: StageContext) -> list[Job]:
-        config = context.config
-        prepared = context.prepare(config)
-        if not prepared.labels(config.task).acts:
-            return []
-        sets = prepared.sets.named
-        shards = {k: self.tokenize(prepared, sets[k]) for k in (*TRAINED_KEYS, "dev") if k in sets}
-        limit, keys = config.data.max_train_dialogues, {k: each.key for k, each in shards.items()}
-        name = self.job_name(
-            keys,
-            config.model_dump(include={"metric", "choose_by", "folds", "refit"}),
-            config.model_dump(include={"model": {"labels", "keep_labels"}}),
-            limit and [limit, config.seed],
+    def applies(self, task: str, labels: Labels) -> bool:
+        return bool(labels.acts)
+
+    def fit(self, parts: Sequence[TrainingPart], labels: Labels, recipe: Recipe) -> LinearModel:
+        """A label that no example has is never said. The threshold is left at one half."""
+        chosen = [(each.corpus, having("acts", each.corpus, each.examples)) for each in parts]
+        weights = np.repeat([float(each.weight) for each in parts], [len(e) for _, e in chosen])
+        chosen = [each for each in chosen if len(each[1])]
+        tf_idf = _tf_idf().fit(words for each in chosen for words in _words(*each))
+        features = sparse.csr_array(sparse.vstack([_features(tf_idf, *each) for each in chosen]))
+        by_term, names, fitted = features.T.tocsr(), list(labels.acts), []
+        for own in _rows_by_label(names, [acts for each in chosen for acts in _acts(*each)]):
+            counts, others = weights, MOST_NEGATIVES // len(names) + _NEGATIVES_A_TURN * len(own)
+            if own and len(weights) > len(own) + others:
+                terms = features[own[:: len(own) // _CENTRE_TURNS + 1]]
+                counts = weights * _shortlist(terms.data @ by_term[terms.indices], own, others)
+            rows, most = np.flatnonzero(counts), MOST_WEIGHTS // len(names)
+            fitted.append(_fit_label(features[rows], np.isin(rows, own), counts[rows], most))
+        matrix = sparse.vstack([row for row, _ in fitted], dtype=np.float32).T.tocsr()
+        biases = np.array([bias for _, bias in fitted], np.float32)
+        single, always = recipe.model.labels == "single", labels.is_always_labeled
+        return LinearModel(
+            recipe.task, labels.speakers, names, single, tf_idf, matrix, biases, always
         )
-        title, settings = "linear baseline", {"name": self.name}
-        return [Job(self.name, name, title, config, prepared, shards, {}, settings, "baseline")]
-
-    def run(self, work: Work) -> Events:
-        started, recipe = time.monotonic(), work.recipe
-        train, target = work.corpus("train"), work.corpus("target") if work.has("target") else None
-        held_out, folds = Predictions([], Breakdown()), work.folds.count
-        for fold in range(folds):
-            yield Progress(fold, folds + 1, time.monotonic() - started)
-            trained, own = split(work.corpus("target"), work.folds, fold)
-            held_out += _fitted(recipe, train, trained).predictions(own)
-        yield Progress(folds, folds + 1, time.monotonic() - started)
-        model = _fitted(recipe, train, target)
-        if not folds:
-            held_out = model.predictions(work.corpus("dev"))
-            if recipe.refit:
-                model = _fitted(recipe, *with_dev(work, train, target))
-        held_out = held_out.without(work.folds.suggested)
-        threshold = held_out.best_threshold(recipe.metric)
-        replace(model, threshold=threshold).save(work.folder / _FILE)
-        if recipe.is_refitted:
-            held_out = held_out.with_fitted_thresholds(recipe.metric)
-        else:  # the trials have chosen their evaluations and thresholds on these turns too
-            held_out = held_out.at(threshold)
-        scores = held_out.tally().scores() if held_out.rows else {}
-        files = _FILE, held_out.save(work.folder)
-        yield Finished({"scores": scores, "seconds": time.monotonic() - started}, files)
-
-    def tokenize(self, prepared: Prepared, dialogue_set: DialogueSet) -> Shards:
-        return prepared.split_words(dialogue_set)
 
     def labeler(self, stored: Stored) -> LinearModel:
-        return LinearModel.load(stored.file(_FILE))
+        tensors, description = load_tensors(stored.file(self.file))
+        arrays = {key: each.numpy() for key, each in tensors.items()}
+        tf_idf = _tf_idf(arrays["terms"].tolist())
+        tf_idf.idf_ = arrays["idf"]
+        parts = arrays["data"], arrays["indices"], arrays["indptr"]
+        weights = sparse.csr_array(parts, tuple(description["shape"]))
+        fields = description["model"]
+        return LinearModel(**fields, tf_idf=tf_idf, weights=weights, biases=arrays["biases"])
 
     def seconds(self, load: Workload) -> float:
         """The rates are those of one core, for reading a word, for each label and for solving."""
         words = load.train.tokens + (load.sets["target"].tokens if "target" in load.sets else 0)
         passes = min(load.labels, _NEGATIVES_A_TURN + MOST_NEGATIVES / load.train.examples)
-        fits = 1 + (load.recipe.wanted_folds or load.recipe.refit)
-        return 1 + fits * (1e-5 * words + 4e-3 * load.labels + 5e-7 * words * passes)
+        return 1 + self.fits(load) * (1e-5 * words + 4e-3 * load.labels + 5e-7 * words * passes)
 
     def stored_bytes(self, job: Job) -> float:
         terms = 2 * sum(each.counts["tokens"] for key, each in job.shards.items() if key != "dev")

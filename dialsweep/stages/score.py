@@ -1,19 +1,33 @@
-"""The stage that times each model on offer, finds what it confuses, and scores it on test."""
+"""The stage that times each model on offer, finds its weak spots, and scores it on test."""
 
 import time
+from dataclasses import replace
 from statistics import median
 
+import numpy as np
+
+from dialsweep.config.schema import Config
 from dialsweep.core.dialogue import Json
+from dialsweep.core.scoring import Breakdown
+from dialsweep.stages.baseline import BaselineModel
 from dialsweep.stages.costs.workload import Workload
+from dialsweep.stages.coverage import coverage
 from dialsweep.stages.job import Finished, Job, StageContext, Stored, Work
 from dialsweep.stages.stage import Events, Stage, register_stage, stages
-from dialsweep.stages.tallies import DEV, SCORED, save_tallies, scored_sets
+from dialsweep.stages.tallies import DEV, SCORED, SPANS, save_tallies, scored_sets
 from dialsweep.storage.location import Location
+from dialsweep.tasks import TASKS
 from dialsweep.training.hardware import torch_resources
 from dialsweep.training.loop import Progress
 from dialsweep.training.predictions import PREDICTIONS, Predictions
 
 _TIMED_TURNS = 25
+
+
+def holds_out_new_domain(config: Config) -> bool:
+    """Whether the held-out turns are like those that the model is for."""
+    is_new = config.data.dev or config.choose_by == "target" or not config.data.target
+    return bool(is_new) and config.choose_by != "unlabeled"
 
 
 def _milliseconds(work: Work, stored: Stored) -> float:
@@ -33,11 +47,11 @@ def _milliseconds(work: Work, stored: Stored) -> float:
 
 class Score(Stage):
     name = "score"
-    version = 3
+    version = 4
 
     def at_end(self, context: StageContext) -> list[Job]:
         jobs = []
-        for name, model in {**context.baselines, **context.models}.items():
+        for name, model in (*context.baselines.items(), *context.models.items()):
             sets, tokenize = model.prepared.sets, stages()[model.stage].tokenize
             tests = sets.tests
             read = {"dev": sets.dev} | {SCORED + key: each for key, each in tests.items()}
@@ -51,41 +65,46 @@ class Score(Stage):
                     model.prepared,
                     shards,
                     {"model": model},
-                    {},
+                    {"is_new_domain": holds_out_new_domain(model.config)},
                     "measurement",
                 )
             )
         return jobs
 
     def run(self, work: Work) -> Events:
-        started, stored = time.monotonic(), work.needs["model"]
-        model = stages()[stored.stage].labeler(stored)
-        tests, tallies = scored_sets(work), {}
+        started, stored, recipe = time.monotonic(), work.needs["model"], work.recipe
+        model, sizes = stages()[stored.stage].labeler(stored), Location(stored.folder).files()
+        weights = stored.weights or max(sizes, key=lambda name: name.endswith("tensors"))
+        output: Json = {"ms": _milliseconds(work, stored), "mb": sizes[weights] / 1e6}
+        tests, found = scored_sets(work), {}
         for done, (name, corpus) in enumerate(tests.items()):
             yield Progress(done, len(tests) + 1, time.monotonic() - started)  # dev is read last
-            tallies[name] = model.predictions(corpus).tally()
-        sizes = Location(stored.folder).files()
-        output: Json = {
-            "ms": _milliseconds(work, stored),
-            "mb": sizes[stored.weights or max(sizes, key=lambda name: name.endswith("tensors"))]
-            / 1e6,
-        }
-        if tests:
-            output["tests"] = {name: each.scores() for name, each in tallies.items()}
-        held_out = None
+            found[name] = model.predictions(corpus)
+        held_out = Predictions([], Breakdown())
         if PREDICTIONS in sizes:
             held_out, _ = Predictions.load(Location(stored.folder))
-        elif not work.recipe.is_refitted:
+        elif not recipe.is_refitted:
             held_out = model.predictions(work.corpus("dev"))
-        output["confusions"] = held_out.confusions() if held_out else []
-        if held_out and held_out.rows and not tests:
-            tallies[DEV] = held_out.tally()
-        turn_tallies = {name: model.turn_labels_of(each) for name, each in tallies.items()}
-        output["tags_spans"] = any(
-            len(turn_tallies[k].rows) < len(v.rows) for k, v in tallies.items()
-        )
-        output["turn_labels"] = {name: each.scores() for name, each in turn_tallies.items()}
-        file = save_tallies(work.folder, turn_tallies)
+        found = found or {DEV: held_out}
+        tallies = {name: each.tally() for name, each in found.items() if each.rows}
+        if isinstance(model, BaselineModel):  # a set may lack its kind of label
+            tallies = {name: each for name, each in tallies.items() if len(each.rows)}
+        elif (
+            held_out.rows and work.settings["is_new_domain"] and TASKS[recipe.task].has_turn_labels
+        ):
+            output["coverage"] = coverage(held_out)
+        if tests:
+            output["tests"] = {name: each.scores() for name, each in tallies.items()}
+        # A refitted model has learnt the held-out turns, so only a test set shows its own errors.
+        name, errors = next(iter(found.items())) if recipe.is_refitted else (DEV, held_out)
+        output["confusions"] = errors.confusions()
+        if tests and recipe.is_refitted and not isinstance(model, BaselineModel):
+            output |= {"errors_on": name, "labels": errors.tally().by_label()}
+        parts = {name: model.turn_labels_of(each) for name, each in tallies.items()}
+        for name, each in tallies.items():
+            is_span = ~np.isin(each.rows[:, 1], parts[name].rows[:, 1])
+            parts[SPANS + name] = replace(each, rows=each.rows[is_span])
+        file = save_tallies(work.folder, parts)
         yield Finished(output | {"seconds": time.monotonic() - started}, (file,))
 
     def seconds(self, load: Workload) -> float:

@@ -26,6 +26,7 @@ _BUILT_IN = (
     "folds",
     "refit",
     "linear",
+    "crf",
     "teach",
     "distill",
     "score",

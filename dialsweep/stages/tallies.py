@@ -14,6 +14,8 @@ SCORED = "scored:"
 """Begins the key of each of a job's shards that it is scored on. The set's name follows."""
 DEV = "dev"
 """The name of the set that stands in where there is no test set."""
+SPANS = "spans:"
+"""Begins the name of the part of a model's tally that counts spans, and not whole turns' labels."""
 _FILE = "tallies.json"
 
 

@@ -124,7 +124,7 @@ def without_outdated(
             "reruns": tuple(each for each in record.reruns if each.name not in outdated),
             "results": tuple(each for each in record.results if each.name not in outdated),
             "confirmation": None,
-            "baseline_comparison": None,
+            "baseline_comparisons": (),
             "estimate": None,
             "test_readings": tuple(
                 f"{record.revision} {each}" if outdated.intersection(each.split()) else each

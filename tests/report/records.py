@@ -1,8 +1,8 @@
 """Made-up records with models, a baseline and verdicts."""
 
-from benchmarks.records import DIMENSIONS, LR, sweep, train
+from benchmarks.records import DIMENSIONS, LR, sweep
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import BaselineComparison, Result, Run
+from dialsweep.record.model import BaselineComparison, Result
 from dialsweep.report.ranges import position
 
 
@@ -25,53 +25,52 @@ def searched(truth=flat, trials=16, **options):
     return sweep(truth, trials, **{"labels": label_scores()} | options)
 
 
-def with_seeds(record, *labels):
-    """Adds a run of the best trial on a fresh seed for each of the label scores."""
-    ledger, best = Ledger(record), record.best
-    for seed, each in enumerate(labels, 1):
-        run = Run(trial=best.trial, phase="selection", params=best.params, seed=seed)
-        train(ledger, run, best.scores, each)
-    return ledger.record
+def with_models(record, baseline, *, student=None, crf=None, verdict="worse"):
+    """Adds the baselines, perhaps a student, their scores on test, and the verdicts between them.
 
-
-def with_models(record, baseline, *, student=None, spans=False, verdict="better"):
-    """Adds a baseline, perhaps a student, their scores on test, and the verdict between them."""
+    With a `crf`, each model has slots too, on which it scores 30 points less than on intents.
+    """
     ledger = Ledger(record)
 
     def add(name, role, output, **fields):
         ledger.added(Result(name=name, stage=name, title=name, role=role, **fields))
         ledger.finished(name, output)
 
-    add("linear", "baseline", {"scores": {"f1": baseline}}, settings={"name": "linear"})
-    scores = {"linear": baseline, record.best.name: 0.8}
-    if student:
-        add("small", "model", {}, settings={"name": "small"})
-        history = [{"score": student, "scores": {"f1": student}, "losses": {}}]
-        ledger.evaluated("small", [history[0] | {"step": 1, "seconds": 1}], "w", {}, stop=False)
-        ledger.finished("small", {}, findings=["The student learnt from a blend."])
-        scores["small"] = student
-    for ms, (name, score) in enumerate(scores.items(), 1):
-        has_spans = spans and name != "linear"
-        output = {
-            "ms": ms,
-            "mb": 9.0,
-            "tags_spans": has_spans,
-            "tests": {"test": {"f1": score - 0.3 * has_spans}},
-            "turn_labels": {"test": {"f1": score}},
-            "confusions": [{"label": "affirm", "taken_for": "thank_you", "count": 7}],
-        }
+    def measure(name, scores):
+        confusions = [{"label": "affirm", "taken_for": "thank_you", "count": 7}]
+        tests = {"test": scores | {"macro_f1": 0.11}}
+        output = {"ms": 1.0, "mb": 9.0, "tests": tests, "confusions": confusions}
         add(f"score-{name}", "measurement", output, needs={"model": name})
+
+    baselines = {"linear": baseline} | ({"crf": crf} if crf else {})
+    for name, score in baselines.items():
+        add(name, "baseline", {"scores": {"f1": score}}, settings={"name": name})
+        measure(name, {"f1": score})
+    models, comparisons = {"winner": 0.8}, []
+    if student:
+        add("small", "model", {}, settings={"name": "small", "trial": record.best.trial})
+        history = [{"score": student, "scores": {"f1": student}, "losses": {}}]
+        labels = label_scores(inform=0.99, bye=0.42) | label_scores(0, unseen=0.0)
+        ledger.evaluated("small", [history[0] | {"step": 1, "seconds": 1}], "w", labels, stop=False)
+        ledger.finished("small", {}, findings=["The student learnt from a blend."])
+        models["small"] = student
+    for name, score in models.items():
+        heads = {"f1": score - 0.1, "intent_f1": score, "slot_f1": score - 0.3} if crf else {}
+        measure(record.best.name if name == "winner" else name, {"f1": score} | heads)
+        for rival, theirs in baselines.items():
+            ours = score - 0.3 * (rival == "crf")
+            comparisons.append(
+                BaselineComparison(
+                    verdict=verdict if ours < theirs else "better",
+                    set="test",
+                    model=name,
+                    baseline=rival,
+                    model_score=ours,
+                    baseline_score=theirs,
+                    interval=(ours - theirs - 0.02, ours - theirs + 0.02),
+                    turn_labels_only=bool(crf) and rival == "linear",
+                )
+            )
     ledger.test_read("the winner")
-    score = student or 0.8
-    comparison = BaselineComparison(
-        verdict=verdict,
-        set="test",
-        model="small" if student else "winner",
-        baseline="linear",
-        model_score=score,
-        baseline_score=baseline,
-        interval=(score - baseline - 0.02, score - baseline + 0.02),
-        turn_labels_only=spans,
-    )
-    ledger.closed(None, comparison)
+    ledger.closed(None, comparisons)
     return ledger.record

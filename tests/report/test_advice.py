@@ -14,16 +14,15 @@ import pytest
 
 import dialsweep
 from benchmarks.records import LR, SPACE
+from dialsweep.api import open_space
 from dialsweep.config.trees import with_values
-from dialsweep.config.yaml_file import dump_yaml
-from dialsweep.models.exporting import config_of
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Dimension
 from dialsweep.report import advice
 from dialsweep.report.commands import Commands
 from dialsweep.settings.recipe import TrainSettings
 from tests.report.records import label_scores, rising, searched, with_models
-from tests.support import command_output, save_small_encoder
+from tests.support import command_output, save_small_encoder, with_spans
 
 
 def advised(record, folder="s", **options):
@@ -60,6 +59,7 @@ def test_a_rise_of_a_few_dev_labels_is_no_reason_for_more_epochs(support, is_adv
 def test_a_model_that_loses_to_the_baseline_is_never_recommended():
     lost = with_models(searched(), baseline=0.95, verdict="worse")
     assert list(advised(lost)) == ["errors", "refit"]
+    assert next(iter(advised(with_models(searched(rising), baseline=0.95)))) == "errors"
 
 
 def test_an_unfinished_sweep_is_only_told_to_go_on():
@@ -156,8 +156,58 @@ def test_a_sweep_without_labels_of_the_new_domain_is_told_how_to_get_some(
     assert "target" in workers.runs()[-1].shards
     again = advised(SweepFolder(Path("sweep-labelled")).read(), "sweep-labelled")["suggest"]
     assert again.commands[1].endswith("'data.target=[ask.csv, ask-2.csv]'")
-    follow(found["label"].commands[0] + " --set adapt.steps=4")
+    follow(found["label"].commands[0])
     assert dialsweep.status("sweep-measured")["estimate"]["by"] == "cross-validation"
+
+
+def printed(folder):
+    """The commands of "What next", which must be the same in the terminal and on the page."""
+    lines = re.findall(r"^(?:Next|Or|Then): +(.*)", command_output("status", folder), re.MULTILINE)
+    page = dialsweep.write_report(folder).read_text().split('id="next"')[1].split("</section>")[0]
+    on_page = re.findall(r"<pre.*?>(.*?)</pre>", re.sub("</?span>", "", page))
+    assert list(map(html.unescape, on_page)) == lines
+    return lines
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("changes", "kinds"),
+    [
+        ({LR: 1e-7}, ["errors", "longer", "refit"]),
+        ({"sweep.search": "grid"}, ["seeds"]),
+        ({"sweep.search": "grid", "sweep.seeds": 3}, ["table"]),
+    ],
+)
+def test_each_command_of_what_next_runs_as_it_is_printed(config, workers, tmp_path, changes, kinds):
+    out, short = tmp_path / "my sweep's", {"train.epochs": 1, "train.evaluations": 1}
+    dialsweep.run(with_spans(config, "slu"), out, overrides=short | changes)
+    assert list(advised(SweepFolder(out).read(), out)) == kinds
+    for command in printed(out):
+        follow(command)
+    if "longer" in kinds:
+        assert {job.recipe["train"]["epochs"] for job in workers.runs()} == {1, 2}
+    assert len(dialsweep.status(out)["trials"]) == (3 if "sweep.search" in changes else 1)
+
+
+def test_the_commands_that_resume_wait_and_confirm_run_as_printed(space, workers, out):
+    def interrupt(job, event):
+        if job.name == "trial-1":
+            raise KeyboardInterrupt
+
+    space["train"] |= {"epochs": 1, "evaluations": 1, "lr": {"choice": [1e-2, 2e-2]}, "losses": {}}
+    workers.follow(lambda job: [job.recipe["train"]["lr"]])
+    workers.after_event = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        dialsweep.run(space, out, trials=2)
+    with SweepFolder(out).lock():
+        running = SweepFolder(out).read().model_copy(update={"state": "running"})
+        assert "trial" in follow(advised(running, out)["wait"].commands[0])
+    workers.after_event = lambda job, event: None
+    follow(*printed(out))
+    assert dialsweep.status(out)["state"] == "finished"
+    workers.script = None
+    follow(next(each for each in printed(out) if "sweep.confirm" in each))
+    assert dialsweep.status(out)["confirmation"]["winner"]["trial"] == 1
 
 
 @pytest.mark.slow
@@ -168,19 +218,22 @@ def test_a_sweep_that_diverged_is_told_a_rate_that_works(space, workers, out):
     assert dialsweep.status(f"{out}-slower")["state"] == "finished"
 
 
-def test_the_config_on_the_page_is_the_one_that_export_gives(space, workers, out):
-    space["train"]["epochs"] = {"by_encoder": {space["model"]["encoder"]: 2, "other": 9}}
-    space["train"]["losses"]["dal"] = {
-        "enabled": {"choice": [False, True]},
-        "student_mask_rate": {"uniform": [0.2, 0.5]},
-    }
-    workers.follow(lambda job: [job.recipe["train"]["lr"]] * 4)
-    dialsweep.run(space, out, trials=5)
-    folder = SweepFolder(out)
-    record = folder.read()
-    page = (out / "report.html").read_text()
-    shown = html.unescape(re.search(r'<pre class="config">(.*?)</pre>', page, re.DOTALL)[1])
-    assert shown == dump_yaml(config_of(folder, record, record.best).to_tree())
+def test_each_model_on_the_page_has_the_command_and_the_config_that_give_it(
+    space, workers, out, monkeypatch
+):
+    monkeypatch.chdir(out.parent)
+    space["train"]["epochs"] = {"by_encoder": {space["model"]["encoder"]: 1, "other": 9}}
+    space["distill"] = {"teachers": 1, "students": {"-it's small": {"model.layers": 1}}}
+    status, names = dialsweep.run(space, out, trials=1), []
+    for part in (out / "report.html").read_text().split('<div class="model">')[1:]:
+        command, config = (
+            html.unescape(re.sub("</?span>", "", each))
+            for each in re.findall(r"<pre.*?>(.*?)</pre>", part, re.DOTALL)[:2]
+        )
+        names.append("-it's small" if "student" in follow(command) else "winner")
+        Path("shown.yaml").write_text(config)
+        assert open_space("shown.yaml").default == open_space("best/config.yaml").default
+    assert names[0] == status["exported"] and sorted(names) == ["-it's small", "winner"]
 
 
 def test_status_and_report_start_without_torch(tmp_path):

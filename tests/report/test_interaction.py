@@ -83,6 +83,19 @@ def test_columns_sort_by_their_exact_values_and_a_long_table_unfolds(page, recor
     centred(page, "#leaderboard .unfold").click()
 
 
+def test_the_first_click_on_a_score_puts_the_best_first(page, record):
+    centred(page, "#leaderboard th:nth-child(3) button").click()
+    scores = [record.trials[number].score for number in page.execute_script(COLUMN)]
+    assert scores == sorted((trial.score for trial in record.trials), reverse=True)[:12]
+
+
+def test_a_swiped_table_keeps_its_first_column(page):
+    script = """const box = document.querySelector('#leaderboard .scroll'); box.scrollLeft = 9999;
+        const left = each => each.getBoundingClientRect().left;
+        return left(box.querySelector('tbody tr:not(.folded) td')) - left(box)"""
+    assert page.execute_script(script) == pytest.approx(0, abs=1)
+
+
 def test_a_command_is_copied_as_it_stands(page):
     centred(page, "#next button").click()
     shown = page.find_element("css selector", "#next pre").get_attribute("textContent")

@@ -57,9 +57,7 @@ def test_the_span_tasks_sweep_export_and_show_their_errors(space, workers, out, 
     dialsweep.run(with_spans(space, task), out, trials=2)
     best = dialsweep.export(out, out / "best")
     header = tables.models_table(SweepFolder(out).read()).header
-    assert ("test without slots" in header) == (task == "slu")
+    assert ({"test intents", "test slots"} <= set(header)) == (task == "slu")
     assert dialsweep.load(best["model"]).evaluate(space["data"]["dev"])["f1"] == best["score"]
-    assert (
-        label
-        in dialsweep.write_report(out, examples=True).read_text().split("wrongly added")[1][:5000]
-    )
+    page = dialsweep.write_report(out, examples=True).read_text()
+    assert label in page.split('id="mistakes"')[1].split("</section>")[0]

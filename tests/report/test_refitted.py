@@ -7,7 +7,7 @@ import pytest
 import dialsweep
 from dialsweep.cli import printing
 from dialsweep.data.sets import Sets
-from dialsweep.models.mistakes import winners_mistakes
+from dialsweep.models.mistakes import errors_by_label
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
 from dialsweep.report import analysis, verdicts, words
@@ -42,10 +42,11 @@ def test_the_estimate_leads_and_a_student_has_only_its_agreement(untested, worke
     assert "every label complete: cross" not in said
 
     text, page = printing.status(record, "text", folder), page_text(record)
-    assert f"<h1>E{figure}.</h1>" in page and "Learning curves" not in page
+    first = next(iter(verdicts.bad_news(record)), f"E{figure}.")
+    assert f"<h1>{first}</h1>" in page and "Learning curves" not in page
     assert "<dt><code>adapt.mtl</code>" in page and "<dt><code>adapt.lr</code>" in page
     summary = result.summary(record)
-    assert (summary["result"], summary["estimate"]) == (f"E{figure}.", estimate)
+    assert (summary["result"], summary["estimate"]) == (first, estimate)
     assert summary["models/small/dev"] is None
     winner = dialsweep.export(out, out / "winner")
     card = Path(winner["model"], "README.md").read_text()
@@ -79,9 +80,29 @@ def test_the_examples_are_the_held_out_errors(untested, workers, out):
         for turn, row in zip(turns, (r for r in rows if r.dialogue == number), strict=True):
             right, given = set(turn["acts"]), {item.label for item in row.items}
             wrong.add(repr((turn["text"], sorted(right - given), sorted(given - right))))
-    mistakes = winners_mistakes(SweepFolder(out), record)
-    assert mistakes
-    assert {repr((m.text.partition(": ")[2], m.missed, m.spurious)) for m in mistakes} <= wrong
+    errors, labels = errors_by_label(SweepFolder(out), record), held_out(out).tally().by_label()
+    assert errors[0].label == min(
+        labels, key=lambda k: (not labels[k]["support"], labels[k]["f1"], k)
+    )
+    for each in errors:
+        own = labels[each.label]
+        assert each.missed == round(own["support"] * (1 - own["recall"])) and each.examples
+        for mistake in each.examples:
+            assert each.label in mistake.missed + mistake.spurious
+            assert (
+                repr((mistake.text.partition(": ")[2], mistake.missed, mistake.spurious)) in wrong
+            )
+
+
+def test_with_a_test_set_the_labels_and_errors_are_the_exports_own(target, workers, out):  # noqa: F811
+    dialsweep.run(target, out, trials=1)
+    record, model = SweepFolder(out).read(), dialsweep.export(out, out / "best")["model"]
+    labels = dialsweep.load(model).evaluate(target["data"]["test"])["labels"]
+    assert analysis.label_scores(offers.exported(record)) == ("test", labels)
+    for each in (errors := errors_by_label(SweepFolder(out), record)):
+        own = labels[each.label]
+        assert each.missed == round(own["support"] * (1 - own["recall"]))
+    assert errors and "on the test set of the winner" in page_text(record)
 
 
 @pytest.mark.parametrize(

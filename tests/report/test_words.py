@@ -16,11 +16,11 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import OUT_OF_TIME, Result
 from dialsweep.record.status import status
-from dialsweep.report import analysis, glossary, tables, verdicts
+from dialsweep.report import glossary, tables, verdicts
 from dialsweep.report.commands import Commands
 from dialsweep.report.page import render_page
 from dialsweep.training.predictions import Candidate, Prediction, Predictions
-from tests.report.records import label_scores, searched, with_models, with_seeds
+from tests.report.records import label_scores, searched, with_models
 
 RELEASED = Path(__file__).parents[1] / "released/c96bb37"
 
@@ -40,16 +40,31 @@ def test_scoring_below_the_baseline_is_said_first_everywhere(verdict):
     assert verdicts.card_findings(record, offers.exported(record))[0] == first
 
 
-@pytest.mark.parametrize("spans", [False, True])
-@pytest.mark.parametrize(("baseline", "how"), [(0.95, "below"), (0.85, "below"), (0.7, "above")])
-def test_a_card_gives_its_own_models_scores_and_no_others(baseline, how, spans):
-    record = with_models(searched(), baseline, student=0.9, spans=spans)
+@pytest.mark.parametrize(
+    ("linear", "crf", "loser"), [(0.7, 0.6, "the CRF"), (0.9, 0.4, "the linear")]
+)
+def test_a_loss_on_either_head_is_said_first_and_advised_on(linear, crf, loser):
+    record = with_models(searched(), linear, crf=crf)
+    head = "slots" if "CRF" in loser else "intents"
+    first = f"The model to export, the winner, loses to {loser} baseline on {head}."
+    text = printing.status(record, "text", SweepFolder(Path("s")))
+    assert text.startswith(first) and f"<h1>{first}</h1>" in page_text(record)
+    assert verdicts.card_findings(record, offers.exported(record))[0] == first
+    assert f"Do not prefer this model to {loser} baseline on {head}." in text
+    assert ("Train the slots for longer" in text) == (head == "slots") and " beats the " in text
+    fields = status(record)
+    assert fields["baseline_comparison"]["baseline"] == "linear"
+    assert [each["verdict"] for each in fields["baseline_comparisons"]] == ["worse", "better"]
+
+
+@pytest.mark.parametrize(("baseline", "how"), [(0.85, "loses to"), (0.7, "beats")])
+def test_a_card_gives_its_own_models_scores_and_no_others(baseline, how):
+    record = with_models(searched(), baseline, student=0.9)
     winner, student = (verdicts.card_findings(record, each) for each in offers.models(record))
-    assert winner[0] == f"This model, the winner, scores {how} the linear baseline."
-    assert ": 80.0 for the model" in winner[1] and ": 90.0 for the model" in student[1]
-    assert not any(word in line for line in winner for word in ("90.0", "60.0", "student"))
-    assert not any(word in line for line in student for word in ("80.0", "50.0", "Trial"))
-    assert ("This model's F1 on test is 50.0." in winner) == spans
+    assert winner[0] == f"This model, the winner, {how} the linear baseline."
+    assert " 80.0 for the model" in winner[1] and " 90.0 for the model" in student[1]
+    assert not any(word in line for line in winner for word in ("90.0", "student"))
+    assert not any(word in line for line in student for word in ("80.0", "Trial"))
 
 
 def test_a_student_that_there_was_no_time_for_is_not_called_a_failure():
@@ -64,18 +79,17 @@ def test_a_student_that_there_was_no_time_for_is_not_called_a_failure():
 def test_an_unfinished_sweep_that_is_behind_the_baseline_says_so_first():
     def headline(**options):
         record = with_models(searched(), **options)
-        unfinished = {"state": "interrupted", "baseline_comparison": None}
+        unfinished = {"state": "interrupted", "baseline_comparisons": ()}
         return verdicts.headline(record.model_copy(update=unfinished))
 
-    assert headline(baseline=0.95).startswith("So far the linear baseline is ahead: dev F1 95.0")
+    assert headline(baseline=0.95).startswith("So far the linear baseline is ahead: 95.0")
     assert "leads so far" in headline(baseline=0.5)
-    assert "leads so far" in headline(baseline=0.95, spans=True)
 
 
 def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_everyone():
     record = with_models(searched(), baseline=0.7, student=0.9)
     assert verdicts.headline(record).endswith(
-        "the distilled student “small”, beats the linear baseline."
+        "the student named “small”, beats the linear baseline."
     )
     card = verdicts.card_findings(record, offers.exported(record))
     for shown in (page_text(record), printing.status(record, "text"), card):
@@ -84,35 +98,35 @@ def test_without_a_confirmation_the_baselines_verdict_leads_and_findings_reach_e
 
 
 def test_a_students_dev_score_comes_with_a_warning_and_the_winners_card_has_none():
-    record, warning = with_models(searched(), baseline=0.7, student=0.9), "dev chose its teachers"
+    record, warning = with_models(searched(), baseline=0.7, student=0.9), "dev chose the runs"
     winner, student = (" ".join(verdicts.card_findings(record, m)) for m in offers.models(record))
     assert all(warning in each for each in (page_text(record), student))
     assert warning not in winner
 
 
-def test_a_baseline_is_set_against_a_tagger_without_slots():
-    record = with_models(searched(), baseline=0.7, spans=True)
-    table = tables.models_table(record)
-    assert table.header[1:4] == ["dev F1", "test F1", "test without slots"]
-    assert [row[2:4] for row in table.rows] == [["50.0", "80.0"], ["", "70.0"]]
-    assert table.rows[1][1] == ""
+def test_each_baseline_has_a_score_only_in_the_column_of_its_head():
+    table = tables.models_table(with_models(searched(), baseline=0.7, crf=0.6))
+    columns = dict(zip(table.header, zip(*table.rows, strict=True), strict=True))
+    assert columns["test F1"] == ("70.0", "", "")
+    assert columns["test intents"] == ("80.0", "70.0", "")
+    assert columns["test slots"] == ("50.0", "", "60.0")
 
 
 def test_choosing_without_labels_gives_no_verdict_and_calls_no_score_an_f1():
     record = with_models(searched(choose_by="unlabeled", held_out=True), baseline=0.7)
     untested = [each for each in record.results if each.role != "measurement"]
     record = record.model_copy(
-        update={"baseline_comparison": None, "test_readings": (), "results": tuple(untested)}
+        update={"baseline_comparisons": (), "test_readings": (), "results": tuple(untested)}
     )
     text = printing.status(record, "text", SweepFolder(Path("s")))
     assert "cannot tell how well the model does" in verdicts.headline(record)
     assert "dialsweep suggest s --count 50 --to ask.csv" in text
     assert "F1" not in text
     ahead = with_models(searched(choose_by="unlabeled", labels=label_scores(26)), baseline=0.93)
-    ahead = ahead.model_copy(update={"baseline_comparison": None, "test_readings": ()})
-    first = "The linear baseline is ahead in the old domain: old-domain score 93.0 against"
+    ahead = ahead.model_copy(update={"baseline_comparisons": (), "test_readings": ()})
+    first = "The linear baseline is ahead in the old domain: 93.0 against"
     assert printing.status(ahead, "text").startswith(first)
-    assert verdicts.card_findings(ahead, offers.exported(ahead))[2].startswith(first)
+    assert verdicts.card_findings(ahead, offers.exported(ahead))[0].startswith(first)
     assert "only 26 labels" in page_text(ahead) and "dev set of the old domain" in page_text(ahead)
     assert "dev F1" not in render_page(record, Commands(Path("s")))
 
@@ -134,12 +148,11 @@ def test_a_sweep_without_a_finished_trial_has_no_winner_yet():
         assert "chose the winner" not in text
 
 
-def test_labels_are_worst_first_over_the_winners_seeds():
-    record = searched(labels=label_scores(a=0.9, b=0.5, c=0.7) | label_scores(0, unseen=0.0))
-    record = with_seeds(record, label_scores(a=0.1, b=0.9, c=0.7))
-    rows = tables.weakest_labels_table(analysis.winners_runs(record)).rows
-    assert [row[0] for row in rows] == ["a", "b", "c", "unseen"]
-    assert (rows[0][3], rows[0][5]) == ("50.0", "10.0–90.0")
+def test_the_weakest_labels_are_those_of_the_model_to_export():
+    record = with_models(searched(labels=label_scores(inform=0.1, bye=0.9)), 0.7, student=0.9)
+    table = page_text(record).split('id="labels"')[1].split("</table>")[0]
+    assert re.findall(r"<tr><td>(\w+)", table) == ["bye", "inform", "unseen"]
+    assert "42.0" in table and "small" in table
 
 
 def test_a_confusion_is_a_label_missed_and_another_given_in_the_same_place():

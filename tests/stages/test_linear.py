@@ -7,9 +7,14 @@ from dialsweep.batches.examples import turn_examples
 from dialsweep.batches.shards import Corpus
 from dialsweep.core.dialogue import Dialogue, Turn
 from dialsweep.data.words import encode_words
+from dialsweep.settings.recipe import Recipe
 from dialsweep.stages import linear
+from dialsweep.stages.baseline import TrainingPart
+from dialsweep.stages.job import Stored
 from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
+
+LINEAR = linear.Linear()
 
 
 def corpus(rows):
@@ -17,12 +22,11 @@ def corpus(rows):
     return Corpus([encode_words(dialogues)])
 
 
-def fit(*corpora, weights=None, chosen=None, single=True):
+def fit(*corpora, weights=(1,), chosen=None, single=True):
     chosen = chosen or [turn_examples(each, [0], labeled=True) for each in corpora]
-    weights = np.ones(sum(map(len, chosen))) if weights is None else np.array(weights, float)
-    return linear.fit_linear(
-        corpora, chosen, weights, TASKS["acts"].labels(*corpora), single=single
-    )
+    recipe = Recipe(task="acts", model={"labels": "single" if single else "multi"})
+    parts = list(map(TrainingPart, corpora, chosen, weights))
+    return LINEAR.fit(parts, TASKS["acts"].labels(*corpora), recipe)
 
 
 def said(model, text):
@@ -48,9 +52,13 @@ def test_with_many_labels_it_is_small_and_reads_every_word(monkeypatch, tmp_path
     model, test = fit(corpus(rows(4)), single=single), corpus(rows(1))
     assert model.predictions(test).at(0.25).tally().score("f1") > 0.97
     assert model.weights.nnz <= 100 * 100
-    model.save(file := Location(str(tmp_path)) / "linear")
+    model.save(Location(str(tmp_path)) / LINEAR.file)
     examples = model.examples(test, labeled=True)
-    loaded = linear.LinearModel.load(file).answers(test, examples).probabilities
+    loaded = (
+        LINEAR.labeler(Stored(stage="linear", folder=str(tmp_path)))
+        .answers(test, examples)
+        .probabilities
+    )
     np.testing.assert_array_equal(loaded, model.answers(test, examples).probabilities)
 
 
@@ -58,7 +66,7 @@ def test_it_learns_only_the_chosen_examples_and_heeds_their_weights():
     old = corpus([("stop it", "cancel"), ("go on", "resume")])
     new = corpus([("stop it", "pause"), ("once more", "repeat")])
     chosen = [turn_examples(old, [0], labeled=True), turn_examples(new, [0], labeled=True)[:1]]
-    for weights, wanted in [([1, 1, 5], "pause"), ([5, 1, 1], "cancel")]:
+    for weights, wanted in [([1, 5], "pause"), ([5, 1], "cancel")]:
         model = fit(old, new, chosen=chosen, weights=weights)
         answer = said(model, "stop it")
         assert max(answer, key=answer.get) == wanted

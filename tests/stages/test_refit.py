@@ -13,7 +13,8 @@ from dialsweep.data.prepared import Preparer
 from dialsweep.data.sets import Sets
 from dialsweep.record.folder import SweepFolder
 from dialsweep.stages.calibration import fit_calibration
-from dialsweep.stages.linear import LinearModel
+from dialsweep.stages.job import Stored
+from dialsweep.stages.linear import Linear
 from dialsweep.storage.location import Location
 from dialsweep.training.predictions import Predictions
 from tests.support import read_lines, with_spans, write_lines
@@ -179,7 +180,7 @@ def test_with_refit_the_export_and_the_baseline_learn_dev(config, workers, out):
     assert "new" not in {
         item.label for row in held_out(out, baseline.name).rows for item in row.items
     }
-    linear = LinearModel.load(Location(str(out / "runs" / baseline.name / "linear.safetensors")))
+    linear = Linear().labeler(Stored(stage="linear", folder=str(out / "runs" / baseline.name)))
     assert "new" in linear.labels
     dialsweep.export(out, out.parent / "best")
     turn = dialsweep.load(out.parent / "best").predict_text("hello", probabilities=True)

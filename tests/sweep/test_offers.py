@@ -131,7 +131,7 @@ def test_students_can_be_added_to_a_finished_sweep_and_removed_again(config, wor
     assert not list(out.glob("runs/distill-*")) + list(out.glob("runs/teach-*"))
     with pytest.raises(dialsweep.InputError, match="no model named 'same'"):
         dialsweep.export(out, out / "best", model="same")
-    with pytest.raises(dialsweep.InputError, match="linear is the baseline"):
+    with pytest.raises(dialsweep.InputError, match="linear is a baseline"):
         dialsweep.export(out, out / "best", model="linear")
 
 

@@ -107,7 +107,7 @@ class SweepQueue(JobQueue):
         tried, seed = [trial.params for trial in record.trials], space.default.seed
         for params in (*record.inherited, *(trial.params for trial in listed[1:])):
             if params not in tried:
-                yield Run(trial=number, params=params, seed=seed)
+                yield Run(trial=number, params=params, seed=seed, is_listed=True)
         refused: list[Params] = []
 
         def is_new(params: Params) -> bool:

@@ -3,6 +3,7 @@
 from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
+from dialsweep.record.status import status
 from dialsweep.report.tables import by_standing
 from dialsweep.report.verdicts import caveats, headline, verdict_lines
 
@@ -48,6 +49,6 @@ def summary(record: Record) -> Json:
     }
     for kind, each in _offers(record):
         found |= {f"{kind}/{each.name}/{key}": getattr(each, key) for key in _FIGURES}
-    results = {"estimate", "confirmation", "baseline_comparison"}
-    verdicts = record.model_dump(mode="json", include=results)
-    return found | {key: value for key, value in verdicts.items() if value}
+    fields = status(record)
+    verdicts = "estimate", "confirmation", "baseline_comparison", "baseline_comparisons"
+    return found | {key: fields[key] for key in verdicts if fields[key]}
