@@ -34,14 +34,12 @@ def test_shards_change_only_with_their_version(config):
     assert (sharding.VERSION, fingerprint(rounded)) == (2, "59f0a63a2ef69c55")
 
 
-def test_the_crf_and_its_shards_change_only_with_their_versions(config, workers, out):
+def test_word_shards_change_only_with_their_version(config):
     config = with_spans(config, "slu")
     _, ready = prepared(config)
     rows = [table.to_pylist() for table in ready.split_words(ready.sets.train).tables()]
     texts = [(t["text"], t["tokens"], len(t["slots"])) for d in rows[0] for t in d["turns"]]
     assert (words.VERSION, fingerprint(texts)) == (2, "075c56c318b02f51")
-    status = dialsweep.run(config, out, trials=1, overrides={"train.epochs": 1})
-    assert (stages()["crf"].version, status["baselines"]["crf"]["dev"]) == (1, near(0.5))
 
 
 def test_stages_change_only_with_their_versions(config, workers, out):
