@@ -8,6 +8,7 @@ from dialsweep.messages.errors import DialsweepError, InputError, Interrupted, S
 if TYPE_CHECKING:
     from dialsweep.api import (
         check,
+        compare,
         export,
         load,
         pretrain,
@@ -25,6 +26,7 @@ __all__ = [
     "Interrupted",
     "SweepFailed",
     "check",
+    "compare",
     "export",
     "load",
     "pretrain",

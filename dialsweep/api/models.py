@@ -1,4 +1,4 @@
-"""The functions that export and load models."""
+"""The functions that export, load and compare models."""
 
 import os
 from pathlib import Path
@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from dialsweep.api.opening import Overrides, PathLike, open_sweep
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import warn
 from dialsweep.storage.replacing import recover_around
 
 if TYPE_CHECKING:
-    from dialsweep.models.predictor import Predictor
+    from dialsweep.models.predictor import Dialogues, Predictor
 
 
 def _is_model(path: Path) -> bool:
@@ -77,3 +78,46 @@ def load(model: PathLike, *, overrides: Overrides = None) -> "Predictor":
     folder = find_model(Path(model))
     loaded, options = open_model(folder)
     return Predictor(loaded, folder, with_reading(options, overrides or {}))
+
+
+def compare(
+    old: PathLike,
+    new: PathLike,
+    data: "Dialogues",
+    *,
+    metric: str = "f1",
+    changes: PathLike | None = None,
+    overrides: Overrides = None,
+) -> Json:
+    """Scores two exported models on labelled dialogues that neither was trained on.
+
+    Returns what `dialsweep compare --json` prints. `changes` names a new `.csv` or `.xlsx` file for
+    the turns whose answers differ. `data` is read as the new model's training data was.
+    """
+    from dialsweep.config.validation import with_reading
+    from dialsweep.models.comparing import COLUMNS, ModelComparison, learnt_turns
+    from dialsweep.models.predictor import Predictor
+    from dialsweep.models.running import Runner
+    from dialsweep.models.saving import find_model, open_model
+    from dialsweep.models.spreadsheets import check_writable, write_table
+
+    if metric not in ("f1", "macro_f1"):
+        raise InputError(f"--metric is {metric!r}. Give f1 or macro_f1.")
+    if changes is not None:
+        check_writable(Path(changes), "--changes")
+    folders = {"old": find_model(Path(old)), "new": find_model(Path(new))}
+    opened = {name: open_model(folder) for name, folder in folders.items()}
+    model, options = opened["new"]
+    reader = Predictor(model, folders["new"], with_reading(options, overrides or {}))
+    dialogues = list(reader.read(data))
+    before, after = (Runner(opened[name][0], folder) for name, folder in folders.items())
+    comparison = ModelComparison(before, after, dialogues)
+    learnt = {k: learnt_turns(folders[k], opened[k][1], dialogues) for k in folders}
+    for name in filter(learnt.get, learnt):
+        warn(
+            f"The {name} model was trained on {learnt[name]:,} of these labelled turns, so its "
+            "score is too high. Compare on labels that neither model has learnt."
+        )
+    if changes is not None:
+        write_table(COLUMNS, sorted(comparison.changes(), key=lambda row: row[0]), Path(changes))
+    return comparison.result("f1" if metric == "f1" else "macro_f1") | {"trained_on": learnt}

@@ -18,12 +18,13 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
     from dialsweep.data.sets import Sets
     from dialsweep.models.exporting import winning_model
     from dialsweep.models.running import Runner
+    from dialsweep.models.spreadsheets import check_writable, write_table
     from dialsweep.models.suggesting import MAX_COUNT, suggestions
-    from dialsweep.models.suggestion_table import check_writable, table_rows, write_table
+    from dialsweep.models.suggestion_table import table_rows
 
     if not 1 <= count <= MAX_COUNT:
         raise InputError(f"--count is {count}. Give a number from 1 to {MAX_COUNT:,}.")
-    check_writable(file := Path(to))
+    check_writable(file := Path(to), "--to")
     model, tokenizer, config = winning_model(*open_sweep(folder, models=True))
     if not model.turn_head:
         raise InputError(
@@ -45,7 +46,8 @@ def suggest(folder: PathLike, to: PathLike, *, count: int = 50) -> Json:
     own = config.model.context_turns
     context = None if own == "all" else max(own, CONTEXT_TURNS)
     separator = config.data.label_separator
-    write_table(list(table_rows(chosen, context, separator)), file)
+    rows = list(table_rows(chosen, context, separator))
+    write_table(list(rows[0]), [list(row.values()) for row in rows], file)
     return {
         "table": str(file),
         "asked": len(chosen),

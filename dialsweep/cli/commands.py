@@ -2,7 +2,7 @@
 
 import typer
 
-from dialsweep.cli import init, models, suggesting, sweeps
+from dialsweep.cli import comparing, init, models, suggesting, sweeps
 
 app = typer.Typer(
     help="Finds the best way to adapt a dialogue-understanding model to a new domain.",
@@ -24,6 +24,7 @@ for command in (
     sweeps.train,
     sweeps.pretrain,
     models.evaluate,
+    comparing.compare,
     models.predict,
 ):
     app.command()(command)

@@ -99,7 +99,7 @@ def coverage_lines(record: Record, model: offers.Offer) -> list[str]:
             )
             result += f"{each['confidence']:.3f}"
         elif needed := each["turns_needed"]:
-            result = f"no cut is safe yet: it takes about {needed:,} labelled {turn}s to find one"
+            result = f"no cut is safe yet: it would take at least {needed:,} labelled {turn}s"
         else:
             result = "no cut will do: even its surest answers are wrong too often"
         lines.append(f"At {each['precision']:.0%} precision {result}.")

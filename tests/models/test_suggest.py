@@ -14,16 +14,21 @@ from typer.testing import CliRunner
 import dialsweep
 from dialsweep.cli.commands import app
 from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.models import spreadsheets
 from dialsweep.models.running import Runner
 from dialsweep.models.saving import open_model
 from dialsweep.models.suggesting import Suggestion, covering, suggestions
-from dialsweep.models.suggestion_table import table_rows, write_table
+from dialsweep.models.suggestion_table import table_rows
 from dialsweep.readers import ReadOptions, read_dialogues
 from dialsweep.tasks.model import Model
 from tests.support import read_lines, with_spans, write_lines
 
 RISKY = ["=1+1", "+44 20", "-", "- 5", "@home", "'tis", "007", "7:30 pm", "1/2", "5 April", "TRUE"]
 PLAIN = ["A table for 2", 'Say "yes", then\nno', "两个人", "may I", "a"]
+
+
+def write_table(rows, file):
+    spreadsheets.write_table(list(rows[0]), [list(row.values()) for row in rows], file)
 
 
 def read_csv(file):
