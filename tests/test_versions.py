@@ -31,7 +31,7 @@ def test_shards_change_only_with_their_version(config):
     every = ready.shards["train"], ready.shards["text"]
     rows = [[table.to_pylist() for table in each.tables()] for each in every]
     rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 3))
-    assert (sharding.VERSION, fingerprint(rounded)) == (2, "59f0a63a2ef69c55")
+    assert (sharding.VERSION, fingerprint(rounded)) == (3, "9f28132fe01eeaa4")
 
 
 def test_word_shards_change_only_with_their_version(config):
@@ -39,7 +39,7 @@ def test_word_shards_change_only_with_their_version(config):
     _, ready = prepared(config)
     rows = [table.to_pylist() for table in ready.split_words(ready.sets.train).tables()]
     texts = [(t["text"], t["tokens"], len(t["slots"])) for d in rows[0] for t in d["turns"]]
-    assert (words.VERSION, fingerprint(texts)) == (2, "075c56c318b02f51")
+    assert (words.VERSION, fingerprint(texts)) == (3, "075c56c318b02f51")
 
 
 def test_stages_change_only_with_their_versions(config, workers, out):

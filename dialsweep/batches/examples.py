@@ -31,11 +31,15 @@ def _collect(corpus: Corpus, choose: Callable[[Shard], _Chosen]) -> Examples:
     return np.concatenate(parts)
 
 
-def turn_examples(corpus: Corpus, speakers: Collection[int], *, labeled: bool) -> Examples:
+def turn_examples(
+    corpus: Corpus, speakers: Collection[int], *, labeled: bool, kinds: Collection[str] = ("acts",)
+) -> Examples:
+    """A turn is `labeled` if it has labels of one of the `kinds`, which are columns of a shard."""
+
     def choose(shard: Shard) -> _Chosen:
         wanted = np.isin(shard.speakers, list(speakers))
         if labeled:
-            wanted &= np.asarray(shard.acts.is_valid())
+            wanted &= shard.has_labels(kinds)
         return np.flatnonzero(wanted), None, None
 
     return _collect(corpus, choose)

@@ -15,6 +15,7 @@ Mask = NDArray[np.bool_]
 SPECIAL = 1
 WORD_START = 2
 VERB = 4
+INSIDE_WORD = 8  # by `standalone.inside_words`. WORD_START goes by the tokenizer, for masking.
 
 UNUSABLE = -1
 """The `first` of a span that cannot be tagged. It still counts as gold."""
@@ -22,7 +23,9 @@ UNUSABLE = -1
 # `start` and `end` count characters. `first` and `stop` count the turn's tokens, of which the
 # speaker token is number 0. `turn` counts from the start of the dialogue.
 _PLACE = [(name, pa.int32()) for name in ("start", "end", "first", "stop")]
-_SPAN = pa.struct([("label", pa.string()), ("turn", pa.int32()), *_PLACE])
+_SPAN = pa.struct(
+    [("label", pa.string()), ("turn", pa.int32()), *_PLACE, ("cuts_word", pa.bool_())]
+)
 _TURN = pa.struct(
     [
         ("speaker", pa.int8()),
@@ -63,6 +66,10 @@ class Shard:
         self.predicates = turns.field("predicates").flatten()
         self.phrase_offsets = _offsets(turns.field("phrases"))
         self.phrases = turns.field("phrases").flatten()
+
+    def has_labels(self, kinds: Iterable[str]) -> Mask:
+        """For each turn, whether it is labelled in one of these columns: `acts` or `slots`."""
+        return np.logical_or.reduce([np.asarray(getattr(self, each).is_valid()) for each in kinds])
 
     def dialogue_of(self, turns: Ints | int) -> Ints:
         """The index, in this shard, of each turn's dialogue."""

@@ -42,6 +42,8 @@ class Slot:
     label: str
     start: int
     end: int
+    value: str | None = field(default=None, compare=False)
+    """The canonical form, if a file gives one. It is not learnt, so `to_json` leaves it out."""
 
     def to_json(self) -> Json:
         return {"label": self.label, "start": self.start, "end": self.end}
@@ -96,17 +98,25 @@ class Turn:
     slots: tuple[Slot, ...] = ()
     predicates: tuple[Predicate, ...] = ()
     given: Given = field(default=Given(), compare=False, repr=False)
+    slots_known: bool | None = None
+    """Whether empty `slots` say that there are none. By default they do if the turn has acts."""
+
+    @property
+    def has_slot_labels(self) -> bool:
+        is_known = self.acts is not None if self.slots_known is None else self.slots_known
+        return is_known or bool(self.slots)
 
     @property
     def is_labeled(self) -> bool:
-        return self.acts is not None or any(each.arguments is not None for each in self.predicates)
+        has_roles = any(each.arguments is not None for each in self.predicates)
+        return self.acts is not None or self.has_slot_labels or has_roles
 
     def to_json(self) -> Json:
         fields: Json = {"speaker": self.speaker, "text": self.text}
         if self.acts is not None:
             fields["acts"] = list(self.acts)
-        if self.slots:
-            fields["slots"] = [slot.to_json() for slot in self.slots]
+        if self.slots or self.has_slot_labels != (self.acts is not None):
+            fields["slots"] = [s.to_json() for s in self.slots] if self.has_slot_labels else None
         if self.predicates:
             fields["predicates"] = [predicate.to_json() for predicate in self.predicates]
         return fields
@@ -117,8 +127,9 @@ class Turn:
             fields["speaker"],
             fields["text"],
             tuple(fields["acts"]) if "acts" in fields else None,
-            tuple(Slot(**slot) for slot in fields.get("slots", ())),
+            tuple(Slot(**slot) for slot in fields.get("slots") or ()),
             tuple(map(Predicate.from_json, fields.get("predicates", ()))),
+            slots_known=None if fields.get("slots", True) else fields["slots"] is not None,
         )
 
 

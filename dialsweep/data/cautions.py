@@ -11,7 +11,7 @@ from dialsweep.core.dialogue import SPEAKERS, Dialogue
 from dialsweep.data.dialogue_set import BATCH, DialogueSet, acts_of, plain_text
 from dialsweep.data.label_slips import joined_warnings, lookalikes, some
 from dialsweep.data.nouns import Nouns
-from dialsweep.data.places import label_places, quoted, turns_where, with_places
+from dialsweep.data.places import label_places, quoted, with_places
 from dialsweep.data.prepared import Prepared
 from dialsweep.data.profile import Profile, miss_lines, profiles
 from dialsweep.data.sets import TRAINED_KEYS, Sets
@@ -63,17 +63,6 @@ def _unused_labels(key: str, found: Profile, recipe: Recipe, prepared: Prepared)
             f"{bare:,} of {found.dialogues:,} {sets.nouns.dialogue}s count as unlabelled: their "
             "labels are blank, -1 or rejected.",
             (quoted(each, 0) for each in dialogue_set if not any(t.is_labeled for t in each.turns)),
-        )
-    if "slots" in found.misses and (orphans := dialogue_set.counts["orphan_slots"]):
-        yield with_places(
-            f'{orphans:,} slots are on turns without "acts", which count as unlabelled. '
-            'Add "acts": [], or - in a table.',
-            turns_where(dialogue_set, lambda turn: turn.slots and turn.acts is None),
-        )
-    if "slots" in found.misses and sets.train.counts["slots"] and not dialogue_set.counts["slots"]:
-        yield (
-            "it has no slots, unlike data.train, so each labelled turn counts as having none. "
-            "Mark them, or name their column in data.columns.slots."
         )
     if key not in TRAINED_KEYS and TASKS[recipe.task].has_turn_labels:
         trained = [SPEAKERS[each] for each in prepared.labels(recipe.task).speakers]

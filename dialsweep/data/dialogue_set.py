@@ -88,7 +88,7 @@ class DialogueSet:
             turns=len(turns),
             unlabeled_dialogues=not any(labeled),
             unlabeled_turns=labeled.count(False),
-            orphan_slots=sum(len(turn.slots) for turn in turns if turn.acts is None),
+            bare_turns=sum(t.acts is None and not t.slots and t.has_slot_labels for t in turns),
             slots=sum(len(turn.slots) for turn in turns),
             predicates=sum(len(turn.predicates) for turn in turns),
         )

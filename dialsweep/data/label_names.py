@@ -39,18 +39,18 @@ class Spellings:
         found = [self._find("act", part) or "" for part in parts]
         return found if found and all(found) else [name]
 
-    def _span(self, name: str) -> str:
+    def span(self, name: str) -> str:
         return self._find("span", name) or name
 
     def _predicate(self, predicate: Predicate) -> Predicate:
-        arguments = tuple(replace(a, role=self._span(a.role)) for a in predicate.arguments or ())
+        arguments = tuple(replace(a, role=self.span(a.role)) for a in predicate.arguments or ())
         return replace(predicate, arguments=arguments or predicate.arguments)
 
     def _turn(self, turn: Turn) -> Turn:
         return replace(
             turn,
             acts=turn.acts and tuple(sorted({act for a in turn.acts for act in self._acts(a)})),
-            slots=tuple(replace(slot, label=self._span(slot.label)) for slot in turn.slots),
+            slots=tuple(replace(slot, label=self.span(slot.label)) for slot in turn.slots),
             predicates=tuple(map(self._predicate, turn.predicates)),
         )
 

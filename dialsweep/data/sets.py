@@ -17,10 +17,11 @@ from dialsweep.data.dialogue_set import DialogueSet, acts_of, text_key
 from dialsweep.data.folds import Folds, make_folds
 from dialsweep.data.label_names import Label, Spellings, folded, labels_of
 from dialsweep.data.nouns import nouns_for
-from dialsweep.data.places import quoted
+from dialsweep.data.places import quoted, with_places
+from dialsweep.data.slots import synonym_table, with_own_kinds
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import counting
-from dialsweep.readers import Notes, ReadOptions, UnknownSpeakers, read_dialogues
+from dialsweep.readers import Notes, ReadOptions, Synonym, UnknownSpeakers, read_dialogues
 from dialsweep.settings import listed
 from dialsweep.settings.recipe import SampleSettings
 
@@ -81,10 +82,14 @@ class Sets:
         """What the readers had to say about the files."""
         self.left_out: defaultdict[str, list[str]] = defaultdict(list)
         """By a set's key, the place of each turn that was left out because another set has it."""
-        read: dict[str, DialogueSet] = {}
-        for key in (each for each in data.sources if each != "unlabeled"):
-            read[key] = DialogueSet(self._read(key, acts_of(read.values())))
-        read = _with_one_spelling(read)
+        self._synonyms: list[Synonym] = []
+        read = _with_one_spelling(self._read_labeled())
+        spans = (name for each in read.values() for kind, name in each.labels if kind == "span")
+        self.synonyms, disputed = synonym_table(self._synonyms, Spellings((), spans))
+        """The values that the sets give to the texts of slots. The test sets have no say."""
+        if disputed:
+            problem = "data: some slots' texts have several values, and each gets its commonest."
+            self.warnings.append(with_places(problem, disputed))
         counts = sum((each.counts for each in read.values()), Counter[str]())
         self.nouns = nouns_for(counts["dialogues"], counts["turns"])
         if data.target and not read["target"].labeled:
@@ -110,7 +115,8 @@ class Sets:
         self.folds = self._make_folds(folds) if folds else Folds()
         raw = None
         if data.unlabeled:
-            raw = DialogueSet(self._unscored("unlabeled", self._read("unlabeled"), scored))
+            logs = (each for source in data.unlabeled for each in self._read("unlabeled", source))
+            raw = DialogueSet(self._unscored("unlabeled", logs, scored))
             if not raw.counts["dialogues"]:
                 raise InputError(
                     "data.unlabeled: all of it is in sets that are scored, so training must not "
@@ -123,29 +129,44 @@ class Sets:
             DialogueSet(map(Dialogue.without_labels, raw)) if raw and has_predicates else raw
         )
 
-    def _read(self, key: str, known_acts: Collection[str] = ()) -> Iterator[Dialogue]:
-        notes, sources = Notes(), self._data.sources[key]
-        labels = key != "unlabeled"
-        number, was_suggested = 0, False
-        try:
-            for source in sources:
-                notes.suggested = False
-                read = read_dialogues(
-                    source, self._data, labels=labels, notes=notes, known_acts=known_acts
-                )
-                first = number
-                for number, dialogue in enumerate(counting(read, f"Reading data.{key}"), first + 1):  # noqa: B007
-                    yield dialogue
-                was_suggested |= notes.suggested
+    def _read_labeled(self) -> dict[str, DialogueSet]:
+        parts: dict[str, list[DialogueSet]] = defaultdict(list)
+        for key, sources in self._data.sources.items():
+            known = acts_of(chain(*parts.values()))
+            for source in sources if key != "unlabeled" else ():
+                first, notes = sum(each.counts["dialogues"] for each in parts[key]), Notes()
+                parts[key].append(part := DialogueSet(self._read(key, source, known, notes)))
                 if notes.suggested and key == "target":
-                    self._suggested += range(first, number)
+                    self._suggested += range(first, first + part.counts["dialogues"])
+                self._synonyms += notes.synonyms if key in (*TRAINED_KEYS, "dev") else []
+        trained = [each for key in TRAINED_KEYS for each in parts.get(key, ())]
+        acts, slots = bool(acts_of(trained)), any(each.counts["slots"] for each in trained)
+        read = {}
+        for key, given in parts.items():
+            own = [with_own_kinds(each, acts=acts, slots=slots) for each in given]
+            read[key] = own[0] if len(own) == 1 else DialogueSet(chain(*own))
+            for source, each in zip(self._data.sources[key], given, strict=True):
+                if slots and each.labeled and not each.counts["slots"]:
+                    self.warnings.append(
+                        f"data.{key}: {source} has no slots, so it counts only for intents. If it "
+                        "should have some, mark them, or name their column in data.columns.slots."
+                    )
+        return read
+
+    def _read(
+        self, key: str, source: str, known: Collection[str] = (), notes: Notes | None = None
+    ) -> Iterator[Dialogue]:
+        notes, labels = notes or Notes(), key != "unlabeled"
+        try:
+            read = read_dialogues(source, self._data, labels=labels, notes=notes, known_acts=known)
+            yield from counting(read, f"Reading data.{key}")
         except UnknownSpeakers as error:
             raise InputError(f"data.{key}: {_in_all_sets(error, self._data)}") from None
         except InputError as error:
             raise InputError(f"data.{key}: {error}") from None
-        if was_suggested and key not in (*TRAINED_KEYS, "unlabeled"):
+        if notes.suggested and key not in (*TRAINED_KEYS, "unlabeled"):
             raise InputError(
-                f"data.{key}: {', '.join(sources)} was written by `suggest`, which picks the "
+                f"data.{key}: {source} was written by `suggest`, which picks the "
                 "hardest turns, so a score on it would mislead. Give it as data.target."
             )
         self.found += notes.found

@@ -28,7 +28,7 @@ from dialsweep.storage.files import cache_folder, check_format, fingerprint, new
 from dialsweep.storage.location import Location
 
 FORMAT = 1
-VERSION = 2
+VERSION = 3
 """Raise this when the same dialogues give other shards, so that none in a cache is reused."""
 _SUMMARY = "summary.json"
 MANY_TURNS = 20_000

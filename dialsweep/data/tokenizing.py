@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dialsweep.batches.shards import SCHEMA, SPECIAL, UNUSABLE, VERB, WORD_START
+from dialsweep.batches.shards import INSIDE_WORD, SCHEMA, SPECIAL, UNUSABLE, VERB, WORD_START
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.core.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, Predicate, Turn
 from dialsweep.data.places import SHOWN
@@ -19,6 +19,7 @@ from dialsweep.phrases import Phrases
 from dialsweep.readers.values import shown
 from dialsweep.serving.standalone import (
     covering,
+    inside_words,
     is_attached,
     load_tokenizer,
     spelled_out,
@@ -72,6 +73,8 @@ def _tokens(
         opens = word != previous or (has_han and start > before and _HAN.match(text, start))
         flags.append(WORD_START if opens else 0)
         previous = word
+    inside = inside_words(text, starts, ends)
+    flags = [flag | INSIDE_WORD * is_in for flag, is_in in zip(flags, inside, strict=True)]
     return _Tokens(text, [speaker_token, *encoding.ids], starts, ends, flags, place)
 
 
@@ -144,7 +147,7 @@ class ShardEncoder:
         return {
             "speaker": SPEAKERS.index(turn.speaker),
             "acts": turn.acts,
-            "slots": slots,
+            "slots": slots if turn.has_slot_labels else None,
             "predicates": [self._predicate(each, index, dialogue) for each in turn.predicates],
             "phrases": _mark_phrases(tokens, phrases) if phrases else [],
             "tokens": tokens.ids,
@@ -213,7 +216,8 @@ class ShardEncoder:
         start, end = tokens.snap(start, end, first, stop)
         if kind != "predicates" and (tokens.starts[first], tokens.ends[stop - 1]) != (start, end):
             self._miss(kind, tokens, INSIDE_TOKEN, start, end)  # its whole tokens are still learnt
-        return {"start": start, "end": end, "first": first, "stop": stop}
+        cuts = any(flag & INSIDE_WORD for flag in tokens.flags[first : stop + 1 : stop - first])
+        return {"start": start, "end": end, "first": first, "stop": stop, "cuts_word": cuts}
 
 
 def _mark_phrases(tokens: _Tokens, phrases: Phrases) -> list[Json]:

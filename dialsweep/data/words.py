@@ -9,7 +9,7 @@ import pyarrow as pa
 from dialsweep.batches import shards
 from dialsweep.core.dialogue import SPEAKERS, Dialogue, Json, Turn
 
-VERSION = 2
+VERSION = 3
 """Raise this when the same dialogues give other word shards."""
 
 # Chinese, Japanese and Thai put no spaces between words, so there each character is one.
@@ -31,7 +31,7 @@ def _turn(turn: Turn) -> Json:
         "text": turn.text.encode(errors="replace"),
         "tokens": tokens,
         "acts": turn.acts,
-        "slots": turn.slots and [slot.to_json() for slot in turn.slots],
+        "slots": [slot.to_json() for slot in turn.slots] if turn.has_slot_labels else None,
         **dict.fromkeys(("starts", "ends", "flags"), [0] * len(tokens)),
         **dict.fromkeys(("predicates", "phrases"), ()),
     }

@@ -43,10 +43,7 @@ def _predicted(turn: Json, separator: str) -> dict[str, str]:
         cells["predicted_acts"] = separator.join(turn["acts"]) or NO_ACT
         cells["confidence"] = separator.join(map(str, turn.get("confidence", {}).values()))
     if "slots" in turn:
-        slots = [
-            each | {"text": turn["text"][each["start"] : each["end"]]} for each in turn["slots"]
-        ]
-        cells["predicted_slots"] = _text(slots)
+        cells["predicted_slots"] = _text(turn["slots"])
     if any("arguments" in each for each in turn.get("predicates", ())):
         cells["predicted_predicates"] = _text(turn["predicates"])
     cells |= {key: _text(turn[key]) for key in ("out_of_scope", "scope_distance") if key in turn}

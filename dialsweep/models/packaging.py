@@ -24,6 +24,7 @@ from dialsweep.data.reject_limit import (
     wrongly_rejected,
 )
 from dialsweep.data.sets import Sets
+from dialsweep.data.slots import with_own_kinds
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import counting, say
 from dialsweep.models import rejection
@@ -124,6 +125,8 @@ def write_model(
     calibration that the model already has is kept. `configs` are texts by their file names, which
     replace an earlier export's. Without any those stay, since `train` may have been given one.
     """
+    if sets and model.slot_head:
+        model.slot_head.synonyms = sets.synonyms
     runner, dev = Runner(model, tokenizer), _sample(sets.dev) if sets else []
     readings = list(runner.read(counting(dev, "Reading dev"), labeled=True))
     facts = {} if config.is_refitted else _calibrate(model, readings)  # it has learnt these turns
@@ -180,7 +183,8 @@ def _read_dev(model: Model, source: str, options: ReadOptions) -> list[Dialogue]
     """Labels of another scheme would make every prediction wrong, and every confidence low."""
     acts, spans = model.labels.acts, model.labels.spans
     read = read_dialogues(source, options, known_acts=acts)
-    dev = _sample(DialogueSet(map(Spellings(acts, spans).respell, read)))
+    whole = DialogueSet(map(Spellings(acts, spans).respell, read))
+    dev = _sample(with_own_kinds(whole, acts=bool(acts), slots=bool(model.slot_head)))
     given = [act for each in dev for turn in each.turns for act in turn.acts or ()]
     if acts and 2 * len(unknown := [act for act in given if act not in acts]) > len(given):
         raise InputError(

@@ -10,6 +10,8 @@ import numpy as np
 
 from dialsweep.core.dialogue import Dialogue, Json
 from dialsweep.core.scoring import Tally
+from dialsweep.data.dialogue_set import DialogueSet
+from dialsweep.data.slots import with_own_kinds
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import say, warn
 from dialsweep.models import rejection
@@ -46,7 +48,10 @@ class Predictor:
 
     def read(self, data: Dialogues, *, labels: bool = True) -> Iterator[Dialogue]:
         """The dialogues in `data`. Without `labels` they keep the user's other fields instead."""
-        return self._read(data, labels, Notes())
+        model, read = self._model, self._read(data, labels, Notes())
+        if labels and model.slot_head and model.turn_head:
+            return iter(with_own_kinds(DialogueSet(read), acts=True, slots=True))
+        return read
 
     def _read_source(self, source: Any, labels: bool, notes: Notes) -> Iterator[Dialogue]:
         yield from read_dialogues(

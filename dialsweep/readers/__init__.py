@@ -5,7 +5,7 @@ from dialsweep.readers.frames import is_frame, store_frames
 from dialsweep.readers.limits import MAX_LABELS
 from dialsweep.readers.native import write_dialogues
 from dialsweep.readers.options import ReadOptions
-from dialsweep.readers.reading import Notes, UnknownSpeakers
+from dialsweep.readers.reading import Notes, Synonym, UnknownSpeakers
 from dialsweep.readers.records import parse_dialogue
 from dialsweep.readers.sources import is_path, read_dialogues
 from dialsweep.readers.values import NO_ACT
@@ -15,6 +15,7 @@ __all__ = [
     "NO_ACT",
     "Notes",
     "ReadOptions",
+    "Synonym",
     "UnknownSpeakers",
     "is_frame",
     "is_path",

@@ -13,6 +13,8 @@ from dialsweep.readers.columns import has_usual_name
 from dialsweep.readers.keys import Fields, JsonRecord, checked_object
 from dialsweep.readers.limits import MAX_DOCUMENT_CHARACTERS
 from dialsweep.readers.options import plain_name
+from dialsweep.readers.rasa import note_extras
+from dialsweep.readers.reading import Reading
 from dialsweep.readers.streams import STANDARD_INPUT, id_stem, lines, open_text, whole_text
 
 _ONE_A_LINE = "JSON Lines has one whole dialogue on each line"
@@ -33,7 +35,7 @@ def line_records(path: Path | None) -> Iterator[JsonRecord]:
                 yield JsonRecord(fields, place, f"{stem}:{number}")
 
 
-def document_records(path: Path, part: str | None = None) -> Iterator[JsonRecord]:
+def document_records(path: Path, part: str, reading: Reading) -> Iterator[JsonRecord]:
     """A list of dialogues or rows, a single one, or JSON Lines under the name of a JSON file.
 
     `part` chooses a list from a document that holds several, as in `data.json#train`.
@@ -41,13 +43,17 @@ def document_records(path: Path, part: str | None = None) -> Iterator[JsonRecord
     if holds_lines(path):
         records = line_records(path)
         top = list(islice(records, 2))
-        if len(top) != 1 or not (part or _parts(top[0].fields)):
+        if len(top) != 1 or not (part or _parts(top[0].fields) or "rasa_nlu_data" in top[0].fields):
             yield from chain(top, records)
             return
         document: Any = top[0].fields
     else:
         content = whole_text(path, MAX_DOCUMENT_CHARACTERS, _AS_LINES)
         document = _parsed(content, str(path), 1, "Correct it there.")
+    if isinstance(document, dict) and isinstance(document.get("rasa_nlu_data"), dict):
+        note_extras(document["rasa_nlu_data"], str(path), reading)
+        if not document["rasa_nlu_data"].get("common_examples"):
+            return
     name, stem = (f"{path}#{part}", part) if part else (str(path), id_stem(path))
     for number, each in enumerate(_items(document, path, part), 1):
         place = f"{name}, item {number}"

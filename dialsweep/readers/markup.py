@@ -7,7 +7,7 @@ from typing import Any
 
 from dialsweep.core.dialogue import Slot
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.values import checked_label, shown
+from dialsweep.readers.values import canonical_value, checked_label, shown
 
 # No part may hold its own opening bracket, which keeps the search linear.
 _MARK = re.compile(
@@ -27,7 +27,7 @@ def label_with_role(label: object, role: object, place: str) -> str:
 
 
 def marked_slots(marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
-    """Returns the plain text and its slots. Synonyms and groups are dropped, and links are text."""
+    """Returns the plain text and its slots. Groups are dropped, and links are text."""
     pieces, slots, done, length = [], [], 0, 0
     for mark in _MARK.finditer(marked):
         if (mark["synonym"] or "").startswith("://") or mark["label"] == "mailto":
@@ -35,7 +35,7 @@ def marked_slots(marked: str, place: str) -> tuple[str, tuple[Slot, ...]]:
         pieces += [marked[done : mark.start()], mark["value"]]
         start = length + mark.start() - done
         done, length = mark.end(), start + len(mark["value"])
-        slots += [Slot(label, start, length) for label in _labels(mark, place)]
+        slots += [Slot(label, start, length, value) for label, value in _labels(mark, place)]
     return "".join([*pieces, marked[done:]]), tuple(slots)
 
 
@@ -44,9 +44,11 @@ def looks_broken(marked: str) -> bool:
     return bool(_SLIP.search(_MARK.sub(" . ", marked)))
 
 
-def _labels(mark: re.Match[str], place: str) -> list[str]:
+def _labels(mark: re.Match[str], place: str) -> list[tuple[str, str | None]]:
+    """Each label of a mark, with the value that it gives."""
     if mark["label"]:
-        return [label_with_role(mark["label"], None, place)]
+        value = canonical_value((mark["synonym"] or "")[1:])
+        return [(label_with_role(mark["label"], None, place), value)]
     try:
         parsed: Any = json.loads(mark["objects"])
     except (ValueError, RecursionError):
@@ -57,4 +59,10 @@ def _labels(mark: re.Match[str], place: str) -> list[str]:
             f"{place}: {shown(mark[0])} is not a whole slot. Write [Oslo](city), or "
             '[Oslo]{"entity": "city", "role": "departure"}.'
         )
-    return [label_with_role(each["entity"], each.get("role"), place) for each in objects]
+    return [
+        (
+            label_with_role(each["entity"], each.get("role"), place),
+            canonical_value(each.get("value")),
+        )
+        for each in objects
+    ]

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -118,7 +119,7 @@ def _turn(fields: Fields, reading: Reading, place: str, in_log: bool) -> Turn:
     side = reading.side(speaker, place, in_log=in_log)
     text = checked_text(required(fields, place, keys["text"], "text"), "the text", place)
     acts = None
-    slots: tuple[Slot, ...] = ()
+    slots: tuple[Slot, ...] | None = ()
     if reading.labels:
         given = annotation(fields, place, keys["acts"], "acts")
         acts = checked_acts(given, options.label_separator, place)
@@ -126,8 +127,10 @@ def _turn(fields: Fields, reading: Reading, place: str, in_log: bool) -> Turn:
             slots = cell_slots(fields[columns.slots], text, None, place)
         else:
             slots = parse_slots(fields, place)
-    text, slots = reading.unmarked(text, slots, place)
     read = {*keys, *keys.values(), "predicates"}
     extra = (item for item in fields.items() if item[0] not in read)
+    turn = reading.turn(side, text, acts, slots, reading.given(place, extra, speaker))
+    if reading.labels and acts is None and fields.get(keys["slots"], fields.get("slots")) == []:
+        turn = replace(turn, slots_known=True)
     predicates = parse_predicates(fields, reading, place)
-    return Turn(side, text, acts, slots, predicates, reading.given(place, extra, speaker))
+    return replace(turn, predicates=predicates) if predicates else turn

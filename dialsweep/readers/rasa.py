@@ -8,13 +8,13 @@ from typing import Any
 import yaml
 
 from dialsweep.messages.errors import InputError
+from dialsweep.readers.keys import Fields, checked_list, checked_object
 from dialsweep.readers.limits import MAX_YAML_CHARACTERS, MAX_YAML_DEPTH
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import Reading, Synonym
 from dialsweep.readers.rows import FileRow
 from dialsweep.readers.streams import id_stem, open_bytes, whole_text
-from dialsweep.readers.values import checked_label, shown
+from dialsweep.readers.values import canonical_value, checked_label, shown
 
-_NOT_UTTERANCES = {"synonym", "regex", "lookup"}
 _NLU_KEY = re.compile(rb'^\W{0,4}nlu\W?:|"rasa_nlu_data"', re.MULTILINE)
 
 
@@ -33,7 +33,7 @@ def project_files(folder: Path) -> list[Path]:
 
 def read_rows(paths: Sequence[Path], reading: Reading) -> Iterator[FileRow]:
     """Yields each example of each intent. A file of stories or rules has none."""
-    files = {path: list(_intents(path)) for path in paths}
+    files = {path: list(_intents(path, reading)) for path in paths}
     names = {name.casefold() for intents in files.values() for name, _ in intents}
     for path, intents in files.items():
         number = 0
@@ -53,7 +53,7 @@ def _parts(name: str, names: Collection[str], known: Collection[str]) -> list[st
     return parts if are_intents and name.casefold() not in known else [name]
 
 
-def _intents(path: Path) -> Iterator[tuple[str, list[tuple[str, str]]]]:
+def _intents(path: Path, reading: Reading) -> Iterator[tuple[str, list[tuple[str, str]]]]:
     """Yields each intent, with the marked text and the place of each of its examples."""
     root = _compose(whole_text(path, MAX_YAML_CHARACTERS, "Split it into several files."), path)
     blocks = _keys(root, path).get("nlu") if isinstance(root, yaml.MappingNode) else None
@@ -63,8 +63,30 @@ def _intents(path: Path) -> Iterator[tuple[str, list[tuple[str, str]]]]:
             name = _value(keys["intent"], yaml.ScalarNode, path)
             examples = list(_examples(keys["examples"], path)) if "examples" in keys else []
             yield checked_label(name, "the intent", _place(block, path)), examples
-        elif not keys.keys() & _NOT_UTTERANCES:
+        elif "synonym" in keys:
+            value = _value(keys["synonym"], yaml.ScalarNode, path)
+            texts = _examples(keys["examples"], path) if "examples" in keys else ()
+            reading.notes.synonyms += (Synonym("", text, value, place) for text, place in texts)
+        elif keys.keys() & {"lookup", "regex"}:
+            _say_left(_place(block, path), reading)
+        else:
             raise _unexpected(block, path)
+
+
+def note_extras(document: Fields, place: str, reading: Reading) -> None:
+    """Takes what Rasa's JSON holds beside its examples."""
+    for each in checked_list(document.get("entity_synonyms") or [], "entity_synonyms", place):
+        value = canonical_value(checked_object(each, "a synonym", place).get("value"))
+        texts = map(canonical_value, checked_list(each.get("synonyms") or [], "synonyms", place))
+        reading.notes.synonyms += (Synonym("", t, value, place) for t in texts if t and value)
+    if document.get("lookup_tables") or document.get("regex_features"):
+        _say_left(place, reading)
+
+
+def _say_left(place: str, reading: Reading) -> None:
+    if reading.labels:
+        problem = "a lookup table or a regex is left out, since models learn from examples alone"
+        reading.warn(place, f"{problem}. Put a few of its values in examples: [Oslo](city).")
 
 
 def _examples(node: yaml.Node, path: Path) -> Iterator[tuple[str, str]]:

@@ -5,9 +5,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from dialsweep.core.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow
+from dialsweep.core.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow, Turn
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import printable
 from dialsweep.readers import hints
@@ -24,6 +24,17 @@ _LOG_ROLES: dict[str, Speaker] = {
 _LOOKS_MARKED = re.compile(r'\w\](?:\([\w-]{1,60}\)|\{"entity")')
 _NAMES_SHOWN, _PLACES_SHOWN = 50, 5
 
+Acts = tuple[str, ...] | None
+
+
+class Synonym(NamedTuple):
+    """A file's statement that a slot with this text has this value. An empty label means any."""
+
+    label: str
+    text: str
+    value: str
+    place: str
+
 
 @dataclass
 class Notes:
@@ -32,6 +43,7 @@ class Notes:
     found: list[str] = field(default_factory=list)
     """Sentences that say which columns were taken without being named."""
     warnings: list[str] = field(default_factory=list)
+    synonyms: list[Synonym] = field(default_factory=list)
     suggested: bool = False
     """Whether a table written by `dialsweep suggest` was read."""
     separator: str = ","
@@ -114,19 +126,30 @@ class Reading:
             self.warn(place, problem)
         return marked_slots(marked, place)
 
-    def unmarked(
-        self, text: str, slots: tuple[Slot, ...], place: str
-    ) -> tuple[str, tuple[Slot, ...]]:
-        """Takes `[value](slot)` out of a text, if `data.inline_slots` asks for that."""
-        if not self.options.inline_slots:
-            if self.labels and not slots and _LOOKS_MARKED.search(text) and not looks_broken(text):
-                fix = hints.add({"data.inline_slots": True})
-                self.warn(place, f"the text seems to mark a slot. To read such slots, {fix}.")
-            return text, slots
-        plain, marked = self.marked_slots(text, place)
-        if marked and slots:
-            raise InputError(f"{place}: slots stand both in the text and beside it. Keep one kind.")
-        return plain, (marked or slots) if self.labels else ()
+    def turn(
+        self, side: Speaker, text: str, acts: Acts, slots: tuple[Slot, ...] | None, given: Given
+    ) -> Turn:
+        """Takes `slots` as `cell_slots` gives them, and any that `data.inline_slots` asks for."""
+        place = given.place
+        if slots is None:
+            problem = "a slot's value stands more than once in the text, so this turn's slots are"
+            self.warn(place, f"{problem} left out. Mark the right one, as in [Oslo](city).")
+            return Turn(side, text, acts, given=given, slots_known=False)
+        if self.options.inline_slots:
+            text, marked = self.marked_slots(text, place)
+            if marked and slots:
+                problem = "slots stand both in the text and beside it"
+                raise InputError(f"{place}: {problem}. Keep one kind.")
+            slots = (marked or slots) if self.labels else ()
+        elif self.labels and not slots and _LOOKS_MARKED.search(text) and not looks_broken(text):
+            fix = hints.add({"data.inline_slots": True})
+            self.warn(place, f"the text seems to mark a slot. To read such slots, {fix}.")
+        self.notes.synonyms += (
+            Synonym(slot.label, text[slot.start : slot.end], slot.value, place)
+            for slot in slots
+            if slot.value and slot.start >= 0
+        )
+        return Turn(side, text, acts, slots, given=given)
 
     def given(
         self,

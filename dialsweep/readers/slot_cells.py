@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from dialsweep.core.dialogue import ABSENT, Slot
@@ -13,11 +14,11 @@ from dialsweep.readers.keys import Fields, first_of
 from dialsweep.readers.markup import label_with_role, looks_broken, marked_slots
 from dialsweep.readers.spans import checked_offset
 from dialsweep.readers.tags import Span, tagged_slots, word_spans
-from dialsweep.readers.values import NO_ACT, checked_label, shown
+from dialsweep.readers.values import NO_ACT, canonical_value, checked_label, shown
+from dialsweep.serving.standalone import cuts_word
 
 _TAG = re.compile(r"O|[BI]-.+")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
-_WORD_CHARACTERS = re.compile(r"\w\w")
 _MOST_DRIFT = 20  # characters
 _LABEL_KEYS = ("label", "labels", "entity", "slot", "type", "name")
 
@@ -45,8 +46,10 @@ def holds_tags(cell: object) -> bool:
 
 def cell_slots(
     cell: object, text: str, words: Sequence[Span] | None, place: str
-) -> tuple[Slot, ...]:
-    """`words` is given where the file has split the text itself."""
+) -> tuple[Slot, ...] | None:
+    """`words` is given where the file has split the text itself. None says that a value has no
+    offsets, and could mean several places.
+    """
     if not isinstance(cell, list | tuple | Mapping):
         written = cell_text(cell, "slots", place).strip()
         if written in ("", NO_ACT):
@@ -70,8 +73,11 @@ def cell_slots(
         checked = [tag and checked_label(tag, "a tag", place) for tag in tags]
         return tagged_slots(text, word_spans(text, len(tags), place, words), checked, place)
     offsets = _Offsets(text)
-    slots = (slot for each in cell for slot in _span_slots(each, offsets, place))
-    return tuple(sorted(slots, key=lambda slot: slot.start))
+    choices = [each for given in cell for each in _span_slots(given, offsets, place)]
+    if any(len(each) > choices.count(each) for each in choices if len(each) > 1):
+        return None
+    slots = (slot for each in choices for slot in each)
+    return tuple(sorted(dict.fromkeys(slots), key=lambda slot: slot.start))
 
 
 def _not_slots(cell: object, place: str) -> InputError:
@@ -86,7 +92,7 @@ def _marked_copy(written: str, text: str, place: str) -> tuple[Slot, ...] | None
         plain, slots = marked_slots(written, place)
         if plain == text.strip() and (slots or not set(plain.split()) <= {"O", "o"}):
             shift = len(text) - len(text.lstrip())
-            return tuple(Slot(each.label, each.start + shift, each.end + shift) for each in slots)
+            return tuple(replace(s, start=s.start + shift, end=s.end + shift) for s in slots)
     return None
 
 
@@ -120,30 +126,40 @@ class _Offsets:
 
     def _is_whole(self, span: Span) -> bool:
         value = self.text[slice(*span)]
-        cuts_word = any(_WORD_CHARACTERS.match(self.text, at - 1) for at in span if at > 0)
-        return span[1] <= len(self.text) and value == value.strip() and not cuts_word
+        return span[1] <= len(self.text) and value == value.strip() and not self._cuts(span)
+
+    def _cuts(self, span: Span) -> bool:
+        return any(cuts_word(self.text, at) for at in span)
+
+    def find(self, value: str) -> list[Span]:
+        """Where a value stands as whole words: as it is written, or else in any letter case."""
+        for flags in (re.NOFLAG, re.IGNORECASE):
+            found = (each.span() for each in re.finditer(re.escape(value), self.text, flags))
+            if whole := [span for span in found if not self._cuts(span)]:
+                return whole
+        return [(ABSENT, ABSENT)]
 
 
-def _span_slots(given: Any, offsets: _Offsets, place: str) -> list[Slot]:
+def _span_slots(given: Any, offsets: _Offsets, place: str) -> list[list[Slot]]:
+    """For each label of a span, the slots that it could mean."""
     if isinstance(given, Slot):
-        return [given]
+        return [[given]]
     if isinstance(given, list | tuple) and len(given) == 3:
         given = dict(zip(("start_offset", "end_offset", "label"), given, strict=True))
     if not isinstance(given, Mapping) or not (labels := first_of(given, *_LABEL_KEYS)):
         raise _not_slots(given, place)
-    span = _span(given, offsets, place)
+    spans, value = _spans(given, offsets, place), canonical_value(given.get("value"))
     return [
-        Slot(label_with_role(label, given.get("role"), place), *span)
+        [Slot(label_with_role(label, given.get("role"), place), *span, value) for span in spans]
         for label in (labels if isinstance(labels, list) else [labels])
     ]
 
 
-def _span(given: Fields, offsets: _Offsets, place: str) -> Span:
+def _spans(given: Fields, offsets: _Offsets, place: str) -> list[Span]:
     # doccano's offsets are `start_offset` or a triple, and count UTF-16 units.
     suffix = "_offset" if given.get("start_offset") is not None else ""
     value = first_of(given, "text", "value")
     if given.get(f"start{suffix}") is None and value not in (None, ""):
-        start = offsets.text.find(value := cell_text(value, "a slot's value", place))
-        return (start, start + len(value)) if start >= 0 else (ABSENT, ABSENT)
+        return offsets.find(cell_text(value, "a slot's value", place).strip() or str(value))
     start, end = (checked_offset(given, key + suffix, place) for key in ("start", "end"))
-    return offsets.span(start, end, given.get("text"), in_units=bool(suffix))
+    return [offsets.span(start, end, given.get("text"), in_units=bool(suffix))]

@@ -75,7 +75,7 @@ def read_dialogues(
         raise
     reading.finish()
     name = STANDARD_INPUT if name == "-" else name
-    if is_empty:
+    if is_empty and not reading.notes.synonyms:
         raise InputError(f"{name} holds no dialogues. Check that it is the file you meant.")
 
 
@@ -107,15 +107,15 @@ def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
 
                 yield from table.add_file(excel.read_rows(path, reading))
             elif kind != "rasa":
-                yield from record_dialogues(_records(path, kind, part), table, reading)
+                yield from record_dialogues(_records(path, kind, part, reading), table, reading)
     yield from table.dialogues()
 
 
-def _records(path: Path, kind: str, part: str) -> Iterator[JsonRecord]:
+def _records(path: Path, kind: str, part: str, reading: Reading) -> Iterator[JsonRecord]:
     if kind == "lines":
         return json_files.line_records(path)
     if kind == "document":
-        return json_files.document_records(path, part)
+        return json_files.document_records(path, part, reading)
     from dialsweep.readers import arrow, hub
 
     return hub.folder_records(path) if kind == "folder" else arrow.file_records(path)

@@ -7,13 +7,17 @@ from dialsweep.messages.errors import InputError
 from dialsweep.readers.keys import Fields, annotation, checked_list, checked_object, required
 from dialsweep.readers.limits import MAX_OFFSET
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.values import checked_label, shown
+from dialsweep.readers.values import canonical_value, checked_label, shown
 
 
 def parse_slots(turn: Fields, place: str) -> tuple[Slot, ...]:
     listed = annotation(turn, place, "slots")
     return tuple(
-        Slot(checked_label(required(slot, at, "label"), "the label", at), *_span(slot, at))
+        Slot(
+            checked_label(required(slot, at, "label"), "the label", at),
+            *_span(slot, at),
+            canonical_value(slot.get("value")),
+        )
         for slot, at in _objects(listed, "slot", place)
     )
 

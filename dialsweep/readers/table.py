@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -21,13 +21,11 @@ from dialsweep.readers.cells import (
 )
 from dialsweep.readers.limits import MAX_TURNS
 from dialsweep.readers.options import plain_name
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import Acts, Reading
 from dialsweep.readers.rows import FileRow
 from dialsweep.readers.slot_cells import cell_slots
 from dialsweep.readers.tags import Span, joined_words
 from dialsweep.readers.values import checked_text, shown
-
-Acts = tuple[str, ...] | None
 
 _OTHER_JOINS = re.compile(r"([,;\n，、])")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
@@ -108,11 +106,10 @@ class Table:
         if text in SPREADSHEET_ERRORS:
             problem = f"the text is {text}: a spreadsheet took it for a formula. Restore it."
             reading.warn(row.place, problem)
-        text, slots = reading.unmarked(text, self._slots(row, text, words), row.place)
-        acts = self._acts(row) if reading.labels else None
-        return Turn(side, text, acts, slots, given=self._given(row, speaker))
+        slots, acts = self._slots(row, text, words), self._acts(row) if reading.labels else None
+        return reading.turn(side, text, acts, slots, self._given(row, speaker))
 
-    def _slots(self, row: FileRow, text: str, words: list[Span] | None) -> tuple[Slot, ...]:
+    def _slots(self, row: FileRow, text: str, words: list[Span] | None) -> tuple[Slot, ...] | None:
         if not self._reading.labels or (cell := row.values.get("slots")) is None:
             return ()
         # Offsets count the text as it was given, with both halves of each line break.
@@ -130,7 +127,7 @@ class Table:
         def moved(offset: int) -> int:
             return offset - given.count("\r\n", 0, max(offset, 0))
 
-        return tuple(Slot(each.label, moved(each.start), moved(each.end)) for each in slots)
+        return slots and tuple(replace(s, start=moved(s.start), end=moved(s.end)) for s in slots)
 
     def _acts(self, row: FileRow) -> Acts:
         options = self._reading.options

@@ -113,3 +113,9 @@ def json_value(value: object, place: str) -> Any:
         return json.loads(written, parse_constant=lambda _: None)
     except (RecursionError, ValueError):
         raise InputError(f"{place}: a value is nested too deeply. Remove it.") from None
+
+
+def canonical_value(given: object) -> str | None:
+    """A slot's `value`. One that is neither text nor a number, such as a parsed date, is left."""
+    is_plain = type(given) in (str, int, float)
+    return str(given).strip().encode(errors="replace").decode() or None if is_plain else None

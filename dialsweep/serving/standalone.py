@@ -41,6 +41,12 @@ ADDED = -1
 OTHER_SPEAKER = 1
 """The position, in a sequence with a predicate, of the token that stands for the other speaker."""
 _SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
+# Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese, and Korean with its joined particles.
+_UNSPACED = re.compile(
+    "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7ff\uf900-\ufaff"
+    "\uff66-\uff9f\U00020000-\U0003ffff]"
+)
+_TAGS_TRIED = 5  # a label is considered only if it has one of some token's best tags
 
 
 # From text to tokens. All offsets count characters, and ends are exclusive.
@@ -72,6 +78,21 @@ def _belongs_to_last_token(character: str) -> bool:
     """For a character that no token covers. A letter or a sign can only have been merged."""
     is_visible = unicodedata.category(character)[0] not in "CZ" and character != "\ufffd"
     return is_visible or is_attached(character)
+
+
+def cuts_word(text: str, at: int) -> bool:
+    """Whether an offset lies inside a word. In a script without spaces, a character is a word."""
+    if not 0 < at < len(text):
+        return False
+    pair = text[at - 1 : at + 1]
+    are_letters = pair.isalnum() or (pair[1].isalnum() and is_attached(pair[0]))
+    return (are_letters and not _UNSPACED.search(pair)) or is_attached(pair[1])
+
+
+def inside_words(text: str, starts: list[int], ends: list[int]) -> list[bool]:
+    """For each token, whether it goes on with the word, or the character, of the one before."""
+    pairs = zip(starts[1:], ends, strict=False)
+    return [False, *(at < end or (at == end and cuts_word(text, at)) for at, end in pairs)]
 
 
 def token_offsets(
@@ -205,36 +226,6 @@ def choose_labels(probabilities: Floats, rule: Json, is_empty: bool) -> list[int
     return passing or ([int(probabilities.argmax())] if needs_one else [])
 
 
-def _viterbi(logits: Floats) -> list[int]:
-    inside = np.arange(2, logits.shape[1], 2)
-    best = logits[0].astype(float)
-    best[inside] = -np.inf
-    trail = []
-    for scores in logits[1:]:
-        previous = np.full(len(best), best.argmax())
-        previous[inside] = inside - (best[inside - 1] >= best[inside])
-        best = best[previous] + scores
-        trail.append(previous)
-    tags = [int(best.argmax())]
-    for previous in reversed(trail):
-        tags.append(int(previous[tags[-1]]))
-    return tags[::-1]
-
-
-def best_tags(logits: Floats, opens: Mask) -> Ints:
-    """The best valid tags. `opens` marks the tokens that no span can run on into."""
-    tags = logits.argmax(axis=1)
-    before = np.zeros_like(tags)
-    before[1:] = tags[:-1]
-    before[opens] = 0
-    invalid = (tags > 0) & (tags % 2 == 0) & (before != tags) & (before != tags - 1)
-    if invalid.any():
-        for start, stop in pairwise([*np.flatnonzero(opens).tolist(), len(tags)]):
-            if invalid[start:stop].any():
-                tags[start:stop] = _viterbi(logits[start:stop])
-    return tags
-
-
 def spans_of(tags: Ints) -> Iterator[tuple[int, int, int]]:
     """(label, first token, last token) of each span in valid tags."""
     listed = tags.tolist()
@@ -246,21 +237,89 @@ def spans_of(tags: Ints) -> Iterator[tuple[int, int, int]]:
             yield tag // 2, first, last
 
 
-def decode_spans(
-    logits: Floats, positions: Ints, ordinary: Mask
-) -> Iterator[tuple[int, int, int, float]]:
-    """(label, first position, last position, probability) of each span, from [positions, tags].
+class SpanDecoder:
+    """Finds the most probable spans that are shaped like those of the training data.
 
-    A span's probability is that of all its tags, and of the next token not continuing it.
+    A span keeps to whole words, unless its label cut words there. It is unlikely to follow another
+    without a gap, unless their labels did so there. `habits` has, for each label, its `count`,
+    whether it `cuts_words`, and how often it was `followed_by` each label.
     """
-    opens = ~(ordinary[positions] & ordinary[positions - 1])
-    tags = best_tags(logits, opens)
-    shares = softmax(logits)
-    for label, first, last in spans_of(tags):
-        probability = math.prod(float(shares[at, tags[at]]) for at in range(first, last + 1))
-        if last + 1 < len(tags) and not opens[last + 1]:
-            probability *= 1 - float(shares[last + 1, 2 * label + 2])
-        yield label, int(positions[first]), int(positions[last]), probability
+
+    def __init__(self, labels: Sequence[str], habits: Mapping[str, Json]) -> None:
+        self._labels = labels
+        unknown = {"count": 0, "cuts_words": False, "followed_by": {}}
+        self._habits = [habits.get(label, unknown) for label in labels]
+
+    def _adjacent(self, first: int, second: int) -> float:
+        """The log of how readily a span of the `second` label directly follows one of the first."""
+        together = self._habits[first]["followed_by"].get(self._labels[second], 0)
+        chances = min(self._habits[label]["count"] for label in (first, second))
+        return math.log((together + 1) / (chances + 1)) * (1 if first == second else 0.5)
+
+    def _transitions(self, labels: list[int]) -> Floats:
+        """[between words or inside one, from a tag, to a tag], over O and these labels' tags."""
+        scores = np.full((2, 1 + 2 * len(labels), 1 + 2 * len(labels)), -np.inf)
+        scores[0, :, 0] = scores[0, 0, 1::2] = 0
+        adjacent = [[self._adjacent(first, second) for second in labels] for first in labels]
+        scores[0, 1::2, 1::2] = scores[0, 2::2, 1::2] = adjacent
+        cuts = [self._habits[label]["cuts_words"] for label in labels]
+        may_cut = np.append(True, np.repeat(cuts, 2))
+        scores[1] = np.where(np.outer(may_cut, may_cut), scores[0], -np.inf)
+        goes_on = np.arange(2, len(may_cut), 2)
+        scores[:, goes_on - 1, goes_on] = scores[:, goes_on, goes_on] = 0
+        return scores
+
+    def _viterbi(self, logits: Floats, inside: Mask) -> Ints:
+        tried = np.argsort(-logits, axis=1)[:, :_TAGS_TRIED]
+        labels = np.unique((tried[tried > 0] - 1) // 2)
+        tags = np.append(0, 2 * labels[:, None] + [1, 2])
+        transitions = self._transitions(labels.tolist())
+        best, trail = transitions[0, 0] + logits[0, tags], []
+        for scores, is_inside in zip(logits[1:, tags], inside[1:].tolist(), strict=True):
+            paths = best[:, None] + transitions[int(is_inside)]
+            trail.append(paths.argmax(axis=0))
+            best = paths.max(axis=0) + scores
+        path = [best.argmax()]
+        for previous in reversed(trail):
+            path.append(previous[path[-1]])
+        return tags[path[::-1]]
+
+    def best_tags(self, logits: Floats, opens: Mask, inside: Mask) -> Ints:
+        """`opens` marks the tokens that no span can run on into, and `inside` those in a word."""
+        tags = logits.argmax(axis=1)
+        before = np.where(opens, 0, np.roll(tags, 1))
+        goes_on = tags == before + before % 2
+        is_plain = goes_on | (~inside & ((tags == 0) | ((before == 0) & (tags % 2 == 1))))
+        for start, stop in pairwise([*np.flatnonzero(opens).tolist(), len(tags)]):
+            if not is_plain[start:stop].all():  # otherwise each token's best tag is the best path
+                tags[start:stop] = self._viterbi(logits[start:stop], inside[start:stop])
+        return tags
+
+    def __call__(
+        self, logits: Floats, positions: Ints, ordinary: Mask, inside: Mask
+    ) -> Iterator[tuple[int, int, int, float]]:
+        """(label, first position, last position, probability) of each span, from [positions, tags].
+
+        A span's probability is that of all its tags, and of the next token not continuing it.
+        """
+        opens = ~(ordinary[positions] & ordinary[positions - 1])
+        tags, shares = self.best_tags(logits, opens, inside[positions]), softmax(logits)
+        for label, first, last in spans_of(tags):
+            probability = math.prod(float(shares[at, tags[at]]) for at in range(first, last + 1))
+            if last + 1 < len(tags) and not opens[last + 1]:
+                probability *= 1 - float(shares[last + 1, 2 * label + 2])
+            yield label, int(positions[first]), int(positions[last]), probability
+
+
+def synonym_key(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def slot_fields(slot: Json, turn: str, synonyms: Mapping[str, Mapping[str, str]]) -> Json:
+    """A slot's `text` and `value`. `synonyms` go by label, and those under "" serve all labels."""
+    key = synonym_key(text := turn[slot["start"] : slot["end"]])
+    values = (synonyms.get(label, {}).get(key) for label in (slot["label"], ""))
+    return {"text": text, "value": next(filter(None, values), text)}
 
 
 def tagged_speaker(position: int, ordinary: bool, own: int) -> int | None:
@@ -357,6 +416,7 @@ class _Tokenized(NamedTuple):
     ids: Ints
     starts: list[int]
     ends: list[int]
+    inside: list[bool]
     turn_starts: list[int]
     vectors: list[Floats]
     """In a pooled model, the vector of each turn that has been encoded so far."""
@@ -423,6 +483,7 @@ class Model:
         self._heads: list[Json] = self._about["heads"]
         self._has_predicates = any(head["kind"] == "roles" for head in self._heads)
         self._has_spans = self._heads[-1]["kind"] != "acts"
+        self._decoder = SpanDecoder(self._heads[-1]["labels"], self._heads[-1].get("habits", {}))
         self._encode_text = _text_encoder(path / TOKENIZER, needs_offsets=self._has_spans)
         self._is_unknown = unknown_test(self._encode_text, self._about.get("spelled_tokens", ()))
         options = onnxruntime.SessionOptions()
@@ -538,7 +599,7 @@ class Model:
         return with_given({"id": name, "turns": results}, given)
 
     def _tokenize(self, turns: list[_Turn]) -> _Tokenized:
-        ids, starts, ends, turn_starts = [], [], [], [0]
+        ids, starts, ends, inside, turn_starts = [], [], [], [], [0]
         for turn in turns:
             text, origins = spelled_out(turn.text, self._is_unknown)
             encoding = self._encode_text(text)
@@ -548,7 +609,8 @@ class Model:
                 own_starts, own_ends = token_offsets(turn.text, encoding.offsets, origins)
                 starts += own_starts
                 ends += own_ends
-        return _Tokenized(np.array(ids, np.int64), starts, ends, turn_starts, [])
+                inside += inside_words(turn.text, own_starts, own_ends)
+        return _Tokenized(np.array(ids, np.int64), starts, ends, inside, turn_starts, [])
 
     def _label_turn(self, tokens: _Tokenized, at: int, turn: _Turn, probabilities: bool) -> Json:
         result: Json = {"speaker": SPEAKERS[turn.speaker], "text": turn.text}
@@ -556,7 +618,7 @@ class Model:
             for predicate in turn.predicates:
                 if marked := self._predicate_tokens(tokens, at, turn.text, **predicate):
                     sequence, [logits] = self._encode(tokens, at, turn.speaker, marked)
-                    predicate["arguments"] = self._spans(self._heads[0], tokens, sequence, logits)
+                    predicate["arguments"] = self._spans(turn, tokens, sequence, logits)
         elif turn.speaker in self._about["speakers"]:
             sequence, outputs = self._encode(tokens, at, turn.speaker)
             result["acts"] = []
@@ -566,7 +628,7 @@ class Model:
                     if len(sequence.sources) > self._about["max_length"]:
                         result[TRUNCATED] = True
                 else:
-                    result["slots"] = self._spans(head, tokens, sequence, logits)
+                    result["slots"] = self._spans(turn, tokens, sequence, logits)
             if self._about["reject"]:
                 result |= scope_fields(float(outputs[len(self._heads)]))
         elif self._earlier_shape:
@@ -614,17 +676,20 @@ class Model:
         fields = {"acts": list(chosen), "confidence": chosen}
         return fields | probability_fields(head["labels"], shares) if with_probabilities else fields
 
-    @staticmethod
-    def _spans(head: Json, tokens: _Tokenized, sequence: _Sequence, logits: Floats) -> list[Json]:
+    def _spans(
+        self, turn: _Turn, tokens: _Tokenized, sequence: _Sequence, logits: Floats
+    ) -> list[Json]:
+        head = self._heads[-1]
         sources, are_slots = sequence.sources.tolist(), head["kind"] == "slots"
+        inside = np.array([tokens.inside[each] for each in sources])
         ordinary = np.array([each != ADDED and tokens.starts[each] >= 0 for each in sources])
         positions = (
             slot_positions(ordinary, sequence.current)
             if are_slots
             else role_positions(ordinary, sequence.current, 0)
         )
-        found = []
-        for label, first, last, probability in decode_spans(logits[positions], positions, ordinary):
+        found, spans = [], self._decoder(logits[positions], positions, ordinary, inside)
+        for label, first, last, probability in spans:
             span = {"label" if are_slots else "role": head["labels"][label]}
             speaker = tagged_speaker(first, ordinary[first], sequence.speaker)
             if speaker is not None:
@@ -633,6 +698,7 @@ class Model:
                 if not are_slots:
                     span["turn"] = bisect_right(tokens.turn_starts, sources[first]) - 1
                 span |= {"start": tokens.starts[sources[first]], "end": tokens.ends[sources[last]]}
+            span |= slot_fields(span, turn.text, head.get("synonyms", {})) if are_slots else {}
             found.append(span | {"confidence": confidence(probability, head["calibration"])})
         return found
 

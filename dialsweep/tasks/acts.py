@@ -64,13 +64,13 @@ class TurnHead(Head):
     def targets(self, batch: Batch) -> Logits:
         targets = np.zeros((len(batch.rows), len(self.labels)), np.float32)
         for wanted, row in zip(targets, batch.rows, strict=True):
-            acts = row.shard.acts[row.turn].as_py()
+            acts = row.shard.acts[row.turn].as_py() or ()
             wanted[[self._index[act] for act in acts if act in self._index]] = 1
         return targets
 
     def term(self, batch: Batch, tokens: Ints) -> Term:
         targets = to_device(self.targets(batch), self.linear.weight.device)
-        return self.term_against(batch, tokens, targets)
+        return self.term_against(batch, tokens, targets, [*map(self.is_labeled, batch.rows)])
 
     def summed_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         """Cross-entropy against [rows, labels] probabilities."""
@@ -78,15 +78,23 @@ class TurnHead(Head):
             return functional.cross_entropy(logits, targets, reduction="sum")
         return functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
 
-    def term_against(self, batch: Batch, tokens: Ints, targets: Tensor) -> Term:
-        def total(vectors: Tensor) -> Tensor:
-            return self.summed_loss(self.logits(batch, vectors), targets)
+    def term_against(
+        self, batch: Batch, tokens: Ints, targets: Tensor, counted: list[bool] | None = None
+    ) -> Term:
+        """`counted` says which rows the loss is over. By default it is all of them."""
+        rows = to_device(np.flatnonzero(counted or [True] * len(targets)), targets.device)
 
-        count = len(targets) * self.parts
+        def total(vectors: Tensor) -> Tensor:
+            return self.summed_loss(self.logits(batch, vectors)[rows], targets[rows])
+
+        count = len(rows) * self.parts
         return Term(self.name, (View(batch, tokens, self.reads(batch)),), count, total)
 
+    def is_labeled(self, row: Row) -> bool:
+        return row.shard.acts[row.turn].is_valid
+
     def gold(self, row: Row) -> list[Item]:
-        return [Item(self.name, act) for act in row.shard.acts[row.turn].as_py()]
+        return [Item(self.name, act) for act in row.shard.acts[row.turn].as_py() or ()]
 
     def scored(self, batch: Batch, logits: Logits) -> list[Scored]:
         return [
@@ -134,7 +142,7 @@ class Acts(Task):
 
     def labels(self, *corpora: Corpus) -> Labels:
         shards = [shard for corpus in corpora for shard in corpus.shards]
-        speakers = np.concatenate([s.speakers[np.asarray(s.acts.is_valid())] for s in shards])
+        speakers = np.concatenate([shard.speakers[shard.has_labels(["acts"])] for shard in shards])
         shares = {act: count / len(speakers) for act, count in act_counts(*corpora).items()}
         is_always = not any(0 in shard.acts.value_lengths().to_pylist() for shard in shards)
         return Labels(np.unique(speakers).tolist(), shares, [], is_always)

@@ -14,7 +14,7 @@ from dialsweep.core.dialogue import ABSENT, SPEAKERS, Argument, Dialogue, Json, 
 from dialsweep.core.scoring import Breakdown, Item
 from dialsweep.serving.standalone import OTHER_SPEAKER, role_positions, tagged_speaker
 from dialsweep.settings.model import ModelSettings
-from dialsweep.tasks.tagging import SpanHead
+from dialsweep.tasks.tagging import SpanHead, span_habits
 from dialsweep.tasks.task import Head, Labels, Scored, Task, count_labels
 
 
@@ -65,7 +65,7 @@ class RoleHead(SpanHead):
             argument["confidence"] = value
 
     def describe(self) -> Json:
-        return {"kind": "roles", "labels": self.labels}
+        return {"kind": "roles", "labels": self.labels, "habits": self.habits}
 
     def in_words(self, dialogue: Dialogue, row: Row, item: Item) -> str:
         predicate = row.shard.predicates[row.predicate].as_py()
@@ -74,12 +74,6 @@ class RoleHead(SpanHead):
         if item.turn == ABSENT:
             return f"{said} {item.label}={SPEAKERS[item.start]}"
         return f"{said} {super().in_words(dialogue, row, item)}"
-
-
-def _role_counts(*corpora: Corpus) -> dict[str, int]:
-    return count_labels(
-        corpora, lambda shard: shard.predicates.field("arguments").flatten().field("label")
-    )
 
 
 class Csrl(Task):
@@ -93,13 +87,16 @@ class Csrl(Task):
         return predicate_examples(corpus, labeled=labeled)
 
     def label_counts(self, corpus: Corpus) -> dict[str, int]:
-        return _role_counts(corpus)
+        return count_labels(
+            [corpus], lambda s: s.predicates.field("arguments").flatten().field("label")
+        )
 
     def labels(self, *corpora: Corpus) -> Labels:
-        return Labels([0, 1], {}, list(_role_counts(*corpora)))
+        habits = span_habits(s.predicates.field("arguments") for c in corpora for s in c.shards)
+        return Labels([0, 1], {}, list(habits), habits=habits)
 
     def heads(self, width: int, labels: Labels, settings: ModelSettings) -> list[Head]:
-        return [RoleHead(width, labels.spans)]
+        return [RoleHead(width, labels.spans, labels.habits)]
 
     def suits(self, turn: Turn) -> bool:
         return any(predicate.arguments for predicate in turn.predicates)

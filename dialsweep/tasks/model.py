@@ -16,6 +16,7 @@ from dialsweep.settings.model import ModelSettings
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.acts import TurnHead
 from dialsweep.tasks.scope import Scope
+from dialsweep.tasks.slu import SlotHead
 from dialsweep.tasks.task import Head, Labels
 
 
@@ -58,6 +59,10 @@ class Model(nn.Module):
     def turn_head(self) -> TurnHead | None:
         return next((head for head in self.heads if isinstance(head, TurnHead)), None)
 
+    @property
+    def slot_head(self) -> SlotHead | None:
+        return next((head for head in self.heads if isinstance(head, SlotHead)), None)
+
     def truncates(self, row: Row) -> bool:
         """Whether the turn's labels come from its start alone. [CLS] and the speaker count too."""
         return bool(self.turn_head) and row.turn_length + 2 > self.framing.max_length
@@ -78,6 +83,7 @@ class Model(nn.Module):
             "labels": asdict(self.labels),
             "threshold": self.turn_head.threshold if self.turn_head else None,
             "calibration": self.calibration,
+            "synonyms": self.slot_head.synonyms if self.slot_head else {},
             "vocabulary": asdict(self.framing.vocabulary),
             "transformer": self.encoder.transformer.config.to_diff_dict(),
         }
@@ -94,4 +100,6 @@ class Model(nn.Module):
         model.calibration = fields.get("calibration", {})
         if model.turn_head:
             model.turn_head.threshold = fields["threshold"]
+        if model.slot_head:
+            model.slot_head.synonyms = fields.get("synonyms", {})
         return model

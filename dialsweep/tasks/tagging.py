@@ -1,19 +1,46 @@
 """BIO tagging of spans. Tag 0 is O; label i has B at 2i + 1 and I at 2i + 2."""
 
 from abc import abstractmethod
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dialsweep.batches.batch import Batch, Row
-from dialsweep.batches.shards import UNUSABLE, Ints
+from dialsweep.batches.shards import INSIDE_WORD, UNUSABLE, Ints
 from dialsweep.core.dialogue import ABSENT, Dialogue, Json
 from dialsweep.core.scoring import Item
 from dialsweep.encoder.packing import View, to_device
-from dialsweep.serving.standalone import covering, decode_spans
+from dialsweep.serving.standalone import SpanDecoder, covering
 from dialsweep.tasks.task import Head, Logits, Scored, Term
+
+_CUTTING_SHARE = 0.05  # where fewer of a label's spans cut a word, those are the annotator's slips
+_UNLABELED = -100  # the tag that cross-entropy ignores
+
+
+def span_habits(columns: Iterable[pa.ListArray]) -> dict[str, Json]:
+    """`Labels.habits`, sorted by label, from columns that hold a list of spans for each example."""
+    counts, cuts = Counter[str](), Counter[str]()
+    followers = defaultdict[str, Counter[str]](Counter)
+    for spans in (each for column in columns for each in column.to_pylist() if each):
+        placed = [each for each in spans if each["first"] != UNUSABLE]
+        starting = {(each["turn"], each["first"]): each["label"] for each in placed}
+        counts.update(each["label"] for each in spans)
+        for span in placed:
+            cuts[span["label"]] += bool(span["cuts_word"])
+            if following := starting.get((span["turn"], span["stop"])):
+                followers[span["label"]][following] += 1
+    return {
+        label: {
+            "count": count,
+            "cuts_words": cuts[label] > _CUTTING_SHARE * count,
+            "followed_by": dict(followers[label]),
+        }
+        for label, count in sorted(counts.items())
+    }
 
 
 def _as_stored(row: Row, item: Item) -> Json:
@@ -30,9 +57,10 @@ def _as_stored(row: Row, item: Item) -> Json:
 class SpanHead(Head):
     """Tags tokens. A subclass says which tokens, and where its gold spans are."""
 
-    def __init__(self, width: int, labels: list[str]) -> None:
+    def __init__(self, width: int, labels: list[str], habits: Json | None = None) -> None:
         super().__init__()
-        self.labels = labels
+        self.labels, self.habits = labels, habits or {}
+        self._decoder = SpanDecoder(labels, self.habits)
         self._index = {label: index for index, label in enumerate(labels)}
         self.linear = nn.Linear(width, 1 + 2 * len(labels))
         nn.init.normal_(self.linear.weight, std=0.02)
@@ -78,7 +106,9 @@ class SpanHead(Head):
         return tags[self.reads(batch)]
 
     def targets(self, batch: Batch) -> Ints:
-        return self._tags(batch, map(self.spans, batch.rows))
+        is_labeled = np.repeat([*map(self.is_labeled, batch.rows)], batch.lengths)
+        tags = self._tags(batch, map(self.spans, batch.rows))
+        return np.where(is_labeled[self.reads(batch)], tags, _UNLABELED)
 
     def term(self, batch: Batch, tokens: Ints) -> Term:
         return self._term(batch, tokens, self.targets(batch))
@@ -99,7 +129,8 @@ class SpanHead(Head):
         def total(vectors: Tensor) -> Tensor:
             return functional.cross_entropy(self.logits(batch, vectors), targets, reduction="sum")
 
-        return Term(self.name, (View(batch, tokens, self.reads(batch)),), len(targets), total)
+        count = int((tags != _UNLABELED).sum())
+        return Term(self.name, (View(batch, tokens, self.reads(batch)),), count, total)
 
     def _item(self, row: Row, label: str, turn: int, start: int, end: int) -> Item:
         return Item(self.group(row, turn, start), label, turn, start, end)
@@ -117,7 +148,8 @@ class SpanHead(Head):
     def scored(self, batch: Batch, logits: Logits) -> list[Scored]:
         found: list[Scored] = [[] for _ in batch.rows]
         owners = batch.row_of(np.arange(len(batch.tokens)))
-        spans = decode_spans(logits, self.reads(batch), batch.ordinary)
+        inside = batch.flags & INSIDE_WORD > 0
+        spans = self._decoder(logits, self.reads(batch), batch.ordinary, inside)
         for label, first, last, probability in spans:
             row = batch.rows[owners[first]]
             place = self.place(row, first - row.offset, last - row.offset)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +34,8 @@ class Labels:
     spans: list[str]
     is_always_labeled: bool = False
     """Whether every labelled turn has an act, so that the model gives one to every turn."""
+    habits: dict[str, Json] = field(default_factory=dict)
+    """What the spans of each label look like, as `standalone.SpanDecoder` takes it."""
 
     def among(self, kept: Collection[str] | None) -> "Labels":
         """Only the labels that are listed, in any letter case, if there is a list."""
@@ -89,6 +91,10 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def annotate(self, turn: Turn, row: Row, items: list[Item]) -> Turn:
         """The turn with this head's items for the row written into it."""
+
+    def is_labeled(self, row: Row) -> bool:
+        """Whether the row has this head's kind of label. If not, it is not taught or scored."""
+        return True
 
     def rows(self) -> list[tuple[str, str]]:
         """The label and the tag of each row of `self.linear`, for a head that is such a layer.

@@ -1,7 +1,7 @@
 """Prediction and scoring, in large batches."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 
 import numpy as np
 import torch
@@ -72,7 +72,8 @@ def judge(model: Model, results: Iterable[Output]) -> Predictions:
         by_head = map(_candidates, model.heads, repeat(batch), logits)
         for row, *own in zip(batch.rows, *by_head, strict=True):
             gold = [item for head in model.heads for item in head.gold(row)]
-            rows.append(Prediction(row.dialogue, gold, list(chain(*own)), threshold))
+            judged = compress(own, (head.is_labeled(row) for head in model.heads))
+            rows.append(Prediction(row.dialogue, gold, list(chain(*judged)), threshold))
     return Predictions(rows, TASKS[model.task].breakdown)
 
 

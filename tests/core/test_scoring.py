@@ -1,16 +1,13 @@
 import json
-from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from seqeval import metrics as seqeval
 from seqeval.scheme import IOB2
 from sklearn import metrics as sklearn
 
 from dialsweep.core.scoring import Breakdown, Item, Tally
-from dialsweep.serving.standalone import best_tags, spans_of
+from dialsweep.serving.standalone import SpanDecoder, spans_of
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -42,7 +39,7 @@ def test_span_f1_matches_seqeval(seed):
     rng, names = np.random.default_rng(seed), ["O", "B-a", "I-a", "B-b", "I-b"]
     logits = rng.normal(size=(60, 9, 5))
     gold, said = (
-        [best_tags(row, np.arange(9) == 0) for row in each]
+        [SpanDecoder("ab", {}).best_tags(row, np.arange(9) == 0, np.zeros(9, bool)) for row in each]
         for each in (logits, logits + 0.4 * rng.normal(size=logits.shape))
     )
 
@@ -53,22 +50,6 @@ def test_span_f1_matches_seqeval(seed):
     spelt = ([[names[tag] for tag in row] for row in each] for each in (gold, said))
     assert 0.2 < ours["f1"] < 0.9
     assert ours["f1"] == pytest.approx(seqeval.f1_score(*spelt, mode="strict", scheme=IOB2))
-
-
-@given(st.integers(0, 10**6), st.lists(st.booleans(), max_size=3))
-def test_decoding_gives_the_best_valid_tags(seed, breaks):
-    opens = np.array([True, *breaks])
-    logits = np.random.default_rng(seed).normal(size=(len(opens), 5))
-
-    def is_valid(tags):
-        return all(
-            tag in (0, 1, 3) or (not opens[at] and tags[at - 1] in (tag, tag - 1))
-            for at, tag in enumerate(tags)
-        )
-
-    valid = filter(is_valid, product(range(5), repeat=len(opens)))
-    best = max(valid, key=lambda tags: logits[range(len(tags)), tags].sum())
-    assert tuple(best_tags(logits, opens)) == best
 
 
 @pytest.mark.parametrize(

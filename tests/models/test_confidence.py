@@ -39,7 +39,8 @@ def test_a_few_right_answers_do_not_make_a_model_certain():
 def test_a_spans_probability_counts_its_tags_and_its_end():
     shares = np.array([[0.1, 0.8, 0.1], [0.3, 0.2, 0.5], [0.7, 0.05, 0.25]])
     ordinary = np.array([False, True, True, True])
-    [span] = standalone.decode_spans(np.log(shares), np.arange(1, 4), ordinary)
+    decoder = standalone.SpanDecoder(["a"], {})
+    [span] = decoder(np.log(shares), np.arange(1, 4), ordinary, np.zeros(4, bool))
     assert span == (0, 1, 2, pytest.approx(0.8 * 0.5 * 0.75))
 
 

@@ -44,7 +44,7 @@ def test_predictions_are_the_labels_batched_or_alone(learnt):
     def in_order(item):
         if key == "predicates":
             item = item | {"arguments": sorted(item["arguments"], key=lambda each: each["role"])}
-        return re.sub(r'"confidence": [\d.]+, ', "", json.dumps(item, sort_keys=True))
+        return re.sub(r'"confidence": [\d.]+, |, "text": .*"', "", json.dumps(item, sort_keys=True))
 
     def labels(dialogues):
         lists = (turn.get(key, []) for each in dialogues for turn in each["turns"])
