@@ -14,7 +14,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks import synthetic
-from dialsweep.encoder import fast, gpu
+from dialsweep.encoder import attention, fast
 from dialsweep.settings.recipe import Recipe
 from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import (
@@ -75,7 +75,7 @@ def _compare_with_cpu(folder: Path, precision: str, *, atol: float, rtol: float)
     inputs = _inputs(folder)
     with torch_resources(None, gpu=False):
         expected = result("fp32")
-    with patch.dict(fast.KERNELS, cpu=gpu):  # so that a machine with no GPU runs the GPU's code
+    with patch.object(fast, "attend", attention.fused):  # the GPU's code, on any machine
         found = result(precision)
     torch.testing.assert_close(found, expected, atol=atol, rtol=rtol)
     return f"within {max((found[name] - expected[name]).abs().max() for name in found):.0e}"

@@ -5,14 +5,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dialsweep.encoder import cpu, gpu
+from dialsweep.encoder.attention import attend
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.families import FAMILIES
 from dialsweep.encoder.groups import make_groups
-from dialsweep.encoder.linear import with_spare_rows
+from dialsweep.encoder.linear import linear, with_spare_rows
 from dialsweep.encoder.packing import Packed, to_device
-
-KERNELS = {"cpu": cpu, "cuda": gpu}
 
 
 def encode(
@@ -38,29 +36,23 @@ def run_layers(
 ) -> Tensor:
     """Like `encode`, from the output of the layer before `layers`, with its spare rows."""
     parts, device = FAMILIES[model.config.model_type](model), hidden.device
-    run, heads = KERNELS[device.type], model.config.num_attention_heads
+    heads = model.config.num_attention_heads
     groups, read_groups = make_groups(packed.lengths, packed.reads, heads, device)
     if parts.distance_bias:
         table = parts.distance_bias(int(packed.lengths.max()))
         groups = groups.with_distance_bias(table, packed.positions)
         read_groups = read_groups.with_distance_bias(table, packed.positions[packed.reads])
     for layer in parts.layers[layers]:
-        to_query = layer.query.weight, layer.query.bias
         # The keys' bias adds the same to all of a query's scores, which the softmax ignores.
-        to_key, to_value = (layer.key.weight, None), (layer.value.weight, layer.value.bias)
+        key, value = linear(hidden, layer.key, with_bias=False), linear(hidden, layer.value)
         if layer is parts.layers[layers][-1]:
-            hidden, key, value = run.project(hidden, to_key, to_value)
             hidden = with_spare_rows(torch.embedding(hidden, to_device(packed.reads, device)))
-            (hidden, query), groups = run.project(hidden, to_query), read_groups
-        else:
-            hidden, query, key, value = run.project(hidden, to_query, to_key, to_value)
-        mixed = run.attend(query, key, value, groups, dropout, parts.attention_dropout)
-        hidden = run.add_and_norm(
-            hidden, mixed, layer.merge, layer.attention_norm, dropout, parts.merge_dropout
-        )
-        hidden, wide = run.project(hidden, (layer.expand.weight, layer.expand.bias))
-        wide = run.activate(wide, layer.activation)
-        hidden = run.add_and_norm(
-            hidden, wide, layer.contract, layer.output_norm, dropout, parts.hidden_dropout
-        )
+            groups = read_groups
+        query = linear(hidden, layer.query)
+        mixed = attend(query, key, value, groups, dropout, parts.attention_dropout)
+        update = dropout(linear(mixed, layer.merge), parts.merge_dropout)
+        hidden = layer.attention_norm(hidden + update)
+        wide = layer.activation(linear(hidden, layer.expand))
+        update = dropout(linear(wide, layer.contract), parts.hidden_dropout)
+        hidden = layer.output_norm(hidden + update)
     return hidden[: len(packed.reads)]

@@ -9,9 +9,10 @@ oneDNN compiles a kernel for each new shape, so the number of rows is rounded up
 """
 
 from functools import cache
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 
@@ -21,13 +22,9 @@ def _onednn_product(rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor
 
 def onednn_works() -> bool:
     """The operator is private to torch, so a later version may drop it or change its meaning."""
-    rows, weight, bias = (
-        torch.arange(6.0).view(3, 2).T,
-        torch.arange(12.0).view(3, 4).T,
-        torch.ones(4),
-    )
+    rows, weight = torch.arange(6.0).view(3, 2).T, torch.arange(12.0).view(3, 4).T
     try:
-        found = _onednn_product(rows, weight, bias)
+        found = _onednn_product(rows, weight, torch.ones(4))
     except (AttributeError, RuntimeError, TypeError):
         return False
     return found.tolist() == [[41, 47, 53, 59], [53, 62, 71, 80]]
@@ -40,9 +37,8 @@ def _prefers_onednn() -> bool:
 
 
 def _uses_onednn(values: Tensor) -> bool:
-    return (
-        values.dtype == torch.float32 and _prefers_onednn() and bool(torch.backends.mkldnn.enabled)
-    )
+    is_fp32 = values.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return values.is_cpu and is_fp32 and _prefers_onednn() and bool(torch.backends.mkldnn.enabled)
 
 
 def rounded(rows: int, device: torch.device) -> int:
@@ -63,16 +59,23 @@ def product(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return functional.linear(rows, weight, bias)
 
 
-def add_product(total: Tensor, rows: Tensor, weight: Tensor) -> Tensor:
-    """Adds `rows @ weight.T` to `total`, in place."""
-    if _uses_onednn(rows) or total.dtype != rows.dtype:
-        return total.add_(product(rows, weight))
-    return total.addmm_(rows, weight.T)
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(rows, weight)
+        return product(rows, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        rows, weight = ctx.saved_tensors
+        # oneDNN copies the first factor when it is transposed, so the narrower one goes first.
+        is_wider = gradient.shape[1] > rows.shape[1]
+        d_weight = product(rows.T, gradient.T).T if is_wider else product(gradient.T, rows.T)
+        d_rows = product(gradient, weight.T) if ctx.needs_input_grad[0] else None
+        return d_rows, d_weight, gradient.sum(dim=0) if ctx.needs_input_grad[2] else None
 
 
-def weight_gradient(gradient: Tensor, rows: Tensor) -> Tensor:
-    """`gradient.T @ rows`."""
-    # oneDNN copies the first factor when it is transposed, so the narrower one goes first.
-    if _uses_onednn(rows) and gradient.shape[1] > rows.shape[1]:
-        return product(rows.T, gradient.T).T
-    return product(gradient.T, rows.T)
+def linear(rows: Tensor, layer: nn.Linear, *, with_bias: bool = True) -> Tensor:
+    """`layer(rows)`, on any device."""
+    run = _OneDnnLinear.apply if _uses_onednn(rows) else functional.linear
+    return run(rows, layer.weight, layer.bias if with_bias else None)

@@ -1,4 +1,4 @@
-"""The CPU's hand-written layer, against autograd on the GPU's code, and its matrix products."""
+"""The CPU's hand-written attention against autograd, and its matrix products."""
 
 import numpy as np
 import pytest
@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialsweep.encoder import cpu, fast, gpu, linear
+from dialsweep.encoder import attention, fast, linear
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.groups import make_groups
 from dialsweep.encoder.packing import View
@@ -47,7 +47,7 @@ def test_attention_and_its_gradients_hold_for_any_lengths(lengths, rate, only_re
         for rows in (queries, tokens, tokens)
     ]
     weights, results = torch.randn(queries, 12), []
-    for attend in (cpu.attend, textbook_attention):
+    for attend in (attention.attend, textbook_attention):
         mixed = attend(*inputs, groups, Dropout(np.random.default_rng(0)), rate)[:queries]
         results.append((mixed, torch.autograd.grad(mixed, inputs, weights)))
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
@@ -62,8 +62,7 @@ def test_a_step_with_dropout_has_autograds_gradients(
     sizes = {"hidden_act": activation, "initializer_range": 0.2}
     config["model"]["encoder"] = save_small_encoder(tmp_path / "encoder", family, **sizes)
     found = step_of(config)
-    monkeypatch.setitem(fast.KERNELS, "cpu", gpu)
-    monkeypatch.setattr(gpu, "attend", textbook_attention)
+    monkeypatch.setattr(fast, "attend", textbook_attention)
     torch.testing.assert_close(found, step_of(config), atol=2e-6, rtol=1e-3)
 
 
