@@ -44,5 +44,5 @@ def test_the_labels_of_several_corpora_are_joined(config):
         write_lines(config["data"][key], [{"turns": [turn]}])
     shards = prepared(config | {"task": "slu"})[1].shards
     labels = TASKS["slu"].labels(shards["train"].open(), shards["dev"].open())
-    habits = dict.fromkeys("ab", {"count": 1, "cuts_words": False, "followed_by": {}})
+    habits = {label: {"count": 1, "cuts_words": False, "followed_by": {}} for label in "ab"}
     assert labels == Labels([0], {"a": 0.5, "b": 0.5}, ["a", "b"], True, habits)
