@@ -14,7 +14,7 @@ from unittest.mock import patch
 import torch
 
 from benchmarks import synthetic
-from dialsweep.encoder import attention, fast
+from dialsweep.encoder import attention
 from dialsweep.settings.recipe import Recipe
 from dialsweep.storage.location import Location
 from dialsweep.training.finetuning import (
@@ -75,7 +75,7 @@ def _compare_with_cpu(folder: Path, precision: str, *, atol: float, rtol: float)
     inputs = _inputs(folder)
     with torch_resources(None, gpu=False):
         expected = result("fp32")
-    with patch.object(fast, "attend", attention.fused):  # the GPU's code, on any machine
+    with patch.object(attention, "stepwise", attention.fused):  # the GPU's code, on any machine
         found = result(precision)
     torch.testing.assert_close(found, expected, atol=atol, rtol=rtol)
     return f"within {max((found[name] - expected[name]).abs().max() for name in found):.0e}"

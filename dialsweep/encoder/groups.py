@@ -35,10 +35,8 @@ def group_by_length(lengths: Ints, heads: int, cost: int) -> list[Ints]:
 class Layout:
     """Moves values between their packed and their padded form.
 
-    Packed values are [tokens, heads * width], with spare rows at the end. Padded values are
-    [slots, width], and `split` views them as one [sequences * heads, length, width] a group.
-    Padding and spare rows hold copies of the first row. In a gradient they must be zero, so each
-    move has a second method for the backward pass.
+    Packed values are [tokens, heads * width], with spare rows at the end. Padded values are one
+    [sequences, heads, length, width] a group. Padding and spare rows hold copies of the first row.
     """
 
     def __init__(self, counts: Ints, groups: list[Ints], heads: int, device: torch.device) -> None:
@@ -50,32 +48,21 @@ class Layout:
             tokens = (offsets[members, None, None] + steps) * inside
             sources.append((tokens * heads + np.arange(heads)[:, None]).ravel())
             real.append(inside.repeat(heads, axis=1).ravel())
-            self._shapes.append((len(members) * heads, len(steps)))
+            self._shapes.append((len(members), heads, len(steps)))
         source, is_real = np.concatenate(sources), np.concatenate(real)
         slots = np.zeros(rounded(int(counts.sum()), device) * heads, np.int64)
         slots[source[is_real]] = np.flatnonzero(is_real)
-        self.heads = heads
-        self._tokens = int(counts.sum())
+        self._heads = heads
         self._source, self._slots = to_device(source, device), to_device(slots, device)
-        self._padding = to_device(np.flatnonzero(~is_real), device)
 
-    def pad(self, packed: Tensor) -> Tensor:
-        return packed.reshape(len(packed) * self.heads, -1).index_select(0, self._source)
-
-    def pack(self, padded: Tensor) -> Tensor:
-        return padded.index_select(0, self._slots).view(len(self._slots) // self.heads, -1)
-
-    def pad_gradient(self, packed: Tensor) -> Tensor:
-        return self.pad(packed).index_fill_(0, self._padding, 0)
-
-    def pack_gradient(self, padded: Tensor) -> Tensor:
-        packed = self.pack(padded)
-        packed[self._tokens :].zero_()
-        return packed
-
-    def split(self, padded: Tensor) -> list[Tensor]:
+    def pad(self, packed: Tensor) -> list[Tensor]:
+        padded = packed.reshape(len(packed) * self._heads, -1).index_select(0, self._source)
         parts = padded.split([math.prod(shape) for shape in self._shapes])
         return [part.view(*shape, -1) for part, shape in zip(parts, self._shapes, strict=True)]
+
+    def pack(self, groups: list[Tensor]) -> Tensor:
+        padded = torch.cat([each.flatten(0, -2) for each in groups])
+        return padded.index_select(0, self._slots).view(len(self._slots) // self._heads, -1)
 
 
 @dataclass(frozen=True)
@@ -85,7 +72,7 @@ class Groups:
     queries: Layout
     keys: Layout
     biases: list[Tensor]
-    """For each group, [sequences * heads, 1, length]: minus infinity where a key is padding."""
+    """For each group, [sequences, heads, 1, length]: minus infinity where a key is padding."""
 
     def with_distance_bias(self, table: Tensor, positions: Ints) -> Self:
         """Adds [heads, queries, keys] to the biases, which then have a row for each query.
@@ -93,7 +80,7 @@ class Groups:
         `positions` holds each query's place in its own sequence.
         """
         rows = table.transpose(0, 1).index_select(0, to_device(positions, table.device))
-        parts = zip(self.biases, self.queries.split(self.queries.pad(rows)), strict=True)
+        parts = zip(self.biases, self.queries.pad(rows), strict=True)
         return replace(self, biases=[bias + part[..., : bias.shape[-1]] for bias, part in parts])
 
 
@@ -106,6 +93,7 @@ def make_groups(
     tokens, read = (Layout(each, groups, heads, device) for each in (lengths, reads_per_sequence))
     biases = []
     for members in groups:
-        inside = np.arange(lengths[members].max()) < lengths[members.repeat(heads), None, None]
+        inside = np.arange(lengths[members].max()) < lengths[members, None, None, None]
+        inside = inside.repeat(heads, axis=1)
         biases.append(to_device(np.where(inside, np.float32(0), np.float32(-np.inf)), device))
     return Groups(tokens, tokens, biases), Groups(read, tokens, biases)

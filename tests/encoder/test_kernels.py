@@ -1,4 +1,4 @@
-"""The CPU's hand-written attention against autograd, and its matrix products."""
+"""Attention over padded groups, and the CPU's matrix products."""
 
 import numpy as np
 import pytest
@@ -6,12 +6,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dialsweep.encoder import attention, fast, linear
+from dialsweep.encoder import attention, linear
 from dialsweep.encoder.dropout import Dropout
 from dialsweep.encoder.groups import make_groups
 from dialsweep.encoder.packing import View
 from tests.objectives.test_losses import ALL_LOSSES, finetuner, take_gradients
-from tests.support import save_small_encoder
 
 CPU = torch.device("cpu")
 needs_onednn = pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="no oneDNN")
@@ -22,48 +21,43 @@ def step_of(config, overrides=ALL_LOSSES):
     return trainer.backward(trainer.plan.draws(0)), take_gradients(trainer.parameters)
 
 
-def textbook_attention(query, key, value, groups, dropout, rate):
-    queries, keys, mixed = groups.queries, groups.keys, []
-    padded = queries.split(queries.pad(query)), *(keys.split(keys.pad(x)) for x in (key, value))
-    for q, k, v, bias in zip(*padded, groups.biases, strict=True):
-        shares = (q @ k.mT / q.shape[-1] ** 0.5 + bias).softmax(dim=-1)
-        mixed.append((dropout(shares, rate) @ v).flatten(0, 1))
-    return queries.pack(torch.cat(mixed))
+def attention_alone(query, key, value, query_counts, lengths, heads):
+    """Each sequence by itself, with no padding."""
+    queries = query[: query_counts.sum()].split(query_counts.tolist())
+    keys, values = (each[: lengths.sum()].split(lengths.tolist()) for each in (key, value))
+    mixed = []
+    for sequence in zip(queries, keys, values, strict=True):
+        q, k, v = (each.unflatten(1, (heads, -1)).transpose(0, 1) for each in sequence)
+        shares = (q @ k.mT / q.shape[-1] ** 0.5).softmax(dim=-1)
+        mixed.append((shares @ v).transpose(0, 1).flatten(1))
+    return torch.cat(mixed)
 
 
-@given(
-    lengths=st.lists(st.integers(1, 130), min_size=1, max_size=6),
-    rate=st.sampled_from([0, 0.3]),
-    only_reads=st.booleans(),
-)
-def test_attention_and_its_gradients_hold_for_any_lengths(lengths, rate, only_reads):
+@given(lengths=st.lists(st.integers(1, 130), min_size=1, max_size=6), only_reads=st.booleans())
+def test_attention_and_its_gradients_hold_for_any_lengths(lengths, only_reads):
     torch.manual_seed(0)
     lengths, tokens = np.array(lengths), sum(lengths)
     reads = np.union1d(np.cumsum(lengths) - 1, np.arange(0, tokens, 7))
     groups = make_groups(lengths, reads, 3, CPU)[only_reads]
-    queries = len(reads) if only_reads else tokens
+    counts = np.bincount(np.cumsum(lengths).searchsorted(reads, "right")) if only_reads else lengths
+    queries = int(counts.sum())
     inputs = [
         torch.randn(linear.rounded(rows, CPU), 12, requires_grad=True)
         for rows in (queries, tokens, tokens)
     ]
     weights, results = torch.randn(queries, 12), []
-    for attend in (attention.attend, textbook_attention):
-        mixed = attend(*inputs, groups, Dropout(np.random.default_rng(0)), rate)[:queries]
+    found = attention.attend(*inputs, groups, Dropout(), 0.3)[:queries]
+    for mixed in (found, attention_alone(*inputs, counts, lengths, 3)):
         results.append((mixed, torch.autograd.grad(mixed, inputs, weights)))
     torch.testing.assert_close(*results, atol=1e-5, rtol=1e-4)
+    fused = attention.attend(*(each.detach() for each in inputs), groups, Dropout(), 0.3)
+    torch.testing.assert_close(fused[:queries], found, atol=1e-5, rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("family", "activation"), [("bert", "gelu"), ("bert", "relu"), ("mpnet", "gelu")]
-)
-def test_a_step_with_dropout_has_autograds_gradients(
-    config, tmp_path, monkeypatch, family, activation
-):
-    sizes = {"hidden_act": activation, "initializer_range": 0.2}
-    config["model"]["encoder"] = save_small_encoder(tmp_path / "encoder", family, **sizes)
-    found = step_of(config)
-    monkeypatch.setattr(fast, "attend", textbook_attention)
-    torch.testing.assert_close(found, step_of(config), atol=2e-6, rtol=1e-3)
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    kept = Dropout(np.random.default_rng(0))(torch.ones(301, 333), 0.3)
+    assert (kept == 0).float().mean() == pytest.approx(0.3, abs=0.01)
+    assert kept.mean() == pytest.approx(1, abs=0.01)
 
 
 def test_a_retained_graph_gives_the_same_gradients_again(config):
