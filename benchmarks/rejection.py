@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.shifts.data import SHIFTS
+from benchmarks.datasets import SHIFTS
 from benchmarks.small_models import FOLDER, config_of, sets_of, trained
 from dialsweep.api import open_space
 from dialsweep.core.dialogue import Dialogue, Json

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import dialsweep
-from benchmarks.shifts.data import write_files
+from benchmarks.datasets import write_files
 from benchmarks.small_models import FOLDER, NAMES, TINY, sets_of, trained
 from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import dialsweep
-from benchmarks.shifts.data import SHIFTS, write_files
+from benchmarks.datasets import SHIFTS, write_files
 from dialsweep.core.dialogue import Json
 from dialsweep.storage.files import cache_folder
 

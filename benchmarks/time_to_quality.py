@@ -19,9 +19,9 @@ from typing import NamedTuple
 
 import psutil
 
-from benchmarks.shifts.cell import Cell
-from benchmarks.shifts.ours import COMMAND, OUT_OF_TIME, environment, init_arguments
-from benchmarks.shifts.rivals import ENCODER
+from benchmarks.datasets import write_files
+from benchmarks.shifts.cell import ENCODER, Cell
+from benchmarks.shifts.ours import COMMAND, OUT_OF_TIME, init_command
 from dialsweep.api import open_folder
 from dialsweep.storage.files import cache_folder
 
@@ -52,7 +52,7 @@ class Watcher:
     def run(self, command: list[object]) -> None:
         log = self._cell.folder / "log.txt"
         with log.open("a") as opened:
-            words, variables = list(map(str, command)), environment(self._cell)
+            words, variables = list(map(str, command)), self._cell.environment
             process = psutil.Popen(words, env=variables, stdout=opened, stderr=subprocess.STDOUT)
         while process.poll() is None:
             time.sleep(1)
@@ -99,7 +99,7 @@ def _stock(cell: Cell, encoder: str) -> tuple[list[Point], float]:
     return _measure(cell, [command], best_f1, enough=float("inf"))
 
 
-def _ours(cell: Cell, encoder: str, enough: float) -> tuple[list[Point], float]:
+def _ours(cell: Cell, enough: float) -> tuple[list[Point], float]:
     space, sweep = cell.folder / "space.yaml", cell.folder / "sweep"
 
     def best_f1() -> float:
@@ -107,9 +107,8 @@ def _ours(cell: Cell, encoder: str, enough: float) -> tuple[list[Point], float]:
         entries = record.entries.values() if record else ()
         return max((each.score or 0.0 for each in entries), default=0.0)
 
-    init = [*COMMAND, *init_arguments(cell, "--dev"), f"--set=model.encoder={encoder}"]
     run = [*COMMAND, "run", space, "--out", sweep, "--hours", cell.hours]
-    return _measure(cell, [init, run], best_f1, enough)
+    return _measure(cell, [init_command(cell), run], best_f1, enough)
 
 
 def main() -> None:
@@ -124,14 +123,17 @@ def main() -> None:
     print("| | Stock's dev F1 | Its CPU seconds | To its best | Ours, to match it | Share |")
     print("|---|---|---|---|---|---|")
     for data in given.data:
+        folder = given.out.absolute() / f"{data}-{given.dialogues or 'all'}"
+        files = write_files(data, folder / "data", given.dialogues)
+        name = f"{Path(given.encoder).name}-{given.hours:g}h-seed-{given.seed}"
         theirs, ours = (
-            Cell(given.out.absolute(), data, name, given.hours, given.seed, given.dialogues)
-            for name in (f"timed-{side}-{Path(given.encoder).name}" for side in ("stock", "ours"))
+            Cell(folder / f"{side}-{name}", files, given.hours, given.seed, given.encoder)
+            for side in ("stock", "ours")
         )
         (*_, target), total = _stock(theirs, given.encoder)
         if not target.f1:
             sys.exit(f"The stock search scored nothing in the time. See {theirs.folder}/log.txt.")
-        (*_, reached), _ = _ours(ours, given.encoder, target.f1)
+        (*_, reached), _ = _ours(ours, target.f1)
         outcome = f"{reached.seconds:.0f} | {reached.seconds / total:.0%}"
         if reached.f1 < target.f1:
             outcome = f"never: its best was {100 * reached.f1:.1f} | –"

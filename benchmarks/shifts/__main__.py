@@ -1,75 +1,97 @@
-"""Runs the cells that are not done yet, and prints the table: python -m benchmarks.shifts"""
+"""Runs the cells that are not done, and prints a table: python -m benchmarks.shifts TABLE DIR"""
 
 import argparse
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.shifts.cell import SCORED_SETS, Cell
-from benchmarks.shifts.data import DATA, SHIFTS
-from benchmarks.shifts.linear import run_linear, run_linear_with_dev
+from benchmarks.shifts import files
+from benchmarks.shifts.cell import Cell, CommandFailed
+from benchmarks.shifts.linear import run_linear
 from benchmarks.shifts.ours import run_plain, run_sweep
-from benchmarks.shifts.processes import CommandFailed
-from benchmarks.shifts.rivals import RIVALS, run_rival
-from benchmarks.shifts.table import table
-from dialsweep.core.dialogue import Json
-from dialsweep.messages.errors import DialsweepError
+from benchmarks.shifts.probe import run_probe
+from benchmarks.shifts.rival import run_setfit
+from benchmarks.shifts.table import SLOTS, TURN_LABELS, table
 from dialsweep.storage.files import cache_folder
 
-METHODS: dict[str, Callable[[Cell], Json]] = {
-    "linear": run_linear,
-    "linear-with-dev": run_linear_with_dev,
-    **dict.fromkeys(RIVALS, run_rival),
-    "plain": run_plain,
+METHODS = {
     "dialsweep": run_sweep,
-    "no-labels": partial(run_sweep, dev_flag=None),
+    "plain": run_plain,
+    "linear": run_linear,
+    "setfit": run_setfit,
+    "probe": run_probe,
+}
+
+
+class Workload(NamedTuple):
+    """What one table measures."""
+
+    data: list[str]
+    find_files: Callable[[Path, str, Path], dict[str, Path]]
+    methods: list[str]
+    hours: float
+
+
+TABLES = {
+    "200-labels": Workload(
+        [*TURN_LABELS, *SLOTS], files.shift, ["dialsweep", "plain", "linear", "setfit"], 0.5
+    ),
+    "no-labels": Workload(
+        [*TURN_LABELS], files.shift_without_labels, ["dialsweep", "plain", "linear"], 0.25
+    ),
+    "10-shot": Workload(
+        ["BANKING77", "CLINC150", "HWU64"], files.intents, ["dialsweep", "probe", "linear"], 0.25
+    ),
 }
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks.shifts", description=__doc__)
-    parser.add_argument("--data", nargs="+", choices=DATA, default=list(DATA))
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--hours", type=float, default=0.5, help="for each cell")
-    parser.add_argument(
-        "--efforts", nargs="+", type=int, default=[], help="a rival's tries, in place of --hours"
-    )
+    parser.add_argument("table", choices=TABLES)
+    parser.add_argument("folder", type=Path, help="has a folder of files for each data set")
+    parser.add_argument("--on", choices=["heldout", "test"], default="heldout", help="is scored")
+    parser.add_argument("--data", nargs="+", help="only these data sets")
+    parser.add_argument("--methods", nargs="+", choices=METHODS, help="only these methods")
+    parser.add_argument("--hours", type=float, help="for each cell, in place of the table's")
+    parser.add_argument("--encoder", help="for every method, in place of its own")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--on", choices=SCORED_SETS, default="dev", help="the set to score")
     parser.add_argument("--out", type=Path, default=cache_folder() / "shifts", help="keeps cells")
-    parser.add_argument("--dialogues", type=int, help="cuts every set down, for a quick try")
-    parser.add_argument(
-        "--heldout", action="store_true", help="gives 200 labels, and keeps test unread"
-    )
-    parser.add_argument("--table", action="store_true", help="runs nothing")
+    parser.add_argument("--done", action="store_true", help="runs nothing, and prints what is done")
     return parser
 
 
+def _cells(given: argparse.Namespace) -> list[tuple[str, Cell]]:
+    """Each with its data's name. All that can change a result is in its folder's name."""
+    workload, cells = TABLES[given.table], []
+    hours, encoder = given.hours or workload.hours, Path(given.encoder or "").name
+    root = given.out.absolute() / given.folder.resolve().name / f"{given.table}-on-{given.on}"
+    for name in given.data or workload.data:
+        found = workload.find_files(given.folder.absolute() / name, given.on, root / name)
+        for seed in given.seeds:
+            folder = root / name / f"{hours:g}h-seed-{seed}-{encoder}".rstrip("-")
+            for method in given.methods or workload.methods:
+                cells.append((name, Cell(folder / method, found, hours, seed, given.encoder)))
+    return cells
+
+
 def main(arguments: list[str] | None = None) -> int:
-    parser = _parser()
-    given = parser.parse_args(arguments)
-    if given.efforts and given.methods not in ([name] for name in RIVALS):
-        parser.error("--efforts needs --methods to name one rival, since each has its own unit")
-    root, efforts = given.out.absolute(), tuple(given.efforts)
-    cells = [
-        Cell(root, data, method, given.hours, seed, given.dialogues, efforts, given.heldout)
-        for method in given.methods
-        for data in given.data
-        for seed in given.seeds
-        if data in SHIFTS
-        or not (given.heldout or method in ("no-labels", "plain"))  # the others have no new domain
-    ]
-    failures = 0
-    for cell in cells:
-        if not given.table and not cell.result:
+    given = (parser := _parser()).parse_args(arguments)
+    if not set(given.methods or ()) <= set(methods := TABLES[given.table].methods):
+        parser.error(f"the methods of {given.table} are {', '.join(methods)}")
+    try:
+        cells, failures = _cells(given), 0
+    except FileNotFoundError as error:
+        parser.error(f"{error.filename} is missing. docs/shifts.md lists the files.")
+    for _, cell in cells:
+        if not given.done and not cell.result:
             print(f"Running {cell.folder}", file=sys.stderr)
             try:
-                cell.finish(METHODS[cell.method](cell))
-            except (CommandFailed, DialsweepError) as error:  # the other cells need not wait
+                cell.finish(METHODS[cell.folder.name](cell))
+            except CommandFailed as error:  # the other cells need not wait
                 print(error, file=sys.stderr)
                 failures += 1
-    print(table(cells, "test" if given.heldout else given.on))
+    print(table(cells, given.on))
     return 1 if failures else 0
 
 

@@ -1,114 +1,103 @@
-"""dialsweep's own cells. They type the commands that a user would, and name no corpus.
+"""dialsweep's own cells. They type the commands that a user would.
 
-The test set is given to none of them. Only the finished models see its text.
+Only the finished models see the scored set, and they read no more than its text.
 """
 
 import json
-import os
 import sys
 import time
-from collections.abc import Collection
 from pathlib import Path
 
-import numpy as np
-
-import dialsweep
-from benchmarks.shifts.cell import SCORED_SETS, Cell
-from benchmarks.shifts.predictions import Predictions
-from benchmarks.shifts.processes import run_logged
-from dialsweep.api import open_folder
+from benchmarks.shifts.cell import ENCODER, Cell
+from benchmarks.shifts.predictions import Answers
 from dialsweep.core.dialogue import Json
 
 COMMAND = [sys.executable, "-m", "dialsweep"]
 OUT_OF_TIME = 3
 """The exit status of a sweep that its time limit stopped."""
-_PLAIN_EPOCHS = {"gsim": 3, "sgd": 3, "nlupp": 8, "multidogo": 2}
+_FLAGS = {"train": "--data", "unlabeled": "--unlabeled", "target": "--target", "dev": "--dev"}
+_DEFAULTS_ALONE = ["--trials=1", "--set=distill=false", "--set=sweep.confirm=false"]
+_PLAIN_EPOCHS = {"gsim": 3, "sgd": 3, "multidogo": 2}
+_PLAIN_EPOCHS_ON_UTTERANCES = 8
 
 
-def environment(cell: Cell) -> dict[str, str]:
-    """Each cell has its own cache, so that none is handed an encoder that another pretrained."""
-    return os.environ | {"DIALSWEEP_CACHE": str(cell.folder / "cache"), "WANDB_MODE": "disabled"}
-
-
-def _dialsweep(cell: Cell, *arguments: object, expected: Collection[int] = (0,)) -> None:
-    run_logged([*COMMAND, *arguments], cell.folder / "log.txt", environment(cell), expected)
-
-
-def init_arguments(cell: Cell, dev_flag: str | None) -> list[object]:
-    """The arguments of the `init` that writes `space.yaml` in the cell's folder."""
-    flags = {"train": "--data", "unlabeled": "--unlabeled", "dev": dev_flag}
-    sets = [
-        f"{flag}={cell.files[key]}" for key, flag in flags.items() if flag and key in cell.files
+def init_command(cell: Cell) -> list[object]:
+    """The command that writes `space.yaml` in the cell's folder."""
+    sets = [f"{flag}={cell.files[key]}" for key, flag in _FLAGS.items() if key in cell.files]
+    keys = [
+        f"--set=seed={cell.seed}",
+        *[f"--set=model.encoder={cell.encoder}"] * bool(cell.encoder),
     ]
-    out = cell.folder / "space.yaml"
-    return ["init", *sets, "--hours", cell.hours, f"--set=seed={cell.seed}", "--out", out]
+    return [
+        *COMMAND,
+        "init",
+        *sets,
+        "--hours",
+        cell.hours,
+        *keys,
+        "--out",
+        cell.folder / "space.yaml",
+    ]
 
 
-def predict(cell: Cell, model: Path) -> dict[str, Predictions]:
-    """What an exported model says about the labelled turns of dev and test."""
-    predictor, predictions = dialsweep.load(model), {}
-    for key in SCORED_SETS:
-        dialogues = predictor.predict(cell.files[key], probabilities=True)
-        turns = [dialogues[each.dialogue]["turns"][each.turn] for each in cell.examples[key]]
-        labels = sorted(turns[0]["probabilities"])
-        predictions[key] = Predictions(
-            labels,
-            np.array([[turn["probabilities"][label] for label in labels] for turn in turns]),
-            np.array([[label in turn["acts"] for label in labels] for turn in turns]),
-        )
-    return predictions
+def answers(cell: Cell, model: Path) -> Answers:
+    lines = cell.run(*COMMAND, "predict", model, cell.files["scored"]).rstrip("\n").split("\n")
+    dialogues = list(map(json.loads, lines))
+    turns = [dialogues[each.dialogue]["turns"][each.turn] for each in cell.examples("scored")]
+    slots = [[(s["label"], s["start"], s["end"]) for s in turn.get("slots", ())] for turn in turns]
+    return {"acts": [turn.get("acts", []) for turn in turns], "slots": slots}
 
 
-def _run(cell: Cell, space: Path, sweep: Path) -> None:
-    """Starts the sweep, or resumes it with the time that it has left."""
-    status = dialsweep.status(sweep) if open_folder(sweep).find() else {"seconds": 0, "state": None}
-    hours = cell.hours - status["seconds"] / 3600
-    if status["state"] != "finished" and hours > 0:
-        _dialsweep(cell, "run", space, "--out", sweep, "--hours", hours, expected=(0, OUT_OF_TIME))
+def _status(cell: Cell, sweep: Path) -> Json:
+    return json.loads(cell.run(*COMMAND, "status", sweep, "--json"))
 
 
-def _curves(sweep: Path) -> Json:
-    """Every job of the sweep, with what it tried, what it cost and each of its evaluations."""
-    fields = {"state", "phase", "stage", "params", "seed", "seconds", "evaluations"}
-    entries = open_folder(sweep).read().entries
-    return {name: each.model_dump(mode="json", include=fields) for name, each in entries.items()}
+def _exported(cell: Cell, sweep: Path, name: str) -> Answers:
+    out = cell.folder / "models" / f"{sweep.name}-{name}"
+    cell.run(*COMMAND, "export", sweep, "--to", out, "--model", name)
+    return answers(cell, out)
 
 
-def run_sweep(cell: Cell, dev_flag: str | None = "--target") -> Json:
-    """Without dev, the sweep has no label of the new domain, and must choose its model blind."""
-    space, sweep = cell.folder / "space.yaml", cell.folder / "sweep"
+def run_sweep(cell: Cell) -> Json:
+    """A sweep that was interrupted resumes with the time that it has left.
+
+    The space's defaults are then trained alone, off the clock, to show what the search adds.
+    """
+    space, sweep, defaults = (cell.folder / name for name in ("space.yaml", "sweep", "defaults"))
     if not space.exists():
-        _dialsweep(cell, *init_arguments(cell, dev_flag))
-    _run(cell, space, sweep)
-    status = dialsweep.status(sweep)
-    (cell.folder / "curves.json").write_text(json.dumps(_curves(sweep)))
-    offered = [each["name"] for each in status["models"]]
-    for name in offered:
-        dialsweep.export(sweep, cell.folder / "models" / name, model=name)
-        cell.store(name, predict(cell, cell.folder / "models" / name))
-    cell.store("export", {key: cell.predictions(status["exported"], key) for key in SCORED_SETS})
-    return {
-        "models": ["export", *offered],
-        "seconds": status["seconds"],
-        "ran_out_of_time": status["state"] != "finished",
-        "learnt_dev": bool(dev_flag),
-        "status": status,
-    }
+        cell.run(*init_command(cell))
+    status = _status(cell, sweep) if (sweep / "record.json").exists() else {"seconds": 0}
+    if status.get("state") != "finished" and (hours := cell.hours - status["seconds"] / 3600) > 0:
+        cell.run(
+            *COMMAND, "run", space, "--out", sweep, "--hours", hours, expected=(0, OUT_OF_TIME)
+        )
+        status = _status(cell, sweep)
+    names = [each["name"] for each in status["models"]] or ["winner"]  # `export` then says why not
+    given = {name: _exported(cell, sweep, name) for name in names}
+    rows = {"dialsweep's export": given[status["exported"]], "Its winner": given["winner"]}
+    rows |= {f"Its student `{name}`": given[name] for name in names[1:]}
+    cell.run(*COMMAND, "run", space, "--out", defaults, *_DEFAULTS_ALONE)
+    rows["Its defaults, with no search"] = _exported(cell, defaults, "winner")
+    return {"answers": rows, "seconds": status["seconds"], "status": status}
 
 
 def run_plain(cell: Cell) -> Json:
-    """Fine-tunes once on both domains' labels, with no search and no other loss."""
-    model = {"encoder": "sentence-transformers/all-MiniLM-L6-v2", "pooling": "turn_mean"}
+    """Fine-tunes once on every label, with no search and no other loss, and keeps the last step."""
+    epochs = _PLAIN_EPOCHS.get(cell.files["train"].parent.name, _PLAIN_EPOCHS_ON_UTTERANCES)
     config = {
-        "task": "acts",
+        "task": "slu" if any(each.slots for each in cell.examples("train")) else "acts",
         "seed": cell.seed,
-        "data": {"train": str(cell.files["train"]), "target": str(cell.files["dev"])},
-        "model": model | {"context_turns": 1},
-        "train": {"epochs": _PLAIN_EPOCHS[cell.data], "lr": 2e-4, "warmup": 0.1},
+        "data": {key: str(cell.files[key]) for key in ("train", "target") if key in cell.files},
+        "model": {"encoder": cell.encoder or ENCODER, "pooling": "turn_mean", "context_turns": 1},
+        "train": {"epochs": epochs, "lr": 2e-4, "warmup": 0.1, "evaluations": 1},
         "refit": True,
     }
+    cell.folder.mkdir(parents=True, exist_ok=True)
+    (file := cell.folder / "config.yaml").write_text(json.dumps(config))
     started = time.monotonic()
-    trained = dialsweep.train(config, cell.folder / "trained")["model"]
+    cell.run(*COMMAND, "train", file, "--out", cell.folder / "trained")
     seconds = time.monotonic() - started
-    cell.store("plain", predict(cell, trained))
-    return {"models": ["plain"], "seconds": seconds, "learnt_dev": True}
+    return {
+        "answers": {"One plain run": answers(cell, cell.folder / "trained")},
+        "seconds": seconds,
+    }

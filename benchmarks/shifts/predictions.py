@@ -1,25 +1,30 @@
-"""The labelled turns of a set, a model's predictions for them, and the one way they are scored.
+"""The labelled turns of a set, and the one way in which a model's answers for them are scored.
 
 Every method is scored here from what it stored, and never by a figure that it reports itself.
 """
 
-import io
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from dialsweep.readers import ReadOptions, read_dialogues
-from dialsweep.storage.files import write_file
 
 THRESHOLDS = sorted(np.arange(1, 50) / 50, key=lambda each: abs(each - 0.5))
-"""The thresholds that are tried on dev. The one nearest to a half wins a tie."""
+"""The thresholds that are tried on held-out turns. The one nearest to a half wins a tie."""
+TARGET_WEIGHT = 5
+"""A rival counts each labelled turn of the new domain so many times."""
+
+Slot = tuple[str, int, int]
+"""The label, the start and the end."""
+Answers = dict[str, list[list]]
+"""Under `acts`, `slots` or both, what a model gave each labelled turn of a set."""
 
 
 @dataclass(frozen=True)
 class Example:
-    """One labelled turn."""
+    """One labelled turn. It has None for a kind of label that it lacks."""
 
     dialogue: int
     turn: int
@@ -27,21 +32,30 @@ class Example:
     text: str
     previous: str
     """The text of the turn before, which is empty at the start of a dialogue."""
-    acts: tuple[str, ...]
+    acts: tuple[str, ...] | None
+    slots: tuple[Slot, ...] | None = None
 
 
 def examples_of(source: Path | str) -> list[Example]:
     """The labelled turns of a file, or of a corpus given by name."""
     return [
-        Example(number, at, turn.speaker, turn.text, each.turns[at - 1].text * (at > 0), turn.acts)
+        Example(
+            number,
+            at,
+            turn.speaker,
+            turn.text,
+            each.turns[at - 1].text * (at > 0),
+            turn.acts,
+            turn.slots and tuple((slot.label, slot.start, slot.end) for slot in turn.slots),
+        )
         for number, each in enumerate(read_dialogues(str(source), ReadOptions()))
         for at, turn in enumerate(each.turns)
-        if turn.acts is not None
+        if turn.acts is not None or turn.slots is not None
     ]
 
 
 def labels_of(examples: list[Example]) -> list[str]:
-    return sorted({act for each in examples for act in each.acts})
+    return sorted({act for each in examples for act in each.acts or ()})
 
 
 def has_single_labels(examples: list[Example]) -> bool:
@@ -53,54 +67,29 @@ def targets(examples: list[Example], labels: list[str]) -> np.ndarray:
     return np.array([[label in each.acts for label in labels] for each in examples])
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """What one model said about each labelled turn of one set, in the set's order."""
-
-    labels: list[str]
-    probabilities: np.ndarray
-    """[examples, labels]"""
-    chosen: np.ndarray
-    """[examples, labels], true where the model gives the label."""
-
-    @classmethod
-    def decide(cls, labels: list[str], probabilities: np.ndarray, threshold: float | None) -> Self:
-        """Gives each label that reaches the threshold, or without one the likeliest label."""
-        if threshold is None:
-            chosen = np.eye(len(labels), dtype=bool)[probabilities.argmax(axis=1)]
-        else:
-            chosen = probabilities >= threshold
-        return cls(labels, probabilities, chosen)
-
-    def f1(self, examples: list[Example]) -> float:
-        """Micro-F1. A right label that the model does not know counts as a miss."""
-        return _f1(self.chosen, targets(examples, self.labels), examples)
-
-    def save(self, file: Path) -> None:
-        content = io.BytesIO()
-        probabilities = self.probabilities.astype(np.float32)
-        np.savez_compressed(
-            content, labels=self.labels, probabilities=probabilities, chosen=self.chosen
-        )
-        write_file(file, content.getvalue())
-
-    @classmethod
-    def load(cls, file: Path) -> Self:
-        with np.load(file) as stored:
-            return cls(stored["labels"].tolist(), stored["probabilities"], stored["chosen"])
+def decide(labels: list[str], probabilities: np.ndarray, threshold: float | None) -> list[list]:
+    """Gives each label that reaches the threshold, or without one the likeliest label."""
+    if threshold is None:
+        return [[labels[at]] for at in probabilities.argmax(axis=1)]
+    return [[labels[at] for at in np.flatnonzero(row >= threshold)] for row in probabilities]
 
 
-def _f1(chosen: np.ndarray, right: np.ndarray, examples: list[Example]) -> float:
-    said_and_right = chosen.sum() + sum(len(each.acts) for each in examples)
-    return float(2 * (chosen & right).sum() / max(said_and_right, 1))
+def best_threshold(labels: list[str], probabilities: np.ndarray, held_out: list[Example]) -> float:
+    return max(THRESHOLDS, key=lambda each: f1(held_out, decide(labels, probabilities, each)))
 
 
-def decide_on_dev(
-    train: list[Example], dev: list[Example], probabilities: dict[str, np.ndarray]
-) -> dict[str, Predictions]:
-    """Turns a model's probabilities for each set into labels, by the rule that is best on dev."""
-    labels, threshold = labels_of(train), None
-    if not has_single_labels(train):
-        right = targets(dev, labels)
-        threshold = max(THRESHOLDS, key=lambda each: _f1(probabilities["dev"] >= each, right, dev))
-    return {key: Predictions.decide(labels, each, threshold) for key, each in probabilities.items()}
+def _without_spaces(text: str, slots: Sequence[Slot]) -> set[tuple[str, int, str]]:
+    """A corpus may count a space at either end as part of a slot."""
+    return {(name, b - len(text[a:b].lstrip()), text[a:b].strip()) for name, a, b in slots}
+
+
+def f1(examples: list[Example], given: list[list], kind: str = "acts") -> float:
+    """Micro-F1 on `acts` or `slots`. A right label that the model does not know is a miss."""
+    hits = total = 0
+    for each, said in zip(examples, given, strict=True):
+        if (right := getattr(each, kind)) is not None:
+            if kind == "slots":
+                right, said = (_without_spaces(each.text, own) for own in (right, said))
+            hits += len(set(right) & set(said))
+            total += len(set(right)) + len(set(said))
+    return 2 * hits / max(total, 1)

@@ -1,6 +1,5 @@
 """The yardstick scores every method as dialsweep scores itself, and keeps what it has run."""
 
-import random
 import shutil
 from dataclasses import replace
 
@@ -8,11 +7,14 @@ import numpy as np
 import pytest
 
 import dialsweep
+from benchmarks.shifts import files
 from benchmarks.shifts.__main__ import METHODS, main
 from benchmarks.shifts.cell import Cell
-from benchmarks.shifts.ours import predict
-from benchmarks.shifts.predictions import Example, Predictions, decide_on_dev, labels_of, targets
-from benchmarks.shifts.rivals import RIVALS, efforts
+from benchmarks.shifts.linear import run_linear
+from benchmarks.shifts.ours import answers
+from benchmarks.shifts.predictions import Example, best_threshold, decide, f1, labels_of, targets
+from benchmarks.shifts.rival import run_setfit, steps_within
+from tests.support import command_output, read_lines, with_spans, write_lines
 
 
 def examples(*acts):
@@ -20,106 +22,84 @@ def examples(*acts):
 
 
 @pytest.fixture
-def root(config, tmp_path):
-    """A folder of cells in which the quick start's dialogues stand in for GSim."""
-    (folder := tmp_path / "cells/gsim/data").mkdir(parents=True)
-    for file in config["data"].values():
-        shutil.copy(file, folder)
-    return tmp_path / "cells"
+def shift(config, tmp_path):
+    """The quick start's dialogues, with slots, stand in for a shift. It has no test set."""
+    (folder := tmp_path / "shifts/snips").mkdir(parents=True)
+    names = {"train": "old", "unlabeled": "logs", "dev": "new200", "test": "heldout"}
+    for key, file in with_spans(config, "slu")["data"].items():
+        shutil.copy(file, folder / f"{names[key]}.jsonl")
+    return folder
+
+
+@pytest.fixture
+def cell(shift, tmp_path):
+    return Cell(tmp_path / "cell", files.shift(shift, "heldout", tmp_path), 0.5)
 
 
 def test_a_label_that_the_model_does_not_know_counts_as_a_miss():
-    said = Predictions.decide(["a", "b"], np.array([[0.9, 0.6], [0.1, 0.2]]), 0.5)
-    assert said.f1(examples("a", "c")) == 2 * 1 / (2 + 2)
+    said = decide(["a", "b"], np.array([[0.9, 0.6], [0.1, 0.2]]), 0.5)
+    assert f1(examples("a", "c"), said) == 2 * 1 / (2 + 2)
 
 
-def test_the_threshold_is_chosen_on_dev_alone():
-    probabilities = {"dev": np.array([[0.3, 0.1], [0.1, 0.1]]), "test": np.array([[0.2, 0.35]])}
-    decided = decide_on_dev(examples("ab", ""), examples("a", ""), probabilities)
-    assert decided["test"].chosen.tolist() == [[False, True]]
+def test_a_slot_is_right_with_its_label_and_place_whatever_the_spaces_at_its_ends():
+    turn = Example(0, 0, "user", "at 7 or 7", "", None, (("time", 2, 5),))
+    given = [["time", 3, 4]], [["time", 8, 9]], [["people", 3, 4]]
+    assert [f1([turn], [each], "slots") for each in given] == [1, 0, 0]
 
 
-def test_single_labels_are_decided_by_the_likeliest():
-    decided = decide_on_dev(examples("a", "b"), examples("b"), {"dev": np.array([[0.1, 0.2]])})
-    assert decided["dev"].chosen.tolist() == [[False, True]]
+def test_labels_are_decided_by_the_best_threshold_or_else_the_likeliest():
+    probabilities = np.array([[0.3, 0.1], [0.1, 0.2]])
+    assert best_threshold(["a", "b"], probabilities, examples("a", "")) == 0.3
+    assert decide(["a", "b"], probabilities, None) == [["a"], ["b"]]
 
 
-def test_stored_predictions_score_what_dialsweep_evaluate_does(config, root, tmp_path):
+def test_stored_answers_score_what_dialsweep_evaluate_does(config, cell, tmp_path, monkeypatch):
+    monkeypatch.setattr(Cell, "run", lambda _, *command: command_output(*command[3:]))
+    config |= {"task": "slu", "data": {"train": str(cell.files["train"])}}
     model = dialsweep.train(config, tmp_path / "out")["model"]
-    cell = Cell(root, "gsim", "plain", 0.5)
-    cell.store("plain", predict(cell, model))
-    for key in ("dev", "test"):
-        expected = dialsweep.load(model).evaluate(cell.files[key])["f1"]
-        assert 0 < cell.score("plain", key) == pytest.approx(expected)
+    given, expected = answers(cell, model), dialsweep.load(model).evaluate(cell.files["scored"])
+    for kind, key in {"acts": "intent_f1", "slots": "slot_f1"}.items():
+        assert 0 < f1(cell.examples("scored"), given[kind], kind) == pytest.approx(expected[key])
 
 
-def test_a_cell_runs_once_and_is_scored_on_dev_unless_asked(root, monkeypatch, capsys):
-    arguments = ["--out", str(root), "--data", "gsim", "--methods", "linear"]
-    assert main(arguments) == 0
+def test_a_cell_runs_once_and_reads_no_test_set_unless_asked(shift, tmp_path, monkeypatch, capsys):
+    arguments = ["200-labels", str(shift.parent), "--data=snips", "--methods=linear"]
+    assert main([*arguments, f"--out={tmp_path}/cells"]) == 0
+    header, _, row = (first := capsys.readouterr().out).splitlines()
+    assert header.startswith("| F1 on heldout | SNIPS intents | SNIPS slots | Most")
+    assert all(float(each) > 50 for each in row.split("|")[2:4])
     monkeypatch.setitem(METHODS, "linear", lambda _: pytest.fail("the cell ran again"))
-    assert main([*arguments, "--on", "test"]) == 0
-    lines, cell = capsys.readouterr().out.splitlines(), Cell(root, "gsim", "linear", 0.5)
-    for key, (header, _, row) in {"dev": lines[:3], "test": lines[3:]}.items():
-        assert header.startswith(f"| F1 on {key} | GSim |")
-        assert row.startswith(f"| Linear | {100 * cell.score('linear', key):.1f} | – |")
-    assert cell.score("linear", "dev") > 0.5
+    assert main([*arguments, f"--out={tmp_path}/cells"]) == 0
+    assert capsys.readouterr().out == first
 
 
-def test_a_model_that_learnt_dev_is_not_scored_on_it(root, capsys):
-    arguments = ["--out", str(root), "--data", "gsim", "--methods", "linear"]
-    main(arguments)
-    cell = Cell(root, "gsim", "linear", 0.5)
-    cell.finish(cell.result | {"learnt_dev": True})
-    capsys.readouterr()
-    main(arguments)
-    assert "Linear" not in capsys.readouterr().out
+def test_the_scored_labels_have_no_say_in_a_rivals_answers(cell, tmp_path):
+    dialogues = read_lines(cell.files["scored"])
+    for turn in (turn for each in dialogues for turn in each["turns"]):
+        turn |= {"acts": ["other"], "slots": []}
+    spoilt = replace(
+        cell, files=cell.files | {"scored": write_lines(tmp_path / "s.jsonl", dialogues)}
+    )
+    assert run_linear(spoilt)["answers"] == run_linear(cell)["answers"]
 
 
-def test_the_linear_model_that_trains_on_dev_is_never_scored_on_turns_that_it_saw(root):
-    assert main(["--out", str(root), "--data", "gsim", "--methods", "linear-with-dev"]) == 0
-    cell = Cell(root, "gsim", "linear-with-dev", 0.5)
-    before = cell.predictions(cell.method, "dev").probabilities
-    dev = cell.examples["dev"]
-    first = [at for at, each in enumerate(dev) if each.dialogue == 0]
-    for at in first:
-        dev[at] = replace(dev[at], acts=())
-    METHODS[cell.method](cell)
-    after = cell.predictions(cell.method, "dev").probabilities
-    assert (after[first] == before[first]).all()
-    assert (after != before).any()
+def test_held_out_dialogues_leave_the_logs(shift, tmp_path):
+    logs = read_lines(shift / "logs.jsonl")
+    write_lines(shift / "heldout.jsonl", logs[:5])
+    assert read_lines(files.shift(shift, "heldout", tmp_path)["unlabeled"]) == logs[5:]
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("name", "usual_cost"), [("setfit", 1), ("autointent", 120)])
-def test_a_rivals_last_try_is_the_longest_that_fits_the_time(name, usual_cost, seed):
-    draw = random.Random(seed)
-    fixed, unit_cost = draw.uniform(0, 200), usual_cost * draw.uniform(0.5, 2)
-
-    def cost(effort):
-        return fixed + unit_cost * effort
-
-    *_, last = efforts(RIVALS[name], 1800, cost)
-    assert cost(last) <= 1800 < cost(last + 1)
+def test_setfits_last_try_is_the_longest_that_fits_the_time():
+    assert [steps_within(each, 100 + 20 * 2, 100 + 80 * 2) for each in (9, 1801)] == [80, 850]
+    assert steps_within(300, 100, 100) == 240
 
 
-@pytest.mark.parametrize(("seconds", "last"), [(50, []), (300, [9]), (10_000, [30])])
-def test_tries_that_all_take_the_same_time_give_a_bounded_last_one(seconds, last):
-    assert list(efforts(RIVALS["autointent"], seconds, lambda _: 100)) == [0, 1, 3, *last]
-
-
-def test_given_efforts_are_all_tried_and_the_best_on_dev_stands_for_the_rival(root):
-    cell = Cell(root, "gsim", "setfit", 0.5, efforts=(5, 7))
+def test_setfit_takes_the_form_of_text_that_is_best_on_the_held_out_labels(cell):
+    old, new, scored = map(cell.examples, ("train", "target", "scored"))
+    labels, unseen = labels_of(old + new), [each for each in new if each.dialogue % 4 == 0]
     cell.folder.mkdir()
-    labels = labels_of(cell.examples["train"])
-    right = {f"scores.{key}": targets(cell.examples[key], labels) for key in ("dev", "test")}
-    for name in ("turn-5", "turn-7", "context-5", "context-7"):  # each took far over the time
-        scores = {key: each * (name == "context-7") for key, each in right.items()}
-        np.savez(cell.folder / name, seconds=10_000, **scores)
-    assert main(["--out", str(root), "--data=gsim", "--methods=setfit", "--efforts", "5", "7"]) == 0
-    assert (cell.result["best"], cell.result["seconds"]) == ("context-7-scores", 40_000)
-
-
-def test_efforts_are_refused_for_other_methods(root, capsys):
-    with pytest.raises(SystemExit):
-        main(["--out", str(root), "--methods", "setfit", "linear", "--efforts", "5"])
-    assert "one rival" in capsys.readouterr().err
+    for name, own in {"context-20": unseen, "context-80": unseen, "context-last": scored}.items():
+        np.savez(cell.folder / name, seconds=1, probabilities=targets(own, labels))
+    np.savez(cell.folder / "turn-80", seconds=1, probabilities=~targets(unseen, labels))
+    result = run_setfit(cell)
+    assert result["form"] == "context" and f1(scored, result["answers"]["SetFit"]["acts"]) > 0.99

@@ -26,7 +26,7 @@ finally: worker.kill()
 
 @pytest.mark.slow
 def test_a_command_is_stopped_once_good_enough_and_charged_for_its_workers(tmp_path):
-    cell, done = Cell(tmp_path, "gsim", "timed", 0.5), tmp_path / "done"
+    cell, done = Cell(tmp_path / "cell", {}, 0.5), tmp_path / "done"
     cell.folder.mkdir(parents=True)
     watcher = Watcher(cell, lambda: 0.9 * done.exists(), enough=0.8)
     watcher.run([sys.executable, "-c", DRIVER, WORKER, done])

@@ -1,4 +1,4 @@
-"""Writes each shift's dialogues as the files that a user would have.
+"""Public corpora as the files that a user would have, for the benchmarks of speed and serving.
 
 A labelled turn keeps only its acts, so that `dialsweep init` sees a turn-labelling task.
 """
@@ -15,8 +15,6 @@ from dialsweep.storage.files import new_folder
 
 Sets = dict[str, list[Dialogue]]
 """By name: `train`, `dev`, `test` and, where there is one, `unlabeled`."""
-
-FEW = 200
 
 
 def _read(source: str) -> list[Dialogue]:
@@ -35,35 +33,21 @@ def _with_only(acts: Collection[str], dialogue: Dialogue) -> Dialogue:
     return Dialogue(dialogue.id, tuple(turns))
 
 
-def _draw_few(dev: list[Dialogue], raw: list[Dialogue]) -> tuple[list[Dialogue], list[Dialogue]]:
-    """Whole dialogues of dev with `FEW` labelled turns in all, and others to score a model on."""
-    drawn, labelled = [], 0
-    for each in random.Random(0).sample(dev, len(dev)):
-        if labelled < FEW:
-            drawn.append(each)
-            labelled += sum(turn.acts is not None for turn in each.turns)
-    rest = [each for each in dev if each not in drawn]
-    return drawn, rest if sum(len(each.turns) for each in rest) >= FEW else raw[:FEW]
-
-
 def _shift(
     train: str,
     *target: str,
     train_dialogues: int | None = None,
     shared_acts: bool = False,
-    heldout: bool = False,
 ) -> Sets:
     """`target` names the new domain's training, dev and test sets. The first loses its labels."""
     source, (raw, dev, test) = _read(train), map(_read, target)
     acts = _acts_of(source) & _acts_of(raw) if shared_acts else _acts_of(source + dev + test)
-    if heldout:
-        dev, test = _draw_few(dev, raw)
     labeled = {"train": source[:train_dialogues], "dev": dev, "test": test}
     sets = {name: [_with_only(acts, each) for each in own] for name, own in labeled.items()}
     return sets | {"unlabeled": [each.without_labels() for each in raw]}
 
 
-def _banking77(per_class: int | None) -> Sets:
+def _banking77(per_class: int) -> Sets:
     """The corpus has no dev set, so a tenth of each intent's training examples becomes one."""
     shuffled = _read("banking77:train")
     random.Random(0).shuffle(shuffled)
@@ -102,20 +86,13 @@ SHIFTS: dict[str, Callable[..., Sets]] = {
         shared_acts=True,
     ),
 }
-ONE_DOMAIN: dict[str, Callable[[], Sets]] = {
-    "banking77-30": partial(_banking77, 30),
-    "banking77": partial(_banking77, None),
-}
-DATA = SHIFTS | ONE_DOMAIN
+DATA = SHIFTS | {"banking77-30": partial(_banking77, 30)}
 
 
-def write_files(
-    name: str, folder: Path, most_dialogues: int | None = None, heldout: bool = False
-) -> dict[str, Path]:
+def write_files(name: str, folder: Path, most_dialogues: int | None = None) -> dict[str, Path]:
     """Writes `folder/SET.jsonl` unless the folder is there, and returns the files by set."""
     if not folder.is_dir():
         with new_folder(folder) as unfinished:
-            sets = SHIFTS[name](heldout=True) if heldout else DATA[name]()
-            for key, dialogues in sets.items():
+            for key, dialogues in DATA[name]().items():
                 write_dialogues(unfinished / f"{key}.jsonl", dialogues[:most_dialogues])
     return {file.stem: file for file in folder.glob("*.jsonl")}
