@@ -46,11 +46,11 @@ def examples_of(source: Path | str) -> list[Example]:
             turn.text,
             each.turns[at - 1].text * (at > 0),
             turn.acts,
-            turn.slots and tuple((slot.label, slot.start, slot.end) for slot in turn.slots),
+            tuple((s.label, s.start, s.end) for s in turn.slots) if turn.has_slot_labels else None,
         )
         for number, each in enumerate(read_dialogues(str(source), ReadOptions()))
         for at, turn in enumerate(each.turns)
-        if turn.acts is not None or turn.slots is not None
+        if turn.is_labeled
     ]
 
 

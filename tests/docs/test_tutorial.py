@@ -56,6 +56,7 @@ def test_the_pages_commands_lead_from_the_users_files_to_a_second_model(
     monkeypatch.chdir(tmp_path)
     write_table(tmp_path / "tickets.csv", read_lines(CORPUS / "cinema.train.jsonl")[:30])
     write_table(tmp_path / "sample.csv", read_lines(CORPUS / "restaurant.dev.jsonl")[:12])
+    write_table(tmp_path / "fresh.csv", read_lines(CORPUS / "restaurant.test.jsonl")[:12])
     write_logs(tmp_path / "logs.jsonl", logs := read_lines(CORPUS / "restaurant.unlabeled.jsonl"))
     script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).replace("\\\n", "")
     for line in script.replace("--hours 0.5", "--hours 0.03").splitlines():
@@ -72,6 +73,7 @@ def test_the_pages_commands_lead_from_the_users_files_to_a_second_model(
     first, second = (dialsweep.status(name)["estimate"] for name in ("first", "second"))
     assert (first["by"], first["dialogues"]) == ("cross-validation", second["dialogues"])
     assert len(workers.names("old_domain")) == 1
+    assert Path("changes.csv").read_text("utf-8-sig").startswith("change,dialogue_id")
 
     (code,) = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
     exec(code, names := {})

@@ -13,7 +13,7 @@ from dialsweep.stages.job import Stored
 from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from tests.stages.test_refit import held_out, target  # noqa: F401
-from tests.support import with_spans
+from tests.support import read_lines, with_spans, write_lines
 
 SLU = TASKS["slu"]
 
@@ -81,3 +81,27 @@ def test_a_sweep_compares_each_head_with_its_baseline_on_the_same_folds(target, 
         )
 
     assert slots(held_out(out, *workers.names("crf"))) == slots(held_out(out)) != []
+
+
+def test_slots_alone_get_a_baseline_a_verdict_and_a_report(target, workers, out):  # noqa: F811
+    target["data"]["dev"] = target["data"]["target"]
+    del with_spans(target, "slu")["data"]["dev"]
+    for file in (target["data"][key] for key in ("train", "target", "test")):
+        dialogues = read_lines(file)
+        for turn in (turn for each in dialogues for turn in each["turns"]):
+            del turn["acts"], turn["predicates"]
+        write_lines(file, dialogues)
+    test = target["data"].pop("test")
+    target["train"] |= {"epochs": 8, "frozen_layers": 0}
+    status = dialsweep.run(target | {"task": "slu"}, out, trials=1)
+    (verdict,) = status["baseline_comparisons"]
+    assert list(status["baselines"]) == ["crf"] and verdict == status["baseline_comparison"]
+    assert verdict["model_score"] == pytest.approx(status["estimate"]["score"], abs=0.02)
+    assert verdict["baseline_score"] == status["baselines"]["crf"]["dev"] > 0.5
+    page = dialsweep.write_report(out, examples=True).read_text().partition("<script>")[0]
+    assert "the CRF baseline on slots" in page and "At 90% precision" in page
+    assert "slot:last" in page and "intent" not in page.partition('id="terms"')[0]
+    model = dialsweep.export(out, out / "best")["model"]
+    result = dialsweep.compare(model, model, test)
+    assert list(result["parts"]) == ["slot"]
+    assert result["new"] == dialsweep.load(model).evaluate(test)["f1"] > 0
