@@ -2,7 +2,7 @@
 
 import typer
 
-from dialsweep.cli import comparing, init, models, suggesting, sweeps
+from dialsweep.cli import init, models, sweeps
 
 app = typer.Typer(
     help="Finds the best way to adapt a dialogue-understanding model to a new domain.",
@@ -20,11 +20,11 @@ for command in (
     sweeps.report,
     sweeps.stop,
     models.export,
-    suggesting.suggest,
+    models.suggest,
     sweeps.train,
     sweeps.pretrain,
     models.evaluate,
-    comparing.compare,
+    models.compare,
     models.predict,
 ):
     app.command()(command)

@@ -2,8 +2,6 @@
 
 import io
 import json
-import shlex
-from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,83 +9,16 @@ from typing import Annotated
 import typer
 
 from dialsweep import api
-from dialsweep.cli.options import AsJson, Data, ModelFolder, ReadSets, overrides_of
-from dialsweep.core.dialogue import Json
+from dialsweep.cli.options import AsJson, Data, Folder, ModelFolder, ReadSets, overrides_of
 from dialsweep.messages.progress import write_data
+
+REGRESSION = 4
+"""The exit status under `--fail-if-worse`."""
 
 
 class Format(StrEnum):
     jsonl = "jsonl"
     csv = "csv"
-
-
-def _rejection_line(scores: Json) -> str:
-    from dialsweep.report.words import percent
-
-    parts = []
-    if scores["examples"]:
-        parts.append(f"catches {percent(scores['caught'])}% of {scores['examples']:,} such turns")
-    if inside := scores["in_scope_examples"]:
-        parts.append(
-            f"wrongly rejects {percent(scores['wrongly_rejected'])}% of {inside:,} in scope"
-        )
-    auroc = "" if scores["auroc"] is None else f" (AUROC {scores['auroc']:.3f})"
-    return f"Out of scope: it {', and '.join(parts)}{auroc}."
-
-
-def _forms_table(forms: list[Json]) -> str:
-    from dialsweep.report.tables import Table
-    from dialsweep.report.words import percent
-
-    key, title = ("agreement", "agreement") if forms[0]["dev_f1"] is None else ("dev_f1", "dev F1")
-    rows = [[f["form"], percent(f[key]), f"{f['ms']:.2f}", f"{f['mb']:.1f}"] for f in forms]
-    table = Table(["form", title, "ms a turn", "MB"], rows, {1, 2, 3}).as_text()
-    if forms[0]["agreement"] is None:
-        return f"{table}\nWith no dev set, the graph was checked on made-up text."
-    return table
-
-
-def _exported(result: Json) -> Iterator[str]:
-    from dialsweep.report.words import percent
-
-    if "trial" in result:
-        student = "" if result["name"] == "winner" else f", student {result['name']!r}"
-        yield f"Trial {result['trial']}{student}, seed {result['seed']}: {result['summary']}."
-    if error := result.get("calibration_error"):
-        before, after = percent(error["before"]), percent(error["after"])
-        yield f"Calibration error on dev: {before} points before calibrating, {after} after."
-        if error["after"] > error["before"]:
-            yield "It can rise by chance when dev is small, since few predictions fall in each bin."
-    if "out_of_scope" in result:
-        yield _rejection_line(result["out_of_scope"])
-    if "forms" in result:
-        yield f"\n{_forms_table(result['forms'])}\n"
-    for key, title in (("config", "Config:"), ("model", "Model: "), ("onnx", "ONNX:  ")):
-        if key in result:
-            yield f"{title} {result[key]}"
-    if "onnx" in result:
-        yield f"Next:   python {shlex.quote(result['onnx'] + '/predict.py')} < DIALOGUES.jsonl"
-    else:
-        yield f"Next:   dialsweep predict {shlex.quote(result['model'])} DIALOGUES.jsonl"
-
-
-def _scores(result: Json) -> Iterator[str]:
-    from dialsweep.report.tables import label_table
-    from dialsweep.report.words import percent
-
-    labels, totals = result["labels"], "(all)"
-    while totals in labels:
-        totals = f"({totals})"
-    support = sum(each["support"] for each in labels.values())
-    yield label_table(labels | {totals: result | {"support": support}}).as_text()
-    parts = [
-        f"{key.removesuffix('_f1')} {percent(value)}"
-        for key, value in result.items()
-        if key.endswith("_f1")
-    ]
-    yield f"\nF1 {percent(result['f1'])} ({', '.join(parts)})"
-    if "out_of_scope" in result:
-        yield _rejection_line(result["out_of_scope"])
 
 
 def export(
@@ -113,6 +44,8 @@ def export(
     assignments: ReadSets = None,
 ) -> None:
     """Writes a sweep's best model and its config, or converts a model to ONNX."""
+    from dialsweep.cli import model_lines
+
     result = api.export(
         folder,
         to,
@@ -123,15 +56,17 @@ def export(
         dev=dev,
         overrides=overrides_of(assignments),
     )
-    print("\n".join(_exported(result)))
+    print("\n".join(model_lines.exported(result)))
 
 
 def evaluate(
     model: ModelFolder, data: Data, as_json: AsJson = False, assignments: ReadSets = None
 ) -> None:
     """Scores a model on labelled dialogues."""
+    from dialsweep.cli import model_lines
+
     result = api.load(model, overrides=overrides_of(assignments)).evaluate(data)
-    print(json.dumps(result) if as_json else "\n".join(_scores(result)))
+    print(json.dumps(result) if as_json else "\n".join(model_lines.evaluated(result)))
 
 
 def predict(
@@ -156,3 +91,43 @@ def predict(
     else:
         for dialogue in predictor.stream(data, probabilities=probabilities):
             write_data(json_line(dialogue).decode())
+
+
+def compare(
+    old: Annotated[Path, typer.Argument(metavar="OLD", help="The exported model in use.")],
+    new: Annotated[Path, typer.Argument(metavar="NEW", help="The one that may replace it.")],
+    data: Data,
+    metric: Annotated[str, typer.Option(metavar="NAME", help="f1 or macro_f1.")] = "f1",
+    changes: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Writes the changed turns to a new .csv or .xlsx file."),
+    ] = None,
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option(
+            "--fail-if-worse",
+            help=f"Exits with {REGRESSION} if NEW is clearly worse, even on one label.",
+        ),
+    ] = False,
+    as_json: AsJson = False,
+    assignments: ReadSets = None,
+) -> None:
+    """Compares two models on labelled dialogues that neither was trained on."""
+    from dialsweep.cli import model_lines
+
+    overrides = overrides_of(assignments)
+    result = api.compare(old, new, data, metric=metric, changes=changes, overrides=overrides)
+    print(json.dumps(result) if as_json else "\n".join(model_lines.compared(result)))
+    if fail_if_worse and result["regression"]:
+        raise typer.Exit(REGRESSION)
+
+
+def suggest(
+    folder: Folder,
+    to: Annotated[Path, typer.Option(help="The table to write: a .csv or .xlsx file.")],
+    count: Annotated[int, typer.Option(help="How many turns to ask about.")] = 50,
+) -> None:
+    """Writes a table of the unlabelled turns most worth labelling."""
+    from dialsweep.cli import model_lines
+
+    print("\n".join(model_lines.suggested(api.suggest(folder, to, count=count), count)))

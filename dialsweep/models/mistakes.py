@@ -13,7 +13,6 @@ from dialsweep.models.exporting import chosen_model, home_of, swept_sets, winnin
 from dialsweep.models.running import Runner
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
-from dialsweep.report.analysis import label_scores
 from dialsweep.report.page import LabelErrors, Mistake
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.model import Model
@@ -60,7 +59,7 @@ def errors_by_label(folder: SweepFolder, record: Record) -> list[LabelErrors] | 
     predictions stand in for its own.
     """
     (model, tokenizer, config), chosen = winning_model(folder, record), chosen_model(folder, record)
-    test, labels = label_scores(chosen)
+    test, labels = chosen.label_scores()
     key = key_of_test(test) if test else "dev"
     try:
         dialogues = list(swept_sets(record, config, [key]).named[key])

@@ -1,35 +1,6 @@
 """Brings a record that an earlier release wrote up to the present format."""
 
-import json
-import re
-
 from dialsweep.core.dialogue import Json
-
-_LOSSES_OF_FORMAT_1 = {
-    "train.losses.mtl": "The model learns the labelled turns again, with some tokens masked.",
-    "train.losses.dal": (
-        "On unlabelled turns, the model's answer to a heavily masked turn is trained to match its "
-        "answer to a lightly masked one."
-    ),
-    "train.losses.mlm": "The model also learns to fill in masked tokens of the unlabelled turns.",
-    "pretrain.objectives.mlm": "In pretraining, the encoder learns to fill in masked tokens.",
-    "pretrain.objectives.sbo": (
-        "In pretraining, a masked span is predicted from the tokens on each side of it."
-    ),
-    "pretrain.objectives.pmo": (
-        "In pretraining, hiding a turn's verbs must change the vectors of masked spans."
-    ),
-}
-
-
-def _losses(old: Json) -> Json:
-    """Format 1 kept no words for its losses. These are the ones that its space or rows name."""
-    space, losses = json.dumps(old["space"]), {}
-    for key, explanation in _LOSSES_OF_FORMAT_1.items():
-        block, _, name = key.split(".")
-        if re.search(rf'"{block}[".]', space) and re.search(rf'[".]{name}[".]', space):
-            losses[key] = {"title": name.upper(), "explanation": explanation}
-    return losses
 
 
 def _lacked_memory(error: str | None) -> bool:
@@ -66,16 +37,15 @@ def _pretraining_to_2(key: str, old: Json) -> Json:
 
 
 def _to_2(old: Json) -> Json:
-    space = old["space"]
-    if "train.head_weights.intent" in _assumed(old):
+    space, assumed = old["space"], _assumed(old)
+    if "train.head_weights.intent" in assumed:
         space = space | {"train": (space.get("train") or {}) | {"head_weights": {"intent": "mean"}}}
-    if "data.stream_above_dialogues" in _assumed(old):
+    if "data.stream_above_dialogues" in assumed:
         space = space | {"data": (space.get("data") or {}) | {"stream_above_dialogues": "never"}}
     return old | {
         "format": 2,
         "space": space,
-        "assumed": _assumed(old),
-        "losses": _losses(old),
+        "assumed": assumed,
         "versions": {"finetune": 1, "pretrain": 1},
         "trials": [_run_to_2(run) for run in old["trials"]],
         "reruns": [_run_to_2(run) for run in old["reruns"]],

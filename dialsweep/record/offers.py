@@ -34,6 +34,26 @@ class Offer:
     coverage: list[Json] | None
     """The share of the held-out turns that it answers at each of some precisions."""
 
+    @property
+    def has_both_heads(self) -> bool:
+        """Whether its scores count intents and slots together, unlike any baseline's."""
+        return {"intent_f1", "slot_f1"} <= {*self.scores, *self.test_scores}
+
+    def held_out_against(self, baseline: "Offer") -> tuple[float | None, float | None]:
+        """Both held-out scores on the baseline's kind of label. One head has only an F1."""
+        if not self.has_both_heads:
+            return self.dev, baseline.dev
+        head = "slot_f1" if baseline.name == "crf" else "intent_f1"
+        return self.scores.get(head), baseline.scores.get("f1")
+
+    def label_scores(self) -> tuple[str | None, Json]:
+        """A test set's name, or None for held-out turns, and each label's scores, worst first."""
+        output = self.measurement.output if self.measurement else {}
+        labels = output.get("labels", self.entry.labels)
+        # A label that the set lacks has an F1 of 0 that says little, so it comes last.
+        order = sorted(labels, key=lambda k: (not labels[k]["support"], labels[k]["f1"], k))
+        return output.get("errors_on"), {label: labels[label] for label in order}
+
 
 def _offer(record: Record, name: str, entry: Run | Result) -> Offer:
     measurements = _complete(record, "measurement")

@@ -1,12 +1,10 @@
 """The few things that the record says are worth doing next, each with its command."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from statistics import fmean
-from typing import Any
 
 from dialsweep.config.distributions import BY_ENCODER, Distribution
 from dialsweep.config.space import Space
@@ -16,18 +14,15 @@ from dialsweep.messages.errors import InputError
 from dialsweep.record import offers
 from dialsweep.record.configs import config_of
 from dialsweep.record.model import OUT_OF_TIME, Record
-from dialsweep.report import analysis, verdicts, words
+from dialsweep.report import verdicts, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.importance import Influence, influences
 from dialsweep.report.ranges import in_order, widened
-from dialsweep.settings.distill import WINNER
 
 MOST_SHOWN = 3
 WORTHWHILE = 0.01
 """A gain of less than one point is not worth another sweep."""
-_FEWEST_LABELS_GAINED = 5  # fewer of dev's labels than this come and go by chance
 _FEWEST_TRIALS = 8
-_EPOCHS, _LR = "train.epochs", "train.lr"
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,7 @@ class _Adviser:
         rates = (
             high if record.search == "grid" else {"loguniform": [float(f"{high / 30:.1g}"), high]}
         )
-        keys = [_LR, *["adapt.lr"] * any(each.adapt.enabled for each in configs)]
+        keys = ["train.lr", *["adapt.lr"] * any(each.adapt.enabled for each in configs)]
         command = commands.new_sweep("slower", dict.fromkeys(keys, rates))
         reason = f"Training diverged, even at a rate of {words.short_value(lowest)}."
         return Advice("mend", "Lower the learning rate.", reason, (command,))
@@ -140,34 +135,6 @@ class _Adviser:
             command = self._commands.new_sweep("wider", wider, more_trials(len(record.trials)))
             yield Advice("widen", f"Widen the range of {setting.name}.", reason, (command,))
 
-    def _doubled_epochs(self) -> Any:
-        """None if the epochs are searched, since a wider range is then the answer."""
-        if (searched := self._space.dimensions.get(_EPOCHS)) is None:
-            return 2 * self._space.default.train.epochs
-        own = searched.by_encoder
-        if not own or any(len(each.values) > 1 for each in own.values()):
-            return None
-        return {BY_ENCODER: {name: 2 * each.default for name, each in own.items()}}
-
-    def train_longer(self) -> Iterator[Advice]:
-        """One run's last step up may be luck, so this takes the mean of several runs."""
-        record, runs = self._record, analysis.winners_runs(self._record)
-        runs, whose = (runs, "winner") if len(runs) > 2 else (record.ranked()[:3], "best trials")
-        late, epochs = max(1, record.evaluations // 4), self._doubled_epochs()
-        is_short = min(len(run.scores) for run in runs) <= late + 1
-        if epochs is None or is_short or record.choose_by == "target":
-            return
-        gain = fmean(run.scores[-1] - record.criterion.best(run.scores[:-late]) for run in runs)
-        labels = analysis.dev_labels(record) if record.choose_by == "dev" else 0
-        if gain >= max(WORTHWHILE, _FEWEST_LABELS_GAINED / labels if labels else 0):
-            reason = (
-                f"The {whose} still gained {words.percent(gain)} points in the last "
-                f"{late / record.evaluations:.0%} of training. This doubles the epochs, and tries "
-                "the defaults and the best configs again."
-            )
-            command = self._commands.new_sweep("longer", {_EPOCHS: epochs}, min(record.asked, 4))
-            yield Advice("longer", "Train for longer.", reason, (command,))
-
     def search_on(self) -> Iterator[Advice]:
         record, count = self._record, len(self._record.trials)
         if record.search_closed or not record.dimensions:
@@ -215,16 +182,6 @@ class _Adviser:
             train = commands.new_sweep("labelled", {"data.target": [*known, table]})
             yield Advice("suggest", f"Label only the hardest {turns}.", reason, (ask, train))
 
-    def confirm(self) -> Iterator[Advice]:
-        """A distilled student is worth using whether or not the search gained."""
-        record, model = self._record, offers.exported(self._record)
-        is_open = record.best and record.best.trial and not record.finalists
-        is_moot = verdicts.has_no_verdict(record) or verdicts.losses(record)
-        if is_open and model and model.name == WINNER and not is_moot:
-            reason = "Its lead over the defaults is from one seed, and may be luck."
-            command = self._commands.resume({"sweep.confirm": {"finalists": 1, "seeds": 3}})
-            yield Advice("confirm", "Confirm the winner on fresh seeds.", reason, (command,))
-
     def for_a_grid(self) -> Advice:
         if len({trial.seed for trial in self._record.trials}) < 3:
             reason = "With fewer than three seeds, a difference between rows may be luck."
@@ -234,31 +191,24 @@ class _Adviser:
         return Advice("table", "Take the table.", "It also comes as --format csv.", (command,))
 
     def catch_up(self) -> Iterator[Advice]:
-        """Each baseline is a rival for one head. Slots lose most often for want of steps."""
+        """A model that a baseline beats has most often had too few steps."""
         record, commands, model = self._record, self._commands, offers.exported(self._record)
-        if not (model and (lost := verdicts.losses(record))):
+        if not (model and record.best and (lost := verdicts.losses(record))):
             return
         rivals = " or to ".join(words.baseline_title(each.baseline, model) for each in lost)
         reason = "Look at its errors, and then try another encoder or more labels."
         command = commands.on_folder("report", "--examples")
         yield Advice("errors", f"Do not prefer this model to {rivals}.", reason, (command,))
-        if any(each.baseline == "crf" for each in lost) and record.best:
-            best = config_of(commands.folder, record, record.best)
-            key, old = ("adapt.steps", best.adapt.steps)
-            if not best.adapt.enabled:
-                key, old = _EPOCHS, best.train.epochs
-            reason = f"Slots take more steps to learn than intents. This doubles {key}."
-            command = commands.new_sweep("longer", {key: 2 * old}, min(record.asked, 4))
-            yield Advice("longer", "Train the slots for longer.", reason, (command,))
+        best = config_of(commands.folder, record, record.best)
+        key = "adapt.steps" if best.adapt.enabled else "train.epochs"
+        doubled = 2 * (best.adapt.steps if best.adapt.enabled else best.train.epochs)
+        reason = f"It may have had too few steps. This doubles {key}."
+        command = commands.new_sweep("longer", {key: doubled}, min(record.asked, 4))
+        yield Advice("longer", "Train for longer.", reason, (command,))
 
 
-def what_next(
-    record: Record, commands: Commands, found: Sequence[Influence] | None = None
-) -> list[Advice]:
-    """At least one piece of advice, with the most promising first.
-
-    `found` saves a caller that already has the `influences` from working them out twice.
-    """
+def what_next(record: Record, commands: Commands) -> list[Advice]:
+    """At least one piece of advice, with the most promising first."""
     adviser = _Adviser(record, commands)
     if record.state == "failed":
         return [adviser.after_failure()]
@@ -267,19 +217,14 @@ def what_next(
         return unfinished
     if record.search == "grid":
         return [*unfinished, adviser.for_a_grid()]
-    wider = (advice for each in found or influences(record) for advice in adviser.widen(each))
-    rules = [
+    wider = (advice for each in influences(record) for advice in adviser.widen(each))
+    advice = [
         *adviser.catch_up(),
         *islice(wider, 1),
         *adviser.label_the_new_domain(),
-        *adviser.train_longer(),
         *(unfinished or adviser.search_on()),
-        *adviser.confirm(),
-    ]
-    advice = [
-        each for at, each in enumerate(rules) if each.kind not in (r.kind for r in rules[:at])
     ]
     refit = list(adviser.refit())
-    reason = "Nothing points to a gain from a wider range, longer training or more trials."
+    reason = "Nothing points to a gain from a wider range or more trials."
     stop = Advice("stop", "Stop here, and use the model.", reason, (commands.export(),))
     return advice[: MOST_SHOWN - len(refit)] + refit or [stop]

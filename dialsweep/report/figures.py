@@ -10,10 +10,10 @@ from statistics import fmean
 from typing import Any
 
 from dialsweep.config.dimensions import ENCODER
-from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Record, Run
-from dialsweep.report import analysis, verdicts, words
+from dialsweep.report import words
+from dialsweep.report.importance import comparable
 from dialsweep.report.ranges import Setting, in_order, position
 
 _INK, _GREEN, _ORANGE, _BLUE, _GREY = "#222831", "#0b7a55", "#c2570c", "#4c78a8", "#a9b0ba"
@@ -89,42 +89,6 @@ def _jitter(number: int) -> float:
     return (0.5 + number * 0.618034) % 1 - 0.5
 
 
-def _bars(points: list[Point], symbol: str, value: str) -> Json:
-    return {
-        "mode": "markers",
-        "x": [x for x, _ in points],
-        "y": [y for _, y in points],
-        "marker": {"symbol": symbol, "size": 22, "line": {"width": 2, "color": _INK}},
-        "hovertemplate": f"mean %{{{value}:.1f}}<extra></extra>",
-    }
-
-
-def seeds(record: Record) -> Json | None:
-    result = record.confirmation
-    if result is None or verdicts.has_no_verdict(record):
-        return None
-    named = [(f"trial {result.winner.trial}", result.winner, _GREEN)] * (result.winner.trial != 0)
-    arms = [each for each in (*named, ("defaults", result.default, _ORANGE)) if each[1].scores]
-    dots = [
-        {
-            "mode": "markers",
-            "x": [100 * score for score in arm.scores],
-            "y": [row + 0.35 * _jitter(seed) for seed in range(len(arm.scores))],
-            "customdata": [arm.trial] * len(arm.scores),
-            "marker": {"color": colour, "size": 9, "opacity": 0.8},
-            "hovertemplate": "%{x:.1f}<extra></extra>",
-        }
-        for row, (_, arm, colour) in enumerate(arms)
-    ]
-    means = [(100 * fmean(arm.scores), float(row)) for row, (_, arm, _) in enumerate(arms)]
-    on = words.set_name(record, result.set)
-    x = _title(f"{METRIC_NAMES[record.metric]} on {on}, a dot for each fresh seed")
-    y = {"tickvals": list(range(len(arms))), "ticktext": [name for name, _, _ in arms]}
-    y["range"] = [len(arms) - 0.5, -0.5]
-    data = [*dots, _bars(means, "line-ns", "x")]
-    return _figure(data, x, y, 60 + 34 * len(arms)) if arms else None
-
-
 def curves(record: Record) -> Json | None:
     def points(trial: Run) -> list[Point]:
         return [(at, 100 * score) for at, score in enumerate(trial.scores, 1)]
@@ -140,24 +104,11 @@ def curves(record: Record) -> Json | None:
     return _figure(lines, x, _title(record.criterion.name), shapes=rungs) if lines else None
 
 
-def best_by_compute(record: Record) -> Json | None:
-    steps = [(t, spent / 60, best) for t, spent, best in analysis.progress(record) if t.scores]
-    if len(steps) < 2:
-        return None
-    minutes = {trial.trial: spent for trial, spent, _ in steps}
-    best = {
-        "mode": "lines",
-        "x": list(minutes.values()),
-        "y": [None if score is None else 100 * score for _, _, score in steps],
-        "line": {"shape": "hv", "color": _INK, "width": 1.5},
-        "hoverinfo": "skip",
-    }
-    trials = [trial for trial, _, _ in steps]
-    dots = _traces(
-        record, trials, lambda t: [(minutes[t.trial], 100 * (t.score or 0))], lines=False
-    )
-    x = _title("minutes of compute, summed over workers") | {"rangemode": "tozero"}
-    return _figure([best, *dots], x, _title(record.criterion.name))
+def scores_by_trial(record: Record) -> Json | None:
+    trials = [trial for trial in record.trials if trial.scores]
+    dots = _traces(record, trials, lambda t: [(t.trial, 100 * (t.score or 0))], lines=False)
+    x = _title("trial") | {"dtick": max(1, len(trials) // 10)}
+    return _figure(dots, x, _title(record.criterion.name)) if len(trials) > 1 else None
 
 
 def _tick(key: str, value: Any) -> str:
@@ -166,7 +117,7 @@ def _tick(key: str, value: Any) -> str:
 
 def score_against(record: Record, setting: Setting) -> Json | None:
     """The scores at the evaluation that every trial reaches, against one setting."""
-    every = analysis.comparable(record)
+    every = comparable(record)
     scored = [(trial, score) for trial, score in every if setting.applies_to(trial)]
     if len(scored) < 2:
         return None
@@ -182,7 +133,9 @@ def score_against(record: Record, setting: Setting) -> Json | None:
         groups: dict[float, list[float]] = {}
         for trial, _ in scored:
             groups.setdefault(setting.position(trial), []).append(scores[trial.trial])
-        data.append(_bars([(at, fmean(each)) for at, each in groups.items()], "line-ew", "y"))
+        bar = {"symbol": "line-ew", "size": 22, "line": {"width": 2, "color": _INK}}
+        means = {"x": list(groups), "y": list(map(fmean, groups.values()))}
+        data.append(means | {"mode": "markers", "marker": bar, "hoverinfo": "skip"})
     else:
         low, high = values
         middle = (low * high) ** 0.5 if dimension.kind == "loguniform" else (low + high) / 2
@@ -198,6 +151,3 @@ def score_against(record: Record, setting: Setting) -> Json | None:
     pad = max(0.5, 0.08 * (high - low))
     y = _title(record.criterion.name) | {"range": [low - pad, high + pad]}
     return _figure(data, x, y, 190)
-
-
-FIGURES = (seeds, curves, best_by_compute)

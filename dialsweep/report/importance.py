@@ -16,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dialsweep.record.model import End, Record, Run
-from dialsweep.report.analysis import comparable
 from dialsweep.report.ranges import Setting, is_ordered, settings
 
 LEVEL = 0.02
@@ -41,6 +40,18 @@ class Influence:
     is_important: bool
     best_end: End | None
     """The end of its range at which an important setting's fitted curve peaks, if any."""
+
+
+def common_evaluation(record: Record) -> int:
+    """The last evaluation that every trial reaches. Later ones would favour those left running."""
+    return record.rungs[0] if record.rungs else record.evaluations
+
+
+def comparable(record: Record) -> list[tuple[Run, float]]:
+    """Each trial with its score up to the common evaluation. A grid's rows are left out."""
+    at = common_evaluation(record)
+    reached = (t for t in record.trials if t.state != "failed" and len(t.evaluations) >= at)
+    return [(t, record.criterion.of_run(t.scores[:at])) for t in reached if not t.row]
 
 
 def _ranks(scores: list[float]) -> Floats:

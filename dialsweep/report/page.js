@@ -1,4 +1,4 @@
-// The page's behaviour. `figures` and `summaries` are defined just before this, by page.html.
+// The page's behaviour. `figures` is defined just before this, by page.html.
 
 const FOLDED_ROWS = 12;
 const CHOSEN_COLOUR = "#c21a8b";
@@ -52,8 +52,11 @@ function choose(row) {
   chosenRow?.classList.add("chosen");
   const trials = row ? trialsOf(row) : [];
   chosenBar.hidden = !row;
-  chosenBar.firstElementChild.textContent =
-    trials.length > 1 ? `Trials ${trials.join(", ")}: ${row.cells[0].textContent}` : summaries[trials[0]] ?? "";
+  const headings = row?.closest("table").tHead.rows[0].cells;
+  const facts = [...(row?.cells ?? [])].filter((cell) => cell.textContent);
+  chosenBar.firstElementChild.textContent = facts
+    .map((cell) => `${headings[cell.cellIndex].textContent}: ${cell.textContent}`)
+    .join(", ");
   for (const [id, figure] of Object.entries(figures)) markInChart(id, figure, trials);
 }
 

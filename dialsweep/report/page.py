@@ -12,7 +12,7 @@ from dialsweep.record import offers
 from dialsweep.record.configs import config_of
 from dialsweep.record.model import Record
 from dialsweep.record.status import findings
-from dialsweep.report import analysis, figures, glossary, importance, tables, verdicts, words
+from dialsweep.report import figures, glossary, importance, tables, verdicts, words
 from dialsweep.report.advice import what_next
 from dialsweep.report.commands import Commands
 from dialsweep.storage.files import write_file
@@ -49,30 +49,22 @@ def _tone(record: Record) -> str:
     return next((each for each in ("worse", "unclear", "better") if each in found), "unclear")
 
 
-def _trial_summaries(record: Record) -> list[str]:
-    """What the page says of a chosen trial, so that a chart far from the table is enough."""
-    summaries = []
-    for trial in record.trials:
-        score = f", {words.score_words(record, trial)}" * bool(trial.scores)
-        state = words.state_name(trial.state, is_live=record.state == "running")
-        summaries.append(f"Trial {trial.trial}: {state}{score}. {words.run_settings(trial)}")
-    return summaries
-
-
 def render_page(record: Record, commands: Commands, errors: list[LabelErrors] | None = None) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("dialsweep.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    influences = importance.influences(record)
-    charts = {draw.__name__: figure for draw in figures.FIGURES if (figure := draw(record))}
+    influences, drawings = importance.influences(record), (figures.curves, figures.scores_by_trial)
+    charts = {draw.__name__: figure for draw in drawings if (figure := draw(record))}
     panels = {}
     for number, each in enumerate(influences):
         if figure := figures.score_against(record, each.setting):
             charts[name := f"setting-{number}"], panels[name] = figure, each
     exported = offers.exported(record)
-    errors_on, labels = analysis.label_scores(exported) if exported else (None, {})
+    errors_on, labels = exported.label_scores() if exported else (None, {})
+    output = exported.measurement.output if exported and exported.measurement else {}
+    confused = [[c["label"], c["taken_for"], str(c["count"])] for c in output.get("confusions", ())]
     models = sorted(offers.models(record), key=lambda each: each != exported)
     trees = {each.name: config_of(commands.folder, record, each.entry).to_tree() for each in models}
     return templates.get_template("page.html").render(
@@ -83,20 +75,17 @@ def render_page(record: Record, commands: Commands, errors: list[LabelErrors] | 
         commands=commands,
         findings=findings(record),
         tone=_tone(record),
-        advice=what_next(record, commands, influences),
+        advice=what_next(record, commands),
         exported=exported,
         models_table=tables.models_table(record),
         configs={name: dump_yaml(tree) for name, tree in trees.items()},
         table=tables.main_table(record),
-        summaries=_trial_summaries(record),
         figures=charts,
         panels=panels,
-        compared=len(analysis.comparable(record)),
-        fewest_trials=importance.FEWEST_TRIALS,
-        compared_at=analysis.common_evaluation(record),
+        importance=importance,
         errors_on=errors_on,
         labels=tables.label_table(labels),
-        confusions=tables.confusion_table(record),
+        confusions=tables.Table(["right label", "taken for", "times"], confused, {2}),
         glossary=glossary,
         errors=errors,
         plotly=get_plotlyjs() if charts else "",

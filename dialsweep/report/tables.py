@@ -16,8 +16,7 @@ from dialsweep.readers import spreadsheet_safe
 from dialsweep.record import offers
 from dialsweep.record.model import Record, Run
 from dialsweep.record.status import grid_cells, mean_and_spread
-from dialsweep.report import analysis
-from dialsweep.report.words import duration, head_name, percent, run_settings, state_name
+from dialsweep.report.words import duration, percent, run_settings, state_name
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -174,7 +173,7 @@ def models_table(record: Record) -> Table:
     """
     models, baselines = offers.models(record), offers.baselines(record)
     every, exported = [*models, *baselines], offers.exported(record)
-    has_both = any(map(analysis.has_both_heads, models))
+    has_both = any(each.has_both_heads for each in models)
     metric, other = METRIC_NAMES[record.metric], other_metric(record.metric)
     held_out = f"estimated {metric}" if record.refits else record.criterion.name
     has_held_out, columns = bool(record.estimate) or not record.refits, {}
@@ -193,12 +192,12 @@ def models_table(record: Record) -> Table:
         results = [each for each in record.baseline_comparisons if each.baseline == baseline.name]
         pairs: dict[str, tuple[float | None, float | None]]
         pairs = {each.model: (each.model_score, each.baseline_score) for each in results} or {
-            each.name: analysis.held_out_pair(each, baseline) for each in models * has_held_out
+            each.name: each.held_out_against(baseline) for each in models * has_held_out
         }
         ours = [percent(pairs.get(each.name, [None])[0]) for each in models]
         theirs = percent(next(iter(pairs.values()))[1]) if pairs else ""
         on = "test" if results and record.test_readings else "held-out"
-        title = f"{on} {head_name(baseline.name)}"
+        title = f"{on} {'slots' if baseline.name == 'crf' else 'intents'}"
         columns[title] = [*ours, *(theirs * (each is baseline) for each in baselines)]
     columns["ms"] = ["" if each.ms is None else f"{each.ms:.1f}" for each in every]
     columns["MB"] = ["" if each.mb is None else f"{each.mb:.1f}" for each in every]
@@ -215,11 +214,3 @@ def label_table(labels: Json) -> Table:
         for name, each in labels.items()
     ]
     return Table(["label", "precision", "recall", "F1", "support"], rows, {1, 2, 3, 4})
-
-
-def confusion_table(record: Record) -> Table:
-    """The pairs of labels that the model to export most often mixes up."""
-    model = offers.exported(record)
-    pairs = model.measurement.output.get("confusions", []) if model and model.measurement else []
-    rows = [[each["label"], each["taken_for"], str(each["count"])] for each in pairs]
-    return Table(["right label", "taken for", "times"], rows, {2})

@@ -7,7 +7,6 @@ from dialsweep.core.dialogue import Json
 from dialsweep.record import offers
 from dialsweep.record.model import BaselineComparison, Comparison, Record, Result, best_first
 from dialsweep.record.status import findings
-from dialsweep.report import analysis
 from dialsweep.report.words import (
     HELD_OUT,
     baseline_title,
@@ -93,11 +92,9 @@ def coverage_lines(record: Record, model: offers.Offer) -> list[str]:
     if not model.coverage:
         return []
     for each in model.coverage:
-        if each["confidence"] is not None:
-            result = (
-                f"it answers {each['share']:.0%} of the {turn}s, if you cut at a confidence of "
-            )
-            result += f"{each['confidence']:.3f}"
+        if (cut := each["confidence"]) is not None:
+            share = f"{each['share']:.0%} of the {turn}s"
+            result = f"it answers {share}, if you cut at a confidence of {cut:g}"
         elif needed := each["turns_needed"]:
             result = f"no cut is safe yet: it would take at least {needed:,} labelled {turn}s"
         else:
@@ -205,7 +202,7 @@ def _behind_lines(record: Record, model: offers.Offer) -> list[str]:
         return []  # only the verdict or the estimate may speak for the model
     lines = []
     for baseline in offers.baselines(record):
-        ours, theirs = analysis.held_out_pair(model, baseline)
+        ours, theirs = model.held_out_against(baseline)
         if ours is not None and theirs is not None and ours < theirs:
             lines.append(
                 sentence(
@@ -290,7 +287,8 @@ def caveats(record: Record) -> list[str]:
     if record.best is None:
         return []
     lines = [_choice_line(record)]
-    if not record.refits and 0 < (support := analysis.dev_labels(record)) < _FEW_LABELS:
+    support = sum(each["support"] for each in record.best.labels.values())
+    if not record.refits and 0 < support < _FEW_LABELS:
         lines.append(f"The dev set has only {counted(support, 'label')}, so its scores are rough.")
     if has_no_verdict(record):
         return lines

@@ -7,7 +7,6 @@ from dialsweep.core.criterion import METRIC_NAMES
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Entry, Record, Result, Run
 from dialsweep.record.offers import Offer
-from dialsweep.report.analysis import has_both_heads, winners_runs
 from dialsweep.settings.distill import WINNER
 
 HELD_OUT = (
@@ -81,28 +80,20 @@ def run_settings(run: Run, *, whole_names: bool = False) -> str:
 
 def winners_seed_line(record: Record) -> str:
     """Why the winner's score in the table of models is not the one on the leaderboard."""
-    runs = winners_runs(record)
-    if record.refits or record.search == "grid" or not record.best or len(runs) < 2:
+    best = record.best
+    if record.refits or not best or all(run.trial != best.trial for run in record.reruns):
         return ""
-    return f"The winner is the best kept run of trial {record.best.trial}'s {len(runs)} seeds."
+    return f"The winner is the best kept run of trial {best.trial}, over all of its seeds."
 
 
 def model_title(name: str) -> str:
     return "the winner" if name == WINNER else f"the student named “{name}”"
 
 
-def baseline_name(name: str) -> str:
-    return "the CRF baseline" if name == "crf" else f"the {name} baseline"
-
-
-def head_name(baseline: str) -> str:
-    """What a baseline is compared on, where a model has intents and slots."""
-    return "slots" if baseline == "crf" else "intents"
-
-
 def baseline_title(name: str, model: Offer) -> str:
-    is_one_head = name == "crf" or has_both_heads(model)
-    return baseline_name(name) + f" on {head_name(name)}" * is_one_head
+    if name == "crf":
+        return "the CRF baseline on slots"
+    return f"the {name} baseline" + " on intents" * model.has_both_heads
 
 
 def difference_line(difference: float, interval: Sequence[float] | None) -> str:

@@ -20,8 +20,7 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Dimension
 from dialsweep.report import advice
 from dialsweep.report.commands import Commands
-from dialsweep.settings.recipe import TrainSettings
-from tests.report.records import label_scores, rising, searched, with_models
+from tests.report.records import rising, searched, with_models
 from tests.support import command_output, save_small_encoder, with_spans
 
 
@@ -44,21 +43,9 @@ def test_a_search_is_extended_by_as_many_trials_again_within_limits():
     assert [advice.more_trials(count) for count in (2, 20, 100)] == [10, 40, 140]
 
 
-def test_curves_that_still_rise_ask_for_more_epochs():
-    (command,) = advised(searched(curve=(-0.2, -0.1, -0.03, 0)))["longer"].commands
-    assert f" --set train.epochs={2 * TrainSettings().epochs} " in command
-    assert "longer" not in advised(searched())
-
-
-@pytest.mark.parametrize(("support", "is_advised"), [(20, False), (200, True)])
-def test_a_rise_of_a_few_dev_labels_is_no_reason_for_more_epochs(support, is_advised):
-    record = searched(curve=(-0.2, -0.1, -0.03, 0), labels=label_scores(support))
-    assert ("longer" in advised(record)) == is_advised
-
-
 def test_a_model_that_loses_to_the_baseline_is_never_recommended():
     lost = with_models(searched(), baseline=0.95, verdict="worse")
-    assert list(advised(lost)) == ["errors", "refit"]
+    assert list(advised(lost)) == ["errors", "longer", "refit"]
     assert next(iter(advised(with_models(searched(rising), baseline=0.95)))) == "errors"
 
 
@@ -116,16 +103,10 @@ def test_run_ends_with_a_command_that_widens_the_range_and_keeps_the_trials(
     assert max(each["params"][LR] for each in new) > 3e-2
 
 
-@pytest.mark.slow
-def test_the_commands_for_more_epochs_and_trials_run(space, workers, out, monkeypatch):
-    monkeypatch.chdir(out.parent)
+def test_the_command_for_more_trials_runs(space, workers, out):
     workers.follow(lambda job: [0.1, 0.2, 0.3, 0.4])
-    dialsweep.run(space, out, trials=2, overrides={"sweep.stopping": False})
-    monkeypatch.setattr(advice, "MOST_SHOWN", 9)
-    found = advised(SweepFolder(out).read(), "sweep")
-    follow(found["longer"].commands[0])
-    assert workers.runs()[-1].recipe["train"]["epochs"] == 8
-    follow(found["trials"].commands[0])
+    dialsweep.run(space, out, trials=2)
+    follow(advised(SweepFolder(out).read(), out)["trials"].commands[0])
     assert len(dialsweep.status(out)["trials"]) == 10
 
 
@@ -189,7 +170,7 @@ def test_each_command_of_what_next_runs_as_it_is_printed(config, workers, tmp_pa
     assert len(dialsweep.status(out)["trials"]) == (3 if "sweep.search" in changes else 1)
 
 
-def test_the_commands_that_resume_wait_and_confirm_run_as_printed(space, workers, out):
+def test_the_commands_that_resume_and_wait_run_as_printed(space, workers, out):
     def interrupt(job, event):
         if job.name == "trial-1":
             raise KeyboardInterrupt
@@ -205,9 +186,6 @@ def test_the_commands_that_resume_wait_and_confirm_run_as_printed(space, workers
     workers.after_event = lambda job, event: None
     follow(*printed(out))
     assert dialsweep.status(out)["state"] == "finished"
-    workers.script = None
-    follow(next(each for each in printed(out) if "sweep.confirm" in each))
-    assert dialsweep.status(out)["confirmation"]["winner"]["trial"] == 1
 
 
 @pytest.mark.slow

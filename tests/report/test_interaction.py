@@ -50,11 +50,11 @@ def test_choosing_a_row_marks_its_trial_in_every_chart(page, record):
     trial = record.best
     centred(page, f"tr[data-trials='{trial.trial}'] td").click()
     marks = page.execute_script(MARKS)
-    assert (marks["curves"], marks["best_by_compute"]) == (4, 1)
+    assert (marks["curves"], marks["scores_by_trial"]) == (4, 1)
     assert sum(count for name, count in marks.items() if "setting" in name) == len(trial.params)
     curve = page.execute_script("return document.getElementById('curves').data.at(-1).y")
     assert curve[:4] == pytest.approx([100 * score for score in trial.scores])
-    assert f"Trial {trial.trial}: complete" in page.find_element("id", "chosen").text
+    assert f"trial: {trial.trial}, state: complete" in page.find_element("id", "chosen").text
 
     page.find_element("css selector", "#chosen button").click()
     assert page.find_elements("css selector", "tr.chosen") == []
@@ -62,7 +62,7 @@ def test_choosing_a_row_marks_its_trial_in_every_chart(page, record):
 
 
 def test_choosing_a_mark_shows_its_row(page, record):
-    mark = centred(page, "#best_by_compute .trace:nth-child(5) .point")  # the winner is drawn last
+    mark = centred(page, "#scores_by_trial .trace:nth-child(4) .point")  # the winner is drawn last
     ActionChains(page, duration=0).move_to_element(mark).pause(0.1).click().perform()
     row = page.find_element("css selector", "tr.chosen")
     assert row.get_attribute("data-trials") == str(record.best.trial)

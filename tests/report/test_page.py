@@ -30,12 +30,12 @@ def test_every_plot_draws_and_markup_stays_text(space, workers, out, browser):
     space["sweep"]["confirm"] = {"finalists": 1, "seeds": 2}
     dialsweep.run(space, out, trials=8)
     text, marks = shown(browser, out / "report.html")
-    charts = {"seeds", "curves", "best_by_compute", "setting-0", "setting-1"}
+    charts = {"curves", "scores_by_trial", "setting-0", "setting-1"}
     assert marks.keys() == charts
     assert min(marks.values()) >= 2
     assert text.index("defaults") < text.index("Leaderboard")
     assert "<script>" in browser.find_element("id", "labels").get_attribute("textContent")
-    assert "on <b>far</b>, a dot for each" in text
+    assert "on <b>far</b> over 2 fresh seeds" in text
     assert MARKUP not in text
     assert MARKUP in shown(browser, dialsweep.write_report(out, examples=True))[0]
 

@@ -10,7 +10,7 @@ from dialsweep.data.sets import Sets
 from dialsweep.models.mistakes import errors_by_label
 from dialsweep.record import offers
 from dialsweep.record.folder import SweepFolder
-from dialsweep.report import analysis, verdicts, words
+from dialsweep.report import importance, verdicts, words
 from dialsweep.report.words import percent
 from dialsweep.sweep.monitor.wandb import result
 from tests.report.records import searched
@@ -98,7 +98,7 @@ def test_with_a_test_set_the_labels_and_errors_are_the_exports_own(target, worke
     dialsweep.run(target, out, trials=1)
     record, model = SweepFolder(out).read(), dialsweep.export(out, out / "best")["model"]
     labels = dialsweep.load(model).evaluate(target["data"]["test"])["labels"]
-    assert analysis.label_scores(offers.exported(record)) == ("test", labels)
+    assert offers.exported(record).label_scores() == ("test", labels)
     for each in (errors := errors_by_label(SweepFolder(out), record)):
         own = labels[each.label]
         assert each.missed == round(own["support"] * (1 - own["recall"]))
@@ -150,4 +150,4 @@ def test_the_graph_is_not_scored_on_turns_that_the_model_learnt(untested, worker
 
 def test_a_trials_score_is_that_of_all_its_folds_so_far():
     record = searched(curve=(0.1, 0, -0.1, -0.2), choose_by="target", rungs=(2,))
-    assert all(score == trial.scores[1] for trial, score in analysis.comparable(record))
+    assert all(score == trial.scores[1] for trial, score in importance.comparable(record))

@@ -16,13 +16,11 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import OUT_OF_TIME, Result
 from dialsweep.record.status import status
-from dialsweep.report import glossary, tables, verdicts
+from dialsweep.report import tables, verdicts
 from dialsweep.report.commands import Commands
 from dialsweep.report.page import render_page
 from dialsweep.training.predictions import Candidate, Prediction, Predictions
 from tests.report.records import label_scores, searched, with_models
-
-RELEASED = Path(__file__).parents[1] / "released/c96bb37"
 
 
 def page_text(record):
@@ -51,7 +49,7 @@ def test_a_loss_on_either_head_is_said_first_and_advised_on(linear, crf, loser):
     assert text.startswith(first) and f"<h1>{first}</h1>" in page_text(record)
     assert verdicts.card_findings(record, offers.exported(record))[0] == first
     assert f"Do not prefer this model to {loser} baseline on {head}." in text
-    assert ("Train the slots for longer" in text) == (head == "slots") and " beats the " in text
+    assert "Train for longer" in text and " beats the " in text
     fields = status(record)
     assert fields["baseline_comparison"]["baseline"] == "linear"
     assert [each["verdict"] for each in fields["baseline_comparisons"]] == ["worse", "better"]
@@ -192,10 +190,3 @@ def test_a_stopped_trial_has_one_name_and_a_narrow_table_loses_nothing():
     table = tables.leaderboard(record)
     assert max(map(len, table.as_text(80).splitlines())) <= 80
     assert table.as_text(80).split() == table.as_text().split()
-
-
-def test_a_released_sweeps_losses_are_explained_too():
-    found = (
-        glossary.setting_terms(SweepFolder(RELEASED / n).find()) for n in ("finished", "killed")
-    )
-    assert [list(each) for each in found] == [["dal", "lr"], ["mtl", "lr"]]
