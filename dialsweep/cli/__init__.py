@@ -6,8 +6,8 @@ import sys
 
 from dialsweep.cli.commands import app
 from dialsweep.messages.errors import DialsweepError, require_supported_system
+from dialsweep.messages.hints import on_command_line
 from dialsweep.messages.progress import printable_output, say
-from dialsweep.messages.spelling import on_command_line
 from dialsweep.storage.files import describe_os_error
 
 _USERS_FAULTS = (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError)

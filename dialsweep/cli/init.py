@@ -7,7 +7,7 @@ import typer
 
 from dialsweep.cli.options import Sets, overrides_of
 from dialsweep.messages.errors import InputError
-from dialsweep.messages.spelling import on_command_line
+from dialsweep.messages.hints import on_command_line
 
 _FLAGS = {
     "data.columns.text": "--text-column",

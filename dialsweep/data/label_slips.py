@@ -8,7 +8,7 @@ from itertools import chain
 
 from dialsweep.core.dialogue import Dialogue
 from dialsweep.data.places import label_places, with_places
-from dialsweep.readers import hints
+from dialsweep.messages import hints
 from dialsweep.readers.options import plain_name
 
 _MOST_COMPARED = 300  # labels; comparing them takes quadratic time

@@ -12,13 +12,14 @@ from dialsweep.data.reject_limit import check_reject_limit
 from dialsweep.data.sets import DataSettings, Sets, key_of_test
 from dialsweep.data.sharding import Shards, check_verbs, make_shards, make_word_shards
 from dialsweep.messages.errors import InputError, suggest
-from dialsweep.readers import MAX_LABELS
 from dialsweep.settings.recipe import PhraseSource, Recipe, SampleSettings
 from dialsweep.storage.location import Location
 from dialsweep.tasks import TASKS
 from dialsweep.tasks.task import Labels
 from dialsweep.training.finetuning import Inputs
 from dialsweep.training.pretraining import StoredEncoder, pretraining_key
+
+MAX_LABELS = 10_000  # of one kind
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from dialsweep.readers.cells import spreadsheet_safe
 from dialsweep.readers.frames import is_frame, store_frames
-from dialsweep.readers.limits import MAX_LABELS
 from dialsweep.readers.native import write_dialogues
 from dialsweep.readers.options import ReadOptions
 from dialsweep.readers.reading import Notes, Synonym, UnknownSpeakers
@@ -11,7 +10,6 @@ from dialsweep.readers.sources import is_path, read_dialogues
 from dialsweep.readers.values import NO_ACT
 
 __all__ = [
-    "MAX_LABELS",
     "NO_ACT",
     "Notes",
     "ReadOptions",

@@ -1,12 +1,9 @@
-"""Parquet and Arrow files and tables, with one turn or one dialogue a row."""
+"""Parquet, Arrow and the sets of the `datasets` library, with a turn or a dialogue in each row."""
 
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import pyarrow as pa
-import pyarrow.parquet as pq
+from typing import Any
 
 from dialsweep.messages.errors import InputError
 from dialsweep.readers.keys import JsonRecord
@@ -17,27 +14,62 @@ _FILE_MAGIC = b"ARROW1"
 
 
 def file_records(path: Path) -> Iterator[JsonRecord]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     suffix = format_suffix(path)
     with open_bytes(path) as stream:
         try:
-            yield from _records(_batches(stream, suffix), str(path), id_stem(path))
+            if suffix in (".parquet", ".pq"):
+                batches = pq.ParquetFile(stream).iter_batches(_BATCH_ROWS)
+            elif stream.peek(len(_FILE_MAGIC)).startswith(_FILE_MAGIC):
+                reader = pa.ipc.open_file(stream)
+                batches = map(reader.get_batch, range(reader.num_record_batches))
+            else:
+                batches = pa.ipc.open_stream(stream)
+            yield from _records(batches, str(path), id_stem(path))
         except (pa.ArrowException, UnicodeDecodeError) as error:
             raise InputError(f"{path} cannot be read as {suffix[1:].title()}: {error}") from None
 
 
-def _batches(stream: BinaryIO, suffix: str) -> Iterable[Any]:
-    if suffix in (".parquet", ".pq"):
-        return pq.ParquetFile(stream).iter_batches(_BATCH_ROWS)
-    magic = stream.read(len(_FILE_MAGIC))
-    stream.seek(0)
-    if magic != _FILE_MAGIC:
-        return pa.ipc.open_stream(stream)
-    reader = pa.ipc.open_file(stream)
-    return map(reader.get_batch, range(reader.num_record_batches))
+def folder_records(path: Path) -> Iterator[JsonRecord]:
+    if not any((path / name).is_file() for name in ("state.json", "dataset_dict.json")):
+        raise InputError(
+            f"{path} is neither a Rasa project nor a folder that `datasets` saved. "
+            f"Name a file in it, or several with a pattern such as {path / '*.csv'}."
+        )
+    import datasets
+
+    try:
+        saved = datasets.load_from_disk(str(path))
+    except Exception as error:  # `datasets` has no common base for its errors
+        raise InputError(f"{path} cannot be loaded ({error}). Save the set again.") from None
+    if isinstance(saved, dict):
+        if len(saved) != 1:
+            splits = ", ".join(str(path / split) for split in saved)
+            raise InputError(f"{path} holds several splits. Name one of them: {splits}.")
+        [saved] = saved.values()
+    return table_records(saved, str(path), id_stem(path))
+
+
+def hub_records(source: str) -> Iterator[JsonRecord]:
+    parts = source.removeprefix("hf:").split("/")
+    if len(parts) not in (3, 4) or not all(parts):
+        raise InputError(f"{source}: write hf:OWNER/NAME/SPLIT or hf:OWNER/NAME/CONFIG/SPLIT.")
+    owner, name, *config, split = parts
+    import datasets
+
+    try:
+        loaded = datasets.load_dataset(f"{owner}/{name}", *config, split=split)
+    except Exception as error:  # `datasets` has no common base for its errors
+        raise InputError(f"{source} cannot be loaded: {error}") from None
+    return table_records(loaded, source, split)
 
 
 def table_records(table: Any, name: str, stem: str) -> Iterator[JsonRecord]:
     """Takes a `datasets.Dataset`, or any table that Arrow can, such as polars'."""
+    import pyarrow as pa
+
     if hasattr(table, "with_format"):
         return _records(table.with_format("arrow").iter(_BATCH_ROWS), name, stem)
     return _records(pa.table(table).to_batches(), name, stem)

@@ -1,16 +1,17 @@
 """Decides which column of a table holds the text, the labels, and so on."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.cells import is_blank, is_number
 from dialsweep.readers.options import Columns, plain_name
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.slot_cells import holds_spans, holds_tags
+from dialsweep.readers.slot_cells import holds_slots
 from dialsweep.readers.values import shown
 
 Cells = Sequence[object]
@@ -31,7 +32,6 @@ _USUAL = {
     "turn": "(turn|utterance)(id|no|num|number|index|idx)",
     "slots": "slots|entities|spans|(slot|ner|bio|iob)(tags|labels)|bio|iob",
 }
-_PATTERNS = {key: re.compile(pattern) for key, pattern in _USUAL.items()}
 _HOLDS = {
     "dialogue_id": "the dialogue's id",
     "speaker": "the speaker",
@@ -58,7 +58,7 @@ def named_columns(header: Cells, columns: Columns) -> dict[str, int]:
 
 
 def has_usual_name(cell: object, key: str) -> bool:
-    return isinstance(cell, str) and bool(_PATTERNS[key].fullmatch(plain_name(cell)))
+    return isinstance(cell, str) and bool(re.fullmatch(_USUAL[key], plain_name(cell)))
 
 
 def recognized(header: Cells, columns: Columns) -> set[str]:
@@ -69,6 +69,11 @@ def recognized(header: Cells, columns: Columns) -> set[str]:
 
 def is_from_suggest(header: Cells) -> bool:
     return {plain_name(str(cell)) for cell in header} >= _OF_SUGGEST
+
+
+def chosen_columns(header: Cells, reading: Reading) -> Columns:
+    """A table from `suggest` has our own names, whatever the config calls its columns."""
+    return Columns() if is_from_suggest(header) else reading.options.columns
 
 
 def missing_column(key: str, header: Cells, columns: Columns, place: str) -> InputError:
@@ -103,13 +108,10 @@ class Layout:
         return self.positions.get("speaker", self.positions.get("acts"))
 
     @cached_property
-    def unread(self) -> list[int]:
-        return [at for at in range(len(self.header)) if at not in self.positions.values()]
-
-    @cached_property
     def others(self) -> dict[str, int]:
         """The positions of the unread columns, by their plain names."""
-        return {plain_name(self.header[at]): at for at in reversed(self.unread)}
+        unread = set(range(len(self.header))).difference(self.positions.values())
+        return {plain_name(self.header[at]): at for at in sorted(unread, reverse=True)}
 
     @cached_property
     def handed_back(self) -> list[int]:
@@ -120,111 +122,86 @@ class Layout:
         return [at for at, name in enumerate(self.header) if name and at not in ours]
 
 
-class _Search:
-    """Looks for the columns that the config does not name, among those that are still free."""
+class _Column(NamedTuple):
+    """A column that the config does not name, with its filled cells in the first rows."""
 
-    def __init__(self, header: Cells, sample: Sequence[Cells], reading: Reading, place: str):
-        self.header, self.sample, self.reading, self.place = header, sample, reading, place
-        self.columns = Columns() if is_from_suggest(header) else reading.options.columns
-        self.positions = named_columns(header, self.columns)
-        names = [plain_name(str(cell)) for cell in header]
-        for at in self.positions.values():
-            if (count := names.count(names[at])) > 1:
-                raise InputError(f"{place}: {count} columns are named {shown(header[at])}.")
-        self.guessed: set[str] = set()
+    at: int
+    name: str
+    values: list[object]
 
-    def free(self) -> list[int]:
-        taken = self.positions.values()
-        return [at for at, name in enumerate(self.header) if at not in taken and not is_blank(name)]
 
-    def values(self, at: int) -> list[object]:
-        return [row[at] for row in self.sample if at < len(row) and not is_blank(row[at])]
-
-    def usual(self, key: str) -> list[int]:
-        return [at for at in self.free() if has_usual_name(self.header[at], key)]
-
-    def look_for(self, key: str, candidates: Callable[[], list[int]], *, matters: bool) -> None:
-        """Takes the only candidate. If the column `matters`, any doubt is an error."""
-        name = getattr(self.columns, key)
-        if key in self.positions or name is False:
-            return
-        # Raw text often comes with fewer columns than the labelled set whose config reads it.
-        if matters and name not in (key, None) and self.reading.labels and self.free():
-            raise missing_column(key, self.header, self.columns, self.place)
-        found = candidates()
-        if len(found) == 1:
-            self.positions[key] = found[0]
-            self.guessed.add(key)
-        elif found and matters:
-            names = [str(self.header[at]).strip() for at in found]
-            raise InputError(
-                f"{self.place}: each of {', '.join(map(shown, names))} could be {_HOLDS[key]}. "
-                f"To choose, {hints.column(key, *names)}."
-            )
-
-    def texts(self) -> list[int]:
-        found = self.usual("text")
-        whole = [at for at in found if any(isinstance(each, str) for each in self.values(at))]
-        return whole or [at for at in found if plain_name(str(self.header[at])) != "data"]
-
-    def speakers(self) -> list[int]:
-        """A column of known speakers. Among single utterances, an `author` is only metadata."""
+def _candidates(key: str, free: list[_Column], has_ids: bool, reading: Reading) -> list[_Column]:
+    """The columns that could hold a key of `Columns`, by their names or their values."""
+    usual = [each for each in free if has_usual_name(each.name, key)]
+    if key == "text":
+        whole = [each for each in usual if any(isinstance(cell, str) for cell in each.values)]
+        return whole or [each for each in usual if plain_name(each.name) != "data"]
+    if key == "slots":
+        return [each for each in free if each in usual or holds_slots(each.values)]
+    if key == "speaker":  # among single utterances, an `author` is only metadata
         known = []
-        for at in self.free():
-            sides = [self.reading.listed_side(each) for each in self.values(at)]
-            is_usual = has_usual_name(self.header[at], "speaker")
-            if (all(sides) and "system" in sides and "user" in sides) or (is_usual and any(sides)):
-                known.append(at)
-        return known or (self.usual("speaker") if "dialogue_id" in self.positions else [])
-
-    def orders(self) -> list[int]:
-        return [at for at in self.usual("turn") if all(map(is_number, self.values(at)))][:1]
-
-    def slots(self) -> list[int]:
-        """Spans are plain to see. Tags count if most cells have them, or the name says so."""
-
-        def fits(at: int) -> bool:
-            values = self.values(at)
-            if any(map(holds_spans, values)) or 2 * sum(map(holds_tags, values)) > len(values):
-                return True
-            return has_usual_name(self.header[at], "slots")
-
-        return list(filter(fits, self.free()))
+        for each in free:
+            sides = set(map(reading.listed_side, each.values))
+            if sides == {"user", "system"} or (each in usual and any(sides)):
+                known.append(each)
+        return known or (usual if has_ids else [])
+    if key == "turn":
+        return [each for each in usual if has_ids and all(map(is_number, each.values))][:1]
+    return usual
 
 
 def find_layout(header: Cells, sample: Sequence[Cells], reading: Reading, place: str) -> Layout:
-    """`sample` is the first rows."""
+    """Takes the columns that the config names, and looks for the others in the first rows."""
     names = tuple("" if cell is None else str(cell) for cell in header)
-    search = _Search(header, sample, reading, place)
-    positions, labels = search.positions, reading.labels
-    if is_from_suggest(header):
+    columns, plain = chosen_columns(names, reading), list(map(plain_name, names))
+    positions = named_columns(names, columns)
+    for at in positions.values():
+        if (count := plain.count(plain[at])) > 1:
+            raise InputError(f"{place}: {count} columns are named {shown(names[at])}.")
+    if is_from_suggest(names):
         reading.notes.suggested = True
         return Layout(names, positions)
-    search.look_for("text", search.texts, matters=True)
-    if "text" not in positions:
-        raise missing_column("text", header, search.columns, place)
-    if not search.columns.slots:
-        search.look_for("slots", search.slots, matters=labels)
-    search.look_for("acts", lambda: search.usual("acts"), matters=labels)
-    search.look_for("dialogue_id", lambda: search.usual("dialogue_id"), matters=True)
-    search.look_for("speaker", search.speakers, matters=True)
-    search.look_for("slots", list, matters=labels)
-    if "dialogue_id" in positions:
-        search.look_for("turn", search.orders, matters=False)
-    _say_what_was_found(search)
-    return Layout(names, positions, frozenset(search.guessed))
+    free = [
+        _Column(at, name.strip(), [row[at] for row in sample if not is_blank(Layout.cell(row, at))])
+        for at, name in enumerate(names)
+        if name.strip() and at not in positions.values()
+    ]
+    keys = ["text", "acts", "dialogue_id", "speaker", "turn"]
+    # Slots may stand under `label`, so they are looked for before the intents are.
+    keys.insert(-1 if columns.slots else 1, "slots")
+    guessed = [key for key in keys if key not in positions and getattr(columns, key) is not False]
+    for key in guessed:
+        matters = key in TURN_KEYS or (reading.labels and key != "turn")
+        # Raw text often comes with fewer columns than the labelled set whose config reads it.
+        if matters and getattr(columns, key) not in (key, None) and reading.labels and free:
+            raise missing_column(key, header, columns, place)
+        found = _candidates(key, free, "dialogue_id" in positions, reading)
+        if len(found) == 1:
+            positions[key] = found[0].at
+            free.remove(found[0])
+        elif found and matters:
+            rivals = [each.name for each in found]
+            raise InputError(
+                f"{place}: each of {', '.join(map(shown, rivals))} could be {_HOLDS[key]}. "
+                f"To choose, {hints.column(key, *rivals)}."
+            )
+        elif key == "text":
+            raise missing_column(key, header, columns, place)
+    layout = Layout(names, positions, frozenset(guessed).intersection(positions))
+    _say_what_was_found(layout, reading, place)
+    return layout
 
 
-def _say_what_was_found(search: _Search) -> None:
+def _say_what_was_found(layout: Layout, reading: Reading, place: str) -> None:
     taken = [
-        f"{shown(str(search.header[search.positions[key]]).strip())} as {what}"
+        f"{shown(layout.header[layout.positions[key]].strip())} as {what}"
         for key, what in _HOLDS.items()
-        if key in search.guessed and (search.reading.labels or key not in ("acts", "slots"))
+        if key in layout.guessed and (reading.labels or key not in ("acts", "slots"))
     ]
     sentences = [f"Took {', '.join(taken)}."] if taken else []
-    if "dialogue_id" not in search.positions:
+    if "dialogue_id" not in layout.positions:
         sentences.append("There is no dialogue id, so each row is a dialogue.")
-    if "speaker" not in search.positions:
+    if "speaker" not in layout.positions:
         sentences.append("There is no speaker, so every turn is the user's.")
     if sentences:
-        search.reading.notes.found.append(f"{search.place}: {' '.join(sentences)}")
+        reading.notes.found.append(f"{place}: {' '.join(sentences)}")

@@ -1,21 +1,19 @@
 """Files with a tag for each word: CoNLL, and folders of `seq.in`, `seq.out` and `label`."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from dialsweep.core.dialogue import Slot
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.limits import MAX_WORDS, SAMPLE_ROWS
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
 from dialsweep.readers.rows import FileRow
-from dialsweep.readers.streams import id_stem, lines, open_text
+from dialsweep.readers.streams import id_stem, read_lines
 from dialsweep.readers.tags import Span, joined_words, tagged_slots
 from dialsweep.readers.values import shown
 
+MAX_WORDS = 10_000  # in one utterance
 WORDS_FILE = "seq.in"
 _SEQ_FILES = {"text": WORDS_FILE, "slots": "seq.out", "acts": "label"}
 
@@ -53,19 +51,24 @@ def _is_comment(line: str) -> bool:
     return bool(_COMMENT.match(line)) or (line.startswith("# ") and not is_word)
 
 
+def _tag_counts(rows: list[list[str]]) -> list[int]:
+    """How many rows start with a tag, and how many end with one."""
+    return [sum(bool(_TAG.fullmatch(row[at])) for row in rows) for at in (0, -1)]
+
+
 def looks_like_conll(top: Sequence[str]) -> bool:
     """Whether most of a file's first lines start or end with a tag."""
     rows = [_fields(line) for line in top if line.strip() and not _is_comment(line)]
     rows = [row for row in rows if len(row) > 1]
     if not rows or len({len(row) for row in rows}) > 2:
         return False
-    tagged = max(sum(bool(_TAG.fullmatch(row[at])) for row in rows) for at in (0, -1))
+    tagged = max(_tag_counts(rows))
     return 2 * tagged > len(rows) or (4 * tagged > len(rows) and not all(map(str.strip, top)))
 
 
-def _blocks(text: Iterable[str], path: Path) -> Iterator[_Block]:
+def _blocks(path: Path) -> Iterator[_Block]:
     block = _Block({}, [])
-    for number, line in enumerate(chain(text, [""]), 1):
+    for number, line in enumerate(chain(read_lines(path), [""]), 1):
         line = line.lstrip("\ufeff")
         if not line.strip() or line.startswith("-DOCSTART-"):
             if block.words:
@@ -90,25 +93,17 @@ def _take_intent(block: _Block) -> _Block:
 
 
 def read_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
-    with open_text(path) as text:
-        blocks = map(_take_intent, _blocks(lines(text, str(path)), path))
-        sample = list(islice(blocks, SAMPLE_ROWS))
-        rows = [fields for block in sample for _, fields in block.words]
-        first, last = (sum(bool(_TAG.fullmatch(row[at])) for row in rows) for at in (0, -1))
-        has_acts = any("acts" in block.comments for block in sample)
-        for number, block in enumerate(chain(sample, blocks), 1):
-            place = f"{path}, line {block.words[0][0]}"
-            words, tags = _words_and_tags(block, path, tag_first=first > last)
-            values: dict[str, object] = {"acts": None} if has_acts else {}
-            values |= block.comments
-            utterance, spans = _aligned(block.comments.get("text", ""), words) or joined_words(
-                words
-            )
-            slots: tuple[Slot, ...] | None = None
-            if tags and reading.labels:
-                slots = tagged_slots(utterance, spans, tags, place)
-            name = block.comments.get("id") or f"{id_stem(path)}:{number}"
-            yield FileRow(place, name, values | {"text": utterance, "slots": slots})
+    blocks = map(_take_intent, _blocks(path))
+    sample = list(islice(blocks, SAMPLE_ROWS))
+    first, last = _tag_counts([fields for block in sample for _, fields in block.words])
+    unlabeled = {"acts": None} if any("acts" in block.comments for block in sample) else {}
+    for number, block in enumerate(chain(sample, blocks), 1):
+        place = f"{path}, line {block.words[0][0]}"
+        words, tags = _words_and_tags(block, path, tag_first=first > last)
+        text, spans = _aligned(block.comments.get("text", ""), words) or joined_words(words)
+        slots = tagged_slots(text, spans, tags, place) if tags and reading.labels else None
+        name = block.comments.get("id") or f"{id_stem(path)}:{number}"
+        yield FileRow(place, name, {**unlabeled, **block.comments, "text": text, "slots": slots})
 
 
 def _words_and_tags(block: _Block, path: Path, *, tag_first: bool) -> tuple[list[str], list[str]]:
@@ -146,12 +141,9 @@ def folder_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
     }
     if reading.labels and len(paths) == 1:
         raise InputError(f"{folder} has no labels. Put `label` or `seq.out` beside {WORDS_FILE}.")
-    with ExitStack() as stack:
-        files = [lines(stack.enter_context(open_text(each)), str(each)) for each in paths.values()]
-        for number, row in enumerate(zip_longest(*files), 1):
-            values = {key: line and line.strip() for key, line in zip(paths, row, strict=True)}
-            if not any(values.values()):
-                continue
+    for number, row in enumerate(zip_longest(*map(read_lines, paths.values())), 1):
+        values = {key: line and line.strip() for key, line in zip(paths, row, strict=True)}
+        if any(values.values()):
             place = f"{paths['text']}, line {number}"
             if None in values.values() or "" in (values["text"], values.get("slots")):
                 raise InputError(f"{place}: only some of the folder's files have this line.")

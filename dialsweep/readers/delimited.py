@@ -10,15 +10,14 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.columns import Layout
 from dialsweep.readers.header import Grid, Likeness, find_table, likeness
-from dialsweep.readers.limits import MAX_LINE_CHARACTERS, SAMPLE_ROWS
 from dialsweep.readers.options import Columns
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
 from dialsweep.readers.rows import FileRow, cell_rows
-from dialsweep.readers.streams import id_stem, lines, open_bytes, open_text
+from dialsweep.readers.streams import MAX_LINE_CHARACTERS, id_stem, open_bytes, read_lines
 
 _SEPARATORS = ",\t;|"
 _ONE_COLUMN = "\x1f"  # no text holds it, so a table of one column needs no quotes around commas
@@ -38,18 +37,17 @@ def find_header(top: list[str], columns: Columns) -> tuple[Likeness, str, str]:
 def read_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
     with open_bytes(path) as raw:
         reading.notes.has_byte_order_mark = raw.read(3) == codecs.BOM_UTF8
-    with open_text(path) as text:
-        rest = lines(text, str(path))
-        top = list(islice(rest, SAMPLE_ROWS))
-        found, header, separator = find_header(top, reading.options.columns)
-        reading.notes.separator = separator
-        if found.known and separator not in header:
-            separator = _ONE_COLUMN
-        grid = _grid(chain(top, rest), header, separator, reading.options.tsv_quotes, path)
-        if table := find_table(grid, reading):
-            layout, body = table
-            checked = _without_joined_rows(body, layout, separator, reading)
-            yield from cell_rows(layout, checked, reading, id_stem(path), typed=False)
+    rest = read_lines(path)
+    top = list(islice(rest, SAMPLE_ROWS))
+    found, header, separator = find_header(top, reading.options.columns)
+    reading.notes.separator = separator
+    if found.known and separator not in header:
+        separator = _ONE_COLUMN
+    grid = _grid(chain(top, rest), header, separator, reading.options.tsv_quotes, path)
+    if table := find_table(grid, reading):
+        layout, body = table
+        checked = _without_joined_rows(body, layout, separator, reading)
+        yield from cell_rows(layout, checked, reading, id_stem(path), typed=False)
 
 
 def _grid(text: Iterable[str], header: str, separator: str, tsv_quotes: bool, path: Path) -> Grid:

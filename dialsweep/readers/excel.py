@@ -14,12 +14,11 @@ from openpyxl.utils import range_boundaries
 from openpyxl.utils.escape import unescape
 from python_calamine import CalamineError, CalamineWorkbook
 
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.cells import is_blank
 from dialsweep.readers.header import Grid, find_table, likeness
-from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
 from dialsweep.readers.rows import FileRow, cell_rows
 from dialsweep.readers.streams import id_stem, open_bytes
 

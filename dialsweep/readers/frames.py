@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dialsweep.messages.errors import InputError
+from dialsweep.readers.arrow import table_records
 from dialsweep.readers.keys import JsonRecord
 from dialsweep.readers.values import json_value, shown
 from dialsweep.storage.files import cache_folder, write_file
@@ -20,8 +21,6 @@ def is_frame(value: object) -> bool:
 
 
 def frame_records(frame: Any) -> Iterator[JsonRecord]:
-    from dialsweep.readers.arrow import table_records
-
     name = type(frame).__name__
     is_pandas = hasattr(frame, "itertuples")
     return _pandas_records(frame, name) if is_pandas else table_records(frame, name, name)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from dialsweep.messages.errors import InputError
 from dialsweep.readers.cells import is_blank
 from dialsweep.readers.columns import TURN_KEYS, Cells, Layout, find_layout, recognized
-from dialsweep.readers.limits import SAMPLE_ROWS
 from dialsweep.readers.lost_context import check_context
 from dialsweep.readers.options import Columns
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
 from dialsweep.readers.rows import check_labels_are_found
 from dialsweep.readers.values import shown
 

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from dialsweep.messages.errors import InputError, suggest
 from dialsweep.readers.chat import TURN_LISTS, is_bare_log
 from dialsweep.readers.columns import has_usual_name
 from dialsweep.readers.keys import Fields, JsonRecord, checked_object
-from dialsweep.readers.limits import MAX_DOCUMENT_CHARACTERS
 from dialsweep.readers.options import plain_name
 from dialsweep.readers.rasa import note_extras
 from dialsweep.readers.reading import Reading
-from dialsweep.readers.streams import STANDARD_INPUT, id_stem, lines, open_text, whole_text
+from dialsweep.readers.streams import STANDARD_INPUT, id_stem, read_lines, whole_text
 
+MAX_DOCUMENT_CHARACTERS = 128_000_000
 _ONE_A_LINE = "JSON Lines has one whole dialogue on each line"
 _AS_LINES = f"Save it as .jsonl, which has no such limit: {_ONE_A_LINE}."
 _WRAPPERS = ("data", "examples", "dialogues", "dialogs", "rows", "items", "records")
@@ -26,13 +27,12 @@ def line_records(path: Path | None) -> Iterator[JsonRecord]:
     """`None` is standard input."""
     name, stem = (STANDARD_INPUT, "line") if path is None else (str(path), id_stem(path))
     advice = f"{_ONE_A_LINE}; a file that is a single JSON document needs the ending .json."
-    with open_text(path) as text:
-        for number, line in enumerate(lines(text, name), 1):
-            # Files that were joined with `cat` keep their byte-order marks.
-            if line := line.lstrip("\ufeff").rstrip():
-                place = f"{name}, line {number}"
-                fields = item_fields(_parsed(line, name, number, advice), "the line", place)
-                yield JsonRecord(fields, place, f"{stem}:{number}")
+    for number, line in enumerate(read_lines(path), 1):
+        # Files that were joined with `cat` keep their byte-order marks.
+        if line := line.lstrip("\ufeff").rstrip():
+            place = f"{name}, line {number}"
+            fields = item_fields(_parsed(line, name, number, advice), "the line", place)
+            yield JsonRecord(fields, place, f"{stem}:{number}")
 
 
 def document_records(path: Path, part: str, reading: Reading) -> Iterator[JsonRecord]:
@@ -41,15 +41,10 @@ def document_records(path: Path, part: str, reading: Reading) -> Iterator[JsonRe
     `part` chooses a list from a document that holds several, as in `data.json#train`.
     """
     if holds_lines(path):
-        records = line_records(path)
-        top = list(islice(records, 2))
-        if len(top) != 1 or not (part or _parts(top[0].fields) or "rasa_nlu_data" in top[0].fields):
-            yield from chain(top, records)
-            return
-        document: Any = top[0].fields
-    else:
-        content = whole_text(path, MAX_DOCUMENT_CHARACTERS, _AS_LINES)
-        document = _parsed(content, str(path), 1, "Correct it there.")
+        yield from line_records(path)
+        return
+    content = whole_text(path, MAX_DOCUMENT_CHARACTERS, _AS_LINES)
+    document = _parsed(content, str(path), 1, "Correct it there.")
     if isinstance(document, dict) and isinstance(document.get("rasa_nlu_data"), dict):
         note_extras(document["rasa_nlu_data"], str(path), reading)
         if not document["rasa_nlu_data"].get("common_examples"):
@@ -103,13 +98,12 @@ def item_fields(item: object, name: str, place: str) -> Fields:
 
 
 def holds_lines(path: Path) -> bool:
-    with open_text(path) as text:
-        starts = (line.strip() for line in iter(lambda: text.readline(MAX_DOCUMENT_CHARACTERS), ""))
-        first = next(filter(None, starts), "{}")
-    try:
-        return first.startswith("{") and isinstance(json.loads(first), dict)
-    except (ValueError, RecursionError):
-        return False
+    """Whether a file's first line is a whole object that others follow, or it has none."""
+    filled = filter(None, map(str.strip, read_lines(path, MAX_DOCUMENT_CHARACTERS)))
+    top = list(islice(filled, 2))
+    with suppress(ValueError, RecursionError):
+        return not top or (len(top) == 2 and isinstance(json.loads(top[0]), dict))
+    return False
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

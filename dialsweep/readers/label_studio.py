@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.columns import recognized
 from dialsweep.readers.keys import Fields, JsonRecord, checked_list, checked_object, first_of
 from dialsweep.readers.paragraphs import Conversation, paragraph_rows

@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.cells import is_blank
 from dialsweep.readers.columns import Cells, Layout, has_usual_name
 from dialsweep.readers.reading import Reading
@@ -28,7 +28,7 @@ def check_context(layout: Layout, sample: Sequence[Cells], reading: Reading, pla
         return ["" if is_blank(cell := layout.cell(row, at)) else shown(cell) for row in sample]
 
     found, named = layout.positions, reading.options.columns
-    unread = {layout.header[at].strip(): column(at) for at in layout.unread}
+    unread = {layout.header[at].strip(): column(at) for at in sorted(layout.others.values())}
     acts = column(found.get("acts"))
     if "dialogue_id" not in found and named.dialogue_id is not False and reading.needs_context:
         has_speakers = len(set(column(found.get("speaker")))) > 1

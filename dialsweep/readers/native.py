@@ -1,7 +1,7 @@
 """One dialogue as a JSON object: dialsweep's own format, or a chat log."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,22 +17,11 @@ from dialsweep.readers.keys import (
     checked_object,
     required,
 )
-from dialsweep.readers.limits import MAX_TURNS
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import MAX_TURNS, Reading
 from dialsweep.readers.slot_cells import cell_slots
 from dialsweep.readers.spans import parse_predicates, parse_slots
 from dialsweep.readers.values import REJECTED, checked_acts, checked_name, checked_text, shown
 from dialsweep.storage.files import write_file
-
-
-def parse_records(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Dialogue]:
-    """Raw logs hold conversations in which nothing was said, and one must not stop a file."""
-    for record in records:
-        dialogue = parse_record(record, reading)
-        if dialogue.turns:
-            yield dialogue
-        else:
-            reading.warn(record.place, "the dialogue has no turns, and is left out.")
 
 
 def write_dialogues(path: Path, dialogues: Iterable[Dialogue]) -> None:

@@ -9,12 +9,13 @@ import yaml
 
 from dialsweep.messages.errors import InputError
 from dialsweep.readers.keys import Fields, checked_list, checked_object
-from dialsweep.readers.limits import MAX_YAML_CHARACTERS, MAX_YAML_DEPTH
 from dialsweep.readers.reading import Reading, Synonym
 from dialsweep.readers.rows import FileRow
 from dialsweep.readers.streams import id_stem, open_bytes, whole_text
 from dialsweep.readers.values import canonical_value, checked_label, shown
 
+MAX_YAML_CHARACTERS = 16_000_000  # YAML takes far longer to parse than JSON does
+MAX_YAML_DEPTH = 50
 _NLU_KEY = re.compile(rb'^\W{0,4}nlu\W?:|"rasa_nlu_data"', re.MULTILINE)
 
 

@@ -1,6 +1,5 @@
 """The state that the readers share while they read one source."""
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -8,14 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from dialsweep.core.dialogue import SPEAKERS, Given, Slot, Speaker, TableRow, Turn
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.messages.progress import printable
-from dialsweep.readers import hints
+from dialsweep.messages.progress import warn
 from dialsweep.readers.markup import looks_broken, marked_slots
 from dialsweep.readers.options import ReadOptions, Speakers, plain_name
 from dialsweep.readers.values import checked_name, json_value, shown
 
-log = logging.getLogger(__name__)
+MAX_TURNS = 10_000
+"""A longer dialogue is more likely a broken file than a real one."""
+SAMPLE_ROWS = 200
+"""The first rows or lines of a file, by which its format, header and columns are recognised."""
 
 _LOG_ROLES: dict[str, Speaker] = {
     **dict.fromkeys(("human", "prompter"), "user"),
@@ -38,7 +40,7 @@ class Synonym(NamedTuple):
 
 @dataclass
 class Notes:
-    """What the readers have to tell the user. Without one, warnings go to the log."""
+    """What the readers have to tell the user. Without one, warnings go to the terminal."""
 
     found: list[str] = field(default_factory=list)
     """Sentences that say which columns were taken without being named."""
@@ -85,7 +87,7 @@ class Reading:
         """The labels of the model, or of the sets that were read before, without letter case."""
         self.unknown_speakers: dict[str, str] = {}
         """Gathered rather than raised, so that one error can name them all."""
-        self._logs_warnings = notes is None
+        self._shows_warnings = notes is None
         self._sides = options.speakers.sides()
         self._counts: Counter[str] = Counter()
         self._places: defaultdict[str, list[str]] = defaultdict(list)
@@ -101,8 +103,8 @@ class Reading:
         for problem, (first, *others) in self._places.items():
             count = f" This happens {self._counts[problem]:,} times, next at:" * bool(others)
             self.notes.warnings.append("\n  ".join([f"{first}: {problem}{count}", *others]))
-            if self._logs_warnings:
-                log.warning("Warning: %s", printable(self.notes.warnings[-1]))
+            if self._shows_warnings:
+                warn(self.notes.warnings[-1])
 
     def listed_side(self, name: object, *, in_log: bool = False) -> Speaker | None:
         """The side of a name that `data.speakers` lists, or that chat logs commonly use."""

@@ -10,12 +10,11 @@ from dialsweep.readers import chat, label_studio
 from dialsweep.readers.columns import TURN_KEYS, named_columns, recognized
 from dialsweep.readers.json_files import item_fields
 from dialsweep.readers.keys import Fields, JsonRecord
-from dialsweep.readers.limits import SAMPLE_ROWS
-from dialsweep.readers.native import parse_record, parse_records, turn_list_key
+from dialsweep.readers.native import parse_record, turn_list_key
 from dialsweep.readers.numbered_labels import with_real_labels
 from dialsweep.readers.options import Columns, ReadOptions
-from dialsweep.readers.reading import Reading
-from dialsweep.readers.rows import record_rows
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
+from dialsweep.readers.rows import FileRow, record_rows
 from dialsweep.readers.table import Table
 
 
@@ -30,31 +29,28 @@ def parse_dialogue(
     """Checks one dialogue, chat log or utterance. Without an id of its own, its id is `place`."""
     record = JsonRecord(item_fields(fields, "the dialogue", place), place, place)
     reading = Reading(options, labels=labels, keep_given=keep_given)
-    if record.fields and _holds_a_turn(record.fields, options.columns):
-        table = Table(reading)
-        found = [*table.add_file(record_rows([record], reading)), *table.dialogues()]
-    else:
-        found = [parse_record(record, reading)]
-    reading.finish()
-    if not (found and found[0].turns):
+    found = list(Table(reading).dialogues([read_records(iter([record]), reading)]))
+    if not found:
         raise InputError(f"{place}: the dialogue has no turns. Give it at least one.")
+    reading.finish()
     return next(with_real_labels(iter(found), ()))
 
 
-def record_dialogues(
-    records: Iterator[JsonRecord], table: Table, reading: Reading
-) -> Iterator[Dialogue]:
-    """Yields the dialogues that come whole. Rows that share a dialogue stay in `table`."""
+def read_records(records: Iterator[JsonRecord], reading: Reading) -> Iterator[FileRow | Dialogue]:
+    """The first object tells whether they are tasks of Label Studio, rows, or whole dialogues."""
     if (first := next(records, None)) is None:
         return
     records = chain([first], records)
     if label_studio.is_task(first.fields):
-        rows = label_studio.task_rows(list(records), reading)
-        yield from table.add_file(record_rows(rows, reading))
+        yield from record_rows(label_studio.task_rows(list(records), reading), reading)
     elif _holds_a_turn(first.fields, reading.options.columns):
-        yield from table.add_file(record_rows(_as_our_labels(records), reading))
+        yield from record_rows(_as_our_labels(records), reading)
     else:
-        yield from parse_records(records, reading)
+        for record in records:
+            if (dialogue := parse_record(record, reading)).turns:
+                yield dialogue
+            else:  # raw logs hold conversations in which nothing was said
+                reading.warn(record.place, "the dialogue has no turns, and is left out.")
 
 
 def _holds_a_turn(fields: Fields, columns: Columns) -> bool:

@@ -5,13 +5,14 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import NamedTuple
 
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.cells import is_blank, without_apostrophe
 from dialsweep.readers.columns import (
     TURN_KEYS,
     Cells,
     Layout,
+    chosen_columns,
     find_layout,
     has_usual_name,
     is_from_suggest,
@@ -19,10 +20,8 @@ from dialsweep.readers.columns import (
     named_columns,
 )
 from dialsweep.readers.keys import JsonRecord
-from dialsweep.readers.limits import SAMPLE_ROWS
 from dialsweep.readers.lost_context import check_context
-from dialsweep.readers.options import Columns
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
 from dialsweep.readers.values import REJECTED
 
 
@@ -47,11 +46,9 @@ def _row(layout: Layout, cells: Cells, place: str, default_id: str) -> FileRow:
 
 
 def check_labels_are_found(layout: Layout, reading: Reading, place: str) -> None:
-    columns, found = reading.options.columns, layout.positions
+    columns, found = chosen_columns(layout.header, reading), layout.positions
     if not reading.labels:
         return
-    if is_from_suggest(layout.header):
-        columns = Columns()
     if "dialogue_id" in found and "turn" not in found and columns.turn not in ("turn", False):
         raise missing_column("turn", layout.header, columns, place)
     if "acts" in found or columns.acts is False:
@@ -97,8 +94,7 @@ def record_rows(records: Iterable[JsonRecord], reading: Reading) -> Iterator[Fil
 
 def _own_layout(keys: tuple[str, ...], common: Layout, reading: Reading, place: str) -> Layout:
     """Objects need not all have the same keys, nor have them in the same order."""
-    columns = Columns() if is_from_suggest(common.header) else reading.options.columns
-    names = tuple(map(str, keys))
+    columns, names = chosen_columns(common.header, reading), tuple(map(str, keys))
     guessed = {key: common.header[common.positions[key]] for key in common.guessed}
     positions = {key: names.index(name) for key, name in guessed.items() if name in names}
     positions |= named_columns(names, columns)

@@ -23,7 +23,12 @@ _MOST_DRIFT = 20  # characters
 _LABEL_KEYS = ("label", "labels", "entity", "slot", "type", "name")
 
 
-def holds_spans(cell: object) -> bool:
+def holds_slots(column: Sequence[object]) -> bool:
+    """Spans are plain to see. Tags count if most cells have them."""
+    return any(map(_holds_spans, column)) or 2 * sum(map(_holds_tags, column)) > len(column)
+
+
+def _holds_spans(cell: object) -> bool:
     """Whether a cell is plainly a list of spans, whatever its column is called."""
     if isinstance(cell, str) and cell.startswith("["):
         cell = printed_value(cell)
@@ -35,7 +40,7 @@ def holds_spans(cell: object) -> bool:
     return isinstance(first, list | tuple) and [type(each) for each in first] == [int, int, str]
 
 
-def holds_tags(cell: object) -> bool:
+def _holds_tags(cell: object) -> bool:
     """Whether a cell plainly has one tag for each of several words."""
     if isinstance(cell, str):
         cell = printed_value(cell) if cell.startswith("[") else cell.split()
@@ -72,8 +77,7 @@ def cell_slots(
         tags = [str(tag).strip() for tag in cell]
         checked = [tag and checked_label(tag, "a tag", place) for tag in tags]
         return tagged_slots(text, word_spans(text, len(tags), place, words), checked, place)
-    offsets = _Offsets(text)
-    choices = [each for given in cell for each in _span_slots(given, offsets, place)]
+    choices = [each for given in cell for each in _span_slots(given, text, place)]
     if any(len(each) > choices.count(each) for each in choices if len(each) > 1):
         return None
     slots = (slot for each in choices for slot in each)
@@ -96,51 +100,7 @@ def _marked_copy(written: str, text: str, place: str) -> tuple[Slot, ...] | None
     return None
 
 
-class _Offsets:
-    """Converts spans to characters. Tools that run in a browser may count an emoji as two."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-        found = enumerate(_ASTRAL.finditer(text))
-        self._astral_units = [match.start() + before for before, match in found]
-
-    def span(self, start: int, end: int, quoted: object, *, in_units: bool) -> Span:
-        """The quoted text decides how the tool counted, then the words' edges, then `in_units`."""
-        converted = self._character(start), self._character(end)
-        spans = [converted, (start, end)] if in_units else [(start, end), converted]
-        if isinstance(quoted, str) and quoted:
-            lengths = (each for each in spans if each[1] - each[0] == len(quoted))
-            exact = (each for each in lengths if self.text[slice(*each)] == quoted)
-            return next(exact, None) or self._nearby(quoted, start) or spans[0]
-        return max(spans, key=self._is_whole) if in_units else spans[0]
-
-    def _nearby(self, quoted: str, start: int) -> Span | None:
-        """Offsets also drift where line breaks were converted after the text was labelled."""
-        starts = range(max(start - _MOST_DRIFT, 0), start + _MOST_DRIFT + 1)
-        found = [at for at in starts if self.text.startswith(quoted, at)]
-        nearest = min(found, key=lambda at: abs(at - start), default=None)
-        return None if nearest is None else (nearest, nearest + len(quoted))
-
-    def _character(self, unit: int) -> int:
-        return unit - bisect_left(self._astral_units, unit)
-
-    def _is_whole(self, span: Span) -> bool:
-        value = self.text[slice(*span)]
-        return span[1] <= len(self.text) and value == value.strip() and not self._cuts(span)
-
-    def _cuts(self, span: Span) -> bool:
-        return any(cuts_word(self.text, at) for at in span)
-
-    def find(self, value: str) -> list[Span]:
-        """Where a value stands as whole words: as it is written, or else in any letter case."""
-        for flags in (re.NOFLAG, re.IGNORECASE):
-            found = (each.span() for each in re.finditer(re.escape(value), self.text, flags))
-            if whole := [span for span in found if not self._cuts(span)]:
-                return whole
-        return [(ABSENT, ABSENT)]
-
-
-def _span_slots(given: Any, offsets: _Offsets, place: str) -> list[list[Slot]]:
+def _span_slots(given: Any, text: str, place: str) -> list[list[Slot]]:
     """For each label of a span, the slots that it could mean."""
     if isinstance(given, Slot):
         return [[given]]
@@ -148,18 +108,42 @@ def _span_slots(given: Any, offsets: _Offsets, place: str) -> list[list[Slot]]:
         given = dict(zip(("start_offset", "end_offset", "label"), given, strict=True))
     if not isinstance(given, Mapping) or not (labels := first_of(given, *_LABEL_KEYS)):
         raise _not_slots(given, place)
-    spans, value = _spans(given, offsets, place), canonical_value(given.get("value"))
+    spans, value = _spans(given, text, place), canonical_value(given.get("value"))
     return [
         [Slot(label_with_role(label, given.get("role"), place), *span, value) for span in spans]
         for label in (labels if isinstance(labels, list) else [labels])
     ]
 
 
-def _spans(given: Fields, offsets: _Offsets, place: str) -> list[Span]:
+def _spans(given: Fields, text: str, place: str) -> list[Span]:
+    """Tools that run in a browser may count an emoji as two. The quoted text decides, if any."""
     # doccano's offsets are `start_offset` or a triple, and count UTF-16 units.
     suffix = "_offset" if given.get("start_offset") is not None else ""
     value = first_of(given, "text", "value")
     if given.get(f"start{suffix}") is None and value not in (None, ""):
-        return offsets.find(cell_text(value, "a slot's value", place).strip() or str(value))
+        return _occurrences(cell_text(value, "a slot's value", place).strip() or str(value), text)
     start, end = (checked_offset(given, key + suffix, place) for key in ("start", "end"))
-    return [offsets.span(start, end, given.get("text"), in_units=bool(suffix))]
+    astral = [match.start() + before for before, match in enumerate(_ASTRAL.finditer(text))]
+    converted = start - bisect_left(astral, start), end - bisect_left(astral, end)
+    spans = [converted, (start, end)] if suffix else [(start, end), converted]
+    if isinstance(quoted := given.get("text"), str) and quoted:
+        # Offsets also drift where line breaks were converted after the text was labelled.
+        starts = range(max(start - _MOST_DRIFT, 0), start + _MOST_DRIFT + 1)
+        spans += [(at, at + len(quoted)) for at in sorted(starts, key=lambda at: abs(at - start))]
+        return [max(spans, key=lambda s: s[1] - s[0] == len(quoted) and text[slice(*s)] == quoted)]
+    return [max(spans, key=lambda span: _is_whole(span, text)) if suffix else spans[0]]
+
+
+def _is_whole(span: Span, text: str) -> bool:
+    """Whether a span covers whole words, with no white space at its ends."""
+    value, is_cut = text[slice(*span)], any(cuts_word(text, at) for at in span)
+    return span[1] <= len(text) and value == value.strip() and not is_cut
+
+
+def _occurrences(value: str, text: str) -> list[Span]:
+    """Where a value stands as whole words: as it is written, or else in any letter case."""
+    for flags in (re.NOFLAG, re.IGNORECASE):
+        found = (each.span() for each in re.finditer(re.escape(value), text, flags))
+        if whole := [span for span in found if _is_whole(span, text)]:
+            return whole
+    return [(ABSENT, ABSENT)]

@@ -8,12 +8,12 @@ from typing import Any
 
 from dialsweep.core.dialogue import Dialogue
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import conll, corpora, delimited, frames, json_files, rasa, text_files
-from dialsweep.readers.keys import JsonRecord
+from dialsweep.readers import arrow, conll, corpora, delimited, frames, json_files, rasa, text_files
 from dialsweep.readers.numbered_labels import with_real_labels
 from dialsweep.readers.options import ReadOptions
 from dialsweep.readers.reading import Notes, Reading
-from dialsweep.readers.records import record_dialogues
+from dialsweep.readers.records import read_records
+from dialsweep.readers.rows import FileRow
 from dialsweep.readers.streams import STANDARD_INPUT, format_suffix
 from dialsweep.readers.table import Table
 
@@ -31,6 +31,11 @@ _ROW_READERS = {
     "conll": conll.read_rows,
     "seq": conll.folder_rows,
     "plain": text_files.plain_rows,
+}
+_RECORD_READERS = {
+    "lines": json_files.line_records,
+    "arrow": arrow.file_records,
+    "folder": arrow.folder_records,
 }
 _ANY_TEXT = ("", ".txt", ".log", ".train", ".dev", ".test")
 _MOST_UNKNOWN_SPEAKERS = 1000
@@ -62,9 +67,9 @@ def read_dialogues(
     reading.needs_context = needs_context  # if not, a table may lack its dialogue ids
     reading.known_acts = {act.casefold() for act in known_acts}
     name = source if isinstance(source, str) else type(source).__name__
-    is_empty = True
+    dialogues, is_empty = Table(reading).dialogues(_files(source, reading)), True
     try:
-        for dialogue in with_real_labels(_dialogues(source, reading), reading.known_acts):
+        for dialogue in with_real_labels(dialogues, reading.known_acts):
             if not reading.unknown_speakers:
                 is_empty = False
                 yield dialogue
@@ -79,46 +84,34 @@ def read_dialogues(
         raise InputError(f"{name} holds no dialogues. Check that it is the file you meant.")
 
 
-def _dialogues(source: str | Any, reading: Reading) -> Iterator[Dialogue]:
-    table = Table(reading)
+def _files(source: str | Any, reading: Reading) -> Iterator[Iterator[FileRow | Dialogue]]:
+    """What each of the source's files holds."""
     if not isinstance(source, str):
-        yield from record_dialogues(frames.frame_records(source), table, reading)
+        yield read_records(frames.frame_records(source), reading)
     elif corpora.is_name(source):
-        yield from corpora.read(source, labels=reading.labels)
+        yield corpora.read(source, labels=reading.labels)
     elif source == "-":
-        yield from record_dialogues(json_files.line_records(None), table, reading)
+        yield read_records(json_files.line_records(None), reading)
     elif source.startswith("hf:"):
-        from dialsweep.readers import hub
-
-        yield from record_dialogues(hub.hub_records(source), table, reading)
+        yield read_records(arrow.hub_records(source), reading)
     else:
         file, mark, part = source.rpartition("#")  # `data.json#train` names one list
         if not mark or format_suffix(Path(file)) != ".json" or os.path.exists(source):  # noqa: PTH110
             file, part = source, ""
         paths = [each for path in _paths(file) for each in rasa.project_files(path) or [path]]
         kinds = {path: _format(path, reading.options) for path in paths}
-        in_yaml = [path for path in paths if kinds[path] == "rasa"]
-        yield from table.add_file(rasa.read_rows(in_yaml, reading))
+        yield rasa.read_rows([path for path in paths if kinds[path] == "rasa"], reading)
         for path, kind in kinds.items():
             if kind in _ROW_READERS:
-                yield from table.add_file(_ROW_READERS[kind](path, reading))
+                yield _ROW_READERS[kind](path, reading)
             elif kind == "workbook":
                 from dialsweep.readers import excel
 
-                yield from table.add_file(excel.read_rows(path, reading))
+                yield excel.read_rows(path, reading)
+            elif kind == "document":
+                yield read_records(json_files.document_records(path, part, reading), reading)
             elif kind != "rasa":
-                yield from record_dialogues(_records(path, kind, part, reading), table, reading)
-    yield from table.dialogues()
-
-
-def _records(path: Path, kind: str, part: str, reading: Reading) -> Iterator[JsonRecord]:
-    if kind == "lines":
-        return json_files.line_records(path)
-    if kind == "document":
-        return json_files.document_records(path, part, reading)
-    from dialsweep.readers import arrow, hub
-
-    return hub.folder_records(path) if kind == "folder" else arrow.file_records(path)
+                yield read_records(_RECORD_READERS[kind](path), reading)
 
 
 def _format(path: Path, options: ReadOptions) -> str:
@@ -157,5 +150,5 @@ def _paths(source: str) -> list[Path]:
     # Excel keeps a lock file named ~$NAME beside an open workbook.
     if paths := [root / name for name in found if not Path(name).name.startswith("~$")]:
         return paths
-    names = f" A corpus name starts with one of {':, '.join(corpora.READERS)}:" * (":" in source)
+    names = f" A corpus name starts with one of {':, '.join(corpora.NAMES)}:" * (":" in source)
     raise InputError(f"{source}: no such file. A config's paths start from its folder.{names}")

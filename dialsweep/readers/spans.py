@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dialsweep.core.dialogue import Argument, Predicate, Slot
 from dialsweep.messages.errors import InputError
 from dialsweep.readers.keys import Fields, annotation, checked_list, checked_object, required
-from dialsweep.readers.limits import MAX_OFFSET
 from dialsweep.readers.reading import Reading
 from dialsweep.readers.values import canonical_value, checked_label, shown
+
+MAX_OFFSET = 2**31 - 1  # shards store offsets in 32 bits
 
 
 def parse_slots(turn: Fields, place: str) -> tuple[Slot, ...]:

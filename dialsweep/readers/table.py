@@ -8,8 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from dialsweep.core.dialogue import Dialogue, Given, Slot, TableRow, Turn
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.readers import hints
 from dialsweep.readers.cells import (
     SPREADSHEET_ERRORS,
     cell_acts,
@@ -19,9 +19,8 @@ from dialsweep.readers.cells import (
     is_blank,
     printed_value,
 )
-from dialsweep.readers.limits import MAX_TURNS
 from dialsweep.readers.options import plain_name
-from dialsweep.readers.reading import Acts, Reading
+from dialsweep.readers.reading import MAX_TURNS, Acts, Reading
 from dialsweep.readers.rows import FileRow
 from dialsweep.readers.slot_cells import cell_slots
 from dialsweep.readers.tags import Span, joined_words
@@ -43,7 +42,7 @@ class Table:
     """Turns the rows of all the files of one source into dialogues.
 
     Every format that has one turn to a row ends here, so they all follow the same rules. A row
-    without a dialogue id is a dialogue at once. The others are held until `dialogues` is called.
+    without a dialogue id is a dialogue at once. The others are held until the last file has ended.
     """
 
     def __init__(self, reading: Reading) -> None:
@@ -53,25 +52,28 @@ class Table:
         self._act_cells: dict[str, tuple[Acts, str]] = {}
         self._file, self._rows, self._last_id = 0, 0, ""
 
-    def add_file(self, rows: Iterable[FileRow]) -> Iterator[Dialogue]:
-        """Yields the rows that are dialogues by themselves."""
-        self._file += 1
-        for row in rows:
-            self._rows += 1
-            speaker = cell_text(row.values.get("speaker", "user"), "speaker", row.place)
-            turn = self._turn(row, speaker)
-            if "dialogue_id" not in row.values:
-                yield Dialogue(_own_id(row), (turn,), Given(row.place))
-                continue
-            cell = row.values.get("turn")
-            order = None if is_blank(cell) else cell_order(cell, row.place)
-            self._gathered(row, order).rows.append((order, plain_name(speaker), turn))
-
-    def dialogues(self) -> Iterator[Dialogue]:
+    def dialogues(self, files: Iterable[Iterable[FileRow | Dialogue]]) -> Iterator[Dialogue]:
+        """A file may also hold whole dialogues, which are handed on as they are."""
+        for file in files:
+            self._file += 1
+            for each in file:
+                if whole := each if isinstance(each, Dialogue) else self._add(each):
+                    yield whole
         self._check_joins()
         for name in list(self._dialogues):
             gathered = self._dialogues.pop(name)
             yield Dialogue(name, _in_order(name, gathered), Given(gathered.place))
+
+    def _add(self, row: FileRow) -> Dialogue | None:
+        self._rows += 1
+        speaker = cell_text(row.values.get("speaker", "user"), "speaker", row.place)
+        turn = self._turn(row, speaker)
+        if "dialogue_id" not in row.values:
+            return Dialogue(_own_id(row), (turn,), Given(row.place))
+        cell = row.values.get("turn")
+        order = None if is_blank(cell) else cell_order(cell, row.place)
+        self._gathered(row, order).rows.append((order, plain_name(speaker), turn))
+        return None
 
     def _gathered(self, row: FileRow, order: Decimal | datetime | None) -> _Gathered:
         name = cell_text(row.values["dialogue_id"], "dialogue_id", row.place).strip()

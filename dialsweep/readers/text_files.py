@@ -10,19 +10,17 @@ from dialsweep.readers.columns import named_columns
 from dialsweep.readers.conll import looks_like_conll
 from dialsweep.readers.delimited import find_header
 from dialsweep.readers.json_files import holds_lines
-from dialsweep.readers.limits import SAMPLE_ROWS
 from dialsweep.readers.options import Columns
-from dialsweep.readers.reading import Reading
+from dialsweep.readers.reading import SAMPLE_ROWS, Reading
 from dialsweep.readers.rows import FileRow
-from dialsweep.readers.streams import id_stem, lines, open_text
+from dialsweep.readers.streams import id_stem, read_lines
 
 _JSON_START = re.compile(r'\{\s*("|$)|\[\s*(\{|$)')
 _SEPARATOR = re.compile(r"\t|[,;|](?! )")
 
 
 def _top(path: Path) -> list[str]:
-    with open_text(path) as text:
-        return list(islice(lines(text, str(path)), SAMPLE_ROWS))
+    return list(islice(read_lines(path), SAMPLE_ROWS))
 
 
 def tsv_format(path: Path, columns: Columns) -> str:
@@ -64,10 +62,9 @@ def plain_rows(path: Path, reading: Reading) -> Iterator[FileRow]:
             f"{path} is a transcript, whose lines start with the speakers' names, but each plain "
             "line is one utterance of the user. Make a table with dialogue_id, speaker and text."
         )
-    with open_text(path) as text:
-        for number, line in enumerate(lines(text, str(path)), 1):
-            place, utterance = f"{path}, line {number}", line.lstrip("\ufeff").strip()
-            if "\0" in utterance:
-                raise InputError(f"{place}: this is not text in UTF-8. Save the file as UTF-8.")
-            if utterance:
-                yield FileRow(place, f"{id_stem(path)}:{number}", {"text": utterance})
+    for number, line in enumerate(read_lines(path), 1):
+        place, utterance = f"{path}, line {number}", line.lstrip("\ufeff").strip()
+        if "\0" in utterance:
+            raise InputError(f"{place}: this is not text in UTF-8. Save the file as UTF-8.")
+        if utterance:
+            yield FileRow(place, f"{id_stem(path)}:{number}", {"text": utterance})

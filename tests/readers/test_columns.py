@@ -4,7 +4,7 @@ import pytest
 
 from dialsweep.core.dialogue import Dialogue, Slot, Turn
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.limits import SAMPLE_ROWS
+from dialsweep.readers.reading import SAMPLE_ROWS
 from tests.readers.test_tables import saved, workbook
 
 ROWS = "hi,greet\nbye,leave\n"

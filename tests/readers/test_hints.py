@@ -7,9 +7,10 @@ import pytest
 
 from dialsweep.config.validation import with_reading
 from dialsweep.config.yaml_file import parse_overrides
+from dialsweep.messages import hints
 from dialsweep.messages.errors import InputError
-from dialsweep.messages.spelling import on_command_line
-from dialsweep.readers import ReadOptions, hints, read_dialogues
+from dialsweep.messages.hints import on_command_line
+from dialsweep.readers import ReadOptions, read_dialogues
 
 
 def pasted(line):

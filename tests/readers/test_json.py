@@ -5,7 +5,8 @@ import pytest
 from dialsweep.core.dialogue import Dialogue, Predicate, Slot, Turn
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import ReadOptions, parse_dialogue, read_dialogues, write_dialogues
-from dialsweep.readers.limits import MAX_LINE_CHARACTERS, MAX_TURNS
+from dialsweep.readers.reading import MAX_TURNS
+from dialsweep.readers.streams import MAX_LINE_CHARACTERS
 
 HI = {"speaker": "user", "text": "hi"}
 LINE = json.dumps({"turns": [HI]}) + "\n"

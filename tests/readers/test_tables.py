@@ -10,7 +10,7 @@ import pytest
 from dialsweep.core.dialogue import Dialogue, Turn
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import ReadOptions, read_dialogues
-from dialsweep.readers.limits import MAX_TURNS
+from dialsweep.readers.reading import MAX_TURNS
 
 HEADER = "dialogue_id,speaker,text,acts\n"
 ORDERED = "dialogue_id,speaker,text,acts,turn\n"

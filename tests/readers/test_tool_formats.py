@@ -5,7 +5,8 @@ import pytest
 from dialsweep.core.dialogue import Turn
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import ReadOptions, read_dialogues
-from dialsweep.readers.limits import MAX_WORDS, MAX_YAML_CHARACTERS
+from dialsweep.readers.conll import MAX_WORDS
+from dialsweep.readers.rasa import MAX_YAML_CHARACTERS
 
 
 def summary(dialogues):
@@ -287,7 +288,11 @@ INTENT = "nlu:\n- intent: a\n  examples: "
         ("d.yml", "nlu: " + "[" * 100_000, "line 1: .*nest"),
         ("d.yml", "version:\xa03\nnlu:", r"line 2: not valid YAML near 'version:\\xa03"),
         ("d.yml", "nlu:\n\t- a", "line 2: not valid YAML"),
-        ("d.yml", lambda: "#" * (MAX_YAML_CHARACTERS + 1), "more than 16,000,000 characters"),
+        (
+            "d.yml",
+            lambda: ("#" * 99 + "\n") * (MAX_YAML_CHARACTERS // 100 + 1),
+            "more than 16,000,000 characters",
+        ),
         ("d.csv", "text,slots\na," + "[" * 100_000, "line 2: .* is not a slot"),
         ("d.json", json.dumps({"conversations": [CHAT[1]] * 10_001}), "10,001 turns"),
     ],

@@ -4,14 +4,14 @@ import csv
 from collections.abc import Iterator
 
 from dialsweep.core.dialogue import Dialogue, Turn
-from dialsweep.readers.corpora.download import fetch_file
-from dialsweep.readers.corpora.names import one_of
+from dialsweep.readers.corpora import one_of
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.corpora.nlupp import UPSTREAM
 
 
 def read(part: str) -> Iterator[Dialogue]:
     split = one_of("banking77", part, ("train", "test"))
-    path = fetch_file(f"banking77/{split}.csv", f"{UPSTREAM}/banking_data/{split}.csv")
+    path = fetch(f"banking77/{split}.csv", f"{UPSTREAM}/banking_data/{split}.csv")
     with path.open(encoding="utf-8") as file:
         for number, row in enumerate(csv.DictReader(file), 1):
             turn = Turn("user", row["text"], (row["category"],))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from dialsweep.core.dialogue import Dialogue, Json, Slot, Speaker, Turn
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.corpora.download import fetch_file
-from dialsweep.readers.corpora.names import one_of
+from dialsweep.readers.corpora import one_of
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.values import distinct
 
 UPSTREAM = "ConvLab/ConvLab-3/2a168fc9843e54a468ddec71e001b7559c36aff4/data/unified_datasets"
@@ -21,7 +21,7 @@ def read(part: str) -> Iterator[Dialogue]:
             "as in convlab:kvret/train."
         )
     name = part.partition("/")[0]
-    path = fetch_file(f"convlab/{name}/data.zip", f"{UPSTREAM}/{name}/data.zip")
+    path = fetch(f"convlab/{name}/data.zip", f"{UPSTREAM}/{name}/data.zip")
     with zipfile.ZipFile(path) as archive:
         dialogues = json.loads(archive.read("data/dialogues.json"))
     part = one_of("convlab", part, (f"{name}/{each['data_split']}" for each in dialogues))

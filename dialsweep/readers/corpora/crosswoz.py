@@ -5,8 +5,8 @@ import zipfile
 from collections.abc import Iterator
 
 from dialsweep.core.dialogue import ABSENT, Dialogue, Json, Slot, Turn
-from dialsweep.readers.corpora.download import fetch_file
-from dialsweep.readers.corpora.names import one_of
+from dialsweep.readers.corpora import one_of
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.values import distinct
 
 UPSTREAM = "thu-coai/CrossWOZ/df82c9fdff91b9b130f2d6b89110d3870ba6260e/data/crosswoz"
@@ -15,7 +15,7 @@ _HOTEL_FACILITY = "酒店设施"  # its values are yes and no, which the text do
 
 def read(part: str) -> Iterator[Dialogue]:
     file = f"{one_of('crosswoz', part, ('train', 'val', 'test'))}.json"
-    with zipfile.ZipFile(fetch_file(f"crosswoz/{file}.zip", f"{UPSTREAM}/{file}.zip")) as archive:
+    with zipfile.ZipFile(fetch(f"crosswoz/{file}.zip", f"{UPSTREAM}/{file}.zip")) as archive:
         dialogues = json.loads(archive.read(file))
     for name, dialogue in dialogues.items():
         yield Dialogue(name, tuple(map(_turn, dialogue["messages"])))

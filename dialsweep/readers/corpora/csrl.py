@@ -6,8 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from dialsweep.core.dialogue import Argument, Dialogue, Predicate, Speaker, Turn
-from dialsweep.readers.corpora.download import fetch_file
-from dialsweep.readers.corpora.names import one_of
+from dialsweep.readers.corpora import one_of
+from dialsweep.readers.corpora.download import fetch
 
 _CHINESE = "hahahawu/CSAGN/88c11c1b00c66db10d5f6a397cb7d1b544d3adeb/model_data"
 _ENGLISH = "hahahawu/Zero-Shot-XCSRL/b87338e7c7979179e36c523cad116edd5f429fc5/data/csrl_data"
@@ -29,7 +29,7 @@ class _Line(NamedTuple):
 
 def read(part: str) -> Iterator[Dialogue]:
     upstream, file = FILES[one_of("csrl", part, FILES)]
-    with fetch_file(f"csrl/{file}", f"{upstream}/{file}").open(encoding="utf-8-sig") as text:
+    with fetch(f"csrl/{file}", f"{upstream}/{file}").open(encoding="utf-8-sig") as text:
         lines = (_line(line, upstream == _ENGLISH) for line in text if line.strip())
         for name, group in groupby(lines, lambda line: line.dialogue_id):
             for index, agreeing in enumerate(_by_history(group)):

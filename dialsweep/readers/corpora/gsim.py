@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 
 from dialsweep.core.dialogue import ABSENT, Dialogue, Json, Slot, Speaker, Turn
-from dialsweep.readers.corpora.download import fetch_file
-from dialsweep.readers.corpora.names import one_of
+from dialsweep.readers.corpora import one_of
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.values import distinct
 
 UPSTREAM = "google-research-datasets/simulated-dialogue/9c5752ffa60d00c58efe52ce2ec6a29f2c2bb47b"
@@ -37,7 +37,7 @@ TAGS: dict[Speaker, dict[str, str]] = {
 
 def read(part: str) -> Iterator[Dialogue]:
     file = f"{one_of('gsim', part, PARTS)}.json"
-    for dialogue in json.loads(fetch_file(f"gsim/{file}", f"{UPSTREAM}/{file}").read_bytes()):
+    for dialogue in json.loads(fetch(f"gsim/{file}", f"{UPSTREAM}/{file}").read_bytes()):
         yield Dialogue(dialogue["dialogue_id"], tuple(_turns(dialogue["turns"])))
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from dialsweep.core.dialogue import Dialogue, Turn
-from dialsweep.readers.corpora.download import fetch_file
-from dialsweep.readers.corpora.names import one_of
+from dialsweep.readers.corpora import one_of
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.tags import tagged_slots, word_spans
 from dialsweep.readers.values import distinct
 
@@ -20,7 +20,7 @@ PARTS = [f"{domain}/{split}" for domain in DOMAINS for split in ("train", "dev",
 
 def read(part: str) -> Iterator[Dialogue]:
     name = f"{one_of('multidogo', part, PARTS)}.tsv"
-    with fetch_file(f"multidogo/{name}", f"{UPSTREAM}/{name}").open(encoding="utf-8") as file:
+    with fetch(f"multidogo/{name}", f"{UPSTREAM}/{name}").open(encoding="utf-8") as file:
         rows = csv.DictReader(file, delimiter="\t")
         for dialogue, turns in groupby(rows, key=lambda row: row["conversationId"]):
             yield Dialogue(dialogue, tuple(map(_turn, turns)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from dialsweep.core.dialogue import Dialogue, Slot, Turn
 from dialsweep.messages.errors import InputError
-from dialsweep.readers.corpora.download import fetch_file
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.values import distinct
 
 UPSTREAM = "PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b"
@@ -46,4 +46,4 @@ def _general_intents() -> set[str]:
 
 
 def _load(file: str) -> Any:
-    return json.loads(fetch_file(f"nlupp/{file}", f"{UPSTREAM}/nlupp/data/{file}").read_bytes())
+    return json.loads(fetch(f"nlupp/{file}", f"{UPSTREAM}/nlupp/data/{file}").read_bytes())

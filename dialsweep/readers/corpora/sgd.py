@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dialsweep.core.dialogue import Dialogue, Json, Slot, Turn
 from dialsweep.messages.errors import InputError, suggest
-from dialsweep.readers.corpora.download import fetch_folder
+from dialsweep.readers.corpora.download import fetch
 from dialsweep.readers.values import distinct
 
 UPSTREAM = (
@@ -35,8 +35,8 @@ def read(part: str) -> Iterator[Dialogue]:
 
 
 def _single_service(split: str) -> Iterator[Json]:
-    names = (f"dialogues_{number:03}.json" for number in range(1, FILE_COUNTS[split] + 1))
-    folder = fetch_folder(f"sgd/{split}", f"{UPSTREAM}/{split}", names)
+    names = [f"dialogues_{number:03}.json" for number in range(1, FILE_COUNTS[split] + 1)]
+    folder = fetch(f"sgd/{split}", f"{UPSTREAM}/{split}", names)
     for path in sorted(folder.glob("dialogues_*.json")):
         yield from (each for each in json.loads(path.read_bytes()) if len(each["services"]) == 1)
 

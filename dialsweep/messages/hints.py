@@ -7,29 +7,38 @@ gives `overrides` in Python, `--set` on the command line, and a command's own fl
 import json
 import re
 import shlex
-from collections.abc import Mapping
-
-import yaml
-
-from dialsweep.messages.spelling import command_flags
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 Changes = Mapping[str, object]
 """Values by their dotted keys, such as `data.columns.text`."""
 
+_PLAIN_WORDS = re.compile(r"(?i)(?!(yes|no|on|off|true|false|null)$)[a-z][\w ]*(?<! )")
+# It holds for the whole process, since a command may read its data on another thread.
+_commands: list[Mapping[str, str]] = []
+
+
+@contextmanager
+def on_command_line(flags: Mapping[str, str] | None = None) -> Iterator[None]:
+    """`flags` gives the command's own flag for each dotted key that has one."""
+    _commands.append(flags or {})
+    try:
+        yield
+    finally:
+        _commands.pop()
+
 
 def _as_yaml(value: object) -> str:
     """Quotes any text that `--set` might read as something else, such as `no` or `Ticket #`."""
-    is_word = isinstance(value, str) and re.fullmatch(r"[A-Za-z][\w ]*", value)
-    if is_word and yaml.safe_load(str(value)) == value:
-        return str(value)
-    return json.dumps(value, ensure_ascii=False)
+    is_plain = isinstance(value, str) and _PLAIN_WORDS.fullmatch(value)
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)
 
 
 def spelt(changes: Changes) -> str:
     """What to type, ready to be pasted."""
-    if (flags := command_flags()) is None:
+    if not _commands:
         return f"overrides={dict(changes)!r}"
-    words = []
+    words, flags = [], _commands[-1]
     for key, value in changes.items():
         has_flag = key in flags and isinstance(value, str)
         words += [flags[key], str(value)] if has_flag else ["--set", f"{key}={_as_yaml(value)}"]
@@ -38,7 +47,7 @@ def spelt(changes: Changes) -> str:
 
 def add(*choices: Changes) -> str:
     """The end of a sentence such as "To split them, add ... to the command"."""
-    where = "your call of load, check, train or run" if command_flags() is None else "the command"
+    where = "the command" if _commands else "your call of load, check, train or run"
     return f"add `{'` or `'.join(map(spelt, choices))}` to {where}"
 
 
