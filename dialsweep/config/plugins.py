@@ -11,10 +11,9 @@ import inspect
 import linecache
 import sys
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
-from typing import TypedDict
 
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import say
@@ -23,15 +22,6 @@ from dialsweep.settings.registry import LossSettings, Registry
 from dialsweep.storage.files import fingerprint
 
 _Added = list[tuple[type[Registry], str, type[LossSettings]]]
-
-
-class PluginSource(TypedDict):
-    """A plug-in as JSON, for a worker that cannot read the driver's files."""
-
-    name: str
-    source: str
-    """It is empty for a module, which every machine imports for itself."""
-
 
 _imported: dict[tuple[str, str], _Added] = {}
 """The losses that each plug-in added, by its name and source. Its code runs once in a process."""
@@ -59,16 +49,16 @@ def are_loaded(names: Iterable[str]) -> bool:
     return all(name in _loaded for name in names)
 
 
-def plugin_sources() -> list[PluginSource]:
-    """The loaded plug-ins as they were imported, even if their files have changed since."""
-    return [{"name": name, "source": source} for name, source in _loaded.items()]
+def plugin_sources() -> list[tuple[str, str]]:
+    """Each loaded plug-in's name and source as imported. A module's source is left empty."""
+    return list(_loaded.items())
 
 
-def install_plugins(sources: Sequence[PluginSource]) -> None:
-    """A worker calls this with `plugin_sources`, before it validates a recipe."""
+def install_plugins(sources: Iterable[tuple[str, str]]) -> None:
+    """A worker, which may not see the driver's files, calls this with `plugin_sources`."""
     _unload()
-    for each in sources:
-        _load(each["name"], each["source"])
+    for name, source in sources:
+        _load(name, source)
 
 
 def _unload() -> None:
