@@ -29,5 +29,5 @@ class Dropout:
             return functional.dropout(values, rate)
         count, threshold = values.numel(), min(round(rate * _LEVELS), _LEVELS - 1)
         draws = self._rng.bit_generator.random_raw((count + 3) // 4).view(np.uint16)[:count]
-        kept = torch.from_numpy((draws >= threshold).view(np.uint8)).float().view(values.shape)
-        return values * kept.mul_(_LEVELS / (_LEVELS - threshold))
+        kept = torch.from_numpy((draws >= threshold).view(np.uint8)).view(values.shape)
+        return (values * kept).mul_(_LEVELS / (_LEVELS - threshold))
