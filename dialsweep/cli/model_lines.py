@@ -81,7 +81,8 @@ def compared(result: Json) -> Iterator[str]:
         difference = difference_line(each["difference"], each["interval"])
         return f"{_VERDICTS[each['verdict']]}: {pair}. {difference}"
 
-    lower, rows = {k: v for k, v in result["labels"].items() if v["new"] < v["old"]}, []
+    lower = {name: each for name, each in result["labels"].items() if each["new"] < each["old"]}
+    rows: list[list[str]] = []
     for name, each in lower.items():
         if each["worse"] or len(rows) < _MOST_ROWS:
             figures = percent(each["old"]), percent(each["new"]), str(each["support"])
