@@ -8,24 +8,25 @@ import math
 
 import numpy as np
 
+from dialsweep.config.distributions import Distribution
 from dialsweep.config.trees import with_values
 from dialsweep.record.ledger import Ledger
-from dialsweep.record.model import Dimension, LossWords, Record, Run
+from dialsweep.record.model import LossWords, Record, Run
 from dialsweep.search.sampler import propose
 from dialsweep.search.stopping import Asha
 
 LR, SWITCH, RATE = "train.lr", "train.losses.mtl.enabled", "train.losses.mtl.mask_rate"
 DIMENSIONS = {
-    SWITCH: Dimension(kind="choice", values=[False, True], default=False),
-    "model.pooling": Dimension(kind="choice", values=["cls", "turn_mean"], default="cls"),
-    "model.context_turns": Dimension(kind="choice", values=[0, 1, 3], default=1),
-    "model.dropout": Dimension(kind="uniform", values=[0.05, 0.3], default=0.1),
-    LR: Dimension(kind="loguniform", values=[1e-5, 1e-3], default=1e-4),
-    RATE: Dimension(kind="uniform", values=[0.05, 0.4], default=0.15),
+    SWITCH: Distribution("choice", (False, True), default=False),
+    "model.pooling": Distribution("choice", ("cls", "turn_mean"), default="cls"),
+    "model.context_turns": Distribution("choice", (0, 1, 3), default=1),
+    "model.dropout": Distribution("uniform", (0.05, 0.3), default=0.1),
+    LR: Distribution("loguniform", (1e-5, 1e-3), default=1e-4),
+    RATE: Distribution("uniform", (0.05, 0.4), default=0.15),
 }
 SPACE = with_values(
     {"task": "acts", "data": {"train": "../a.jsonl", "unlabeled": "../b", "dev": "../c.jsonl"}},
-    {key: {each.kind: each.values, "default": each.default} for key, each in DIMENSIONS.items()},
+    {k: {each.kind: list(each.values), "default": each.default} for k, each in DIMENSIONS.items()},
 )
 NOISE = 0.01
 """The standard deviation of one config's score from seed to seed."""

@@ -41,7 +41,8 @@ class Distribution:
     kind: Literal["choice", "uniform", "loguniform", "int"]
     values: tuple[Any, ...]
     """The choices, or the low and the high end."""
-    default: Any
+    default: Any = None
+    """A sweep's record of format 1 does not say."""
     by_encoder: dict[str, "Distribution"] = field(default_factory=dict, hash=False)
     """Each encoder's own distribution, if the key depends on it. The other fields span them all."""
 
@@ -56,7 +57,7 @@ class Distribution:
             raise ValueError(f"a distribution needs exactly one of {', '.join(KINDS)}.")
         kind, values = kinds[0], fields[kinds[0]]
         _check_values(kind, values)
-        made = cls(kind, tuple(values), None)
+        made = cls(kind, tuple(values))
         if "default" in fields and fields["default"] not in made:
             raise ValueError(
                 f"the default {fields['default']!r} is outside {kind} {values}. Widen that, or "

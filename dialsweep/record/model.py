@@ -1,10 +1,11 @@
 """What the record holds. Every class here is frozen: only `Ledger` makes a changed record."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from dialsweep.config.distributions import Distribution
 from dialsweep.core.criterion import Criterion, paired_error
 from dialsweep.core.dialogue import Json
 from dialsweep.data.nouns import Nouns
@@ -122,21 +123,6 @@ class Result(Entry):
     """Sentences from its stage, for the report and the model card."""
 
 
-class Dimension(Frozen):
-    """The values that a searched key may take."""
-
-    kind: Literal["choice", "uniform", "loguniform", "int"]
-    values: list[Any]
-    default: Any = None
-    """The value that the defaults take. A record of format 1 does not say."""
-    by_encoder: Mapping[str, "Dimension"] = Field(default_factory=dict)
-    """Where the range depends on the encoder. `kind` and `values` then span all of these."""
-
-    def given(self, params: Json) -> "Dimension":
-        """The range that a trial with these params was drawn from."""
-        return self.by_encoder.get(params.get("model.encoder", ""), self)
-
-
 class Arm(Frozen):
     """One config's scores over several seeds."""
 
@@ -247,7 +233,7 @@ class Record(Frozen):
     refits: bool = False
     """Whether the model to export learns every label, in a job of its own after the search."""
     search: str = "tpe"
-    dimensions: Mapping[str, Dimension] = Field(default_factory=dict)
+    dimensions: Mapping[str, Distribution] = Field(default_factory=dict)
     losses: Mapping[str, LossWords] = Field(default_factory=dict)
     """For each loss that the space can switch on, by its dotted key."""
     evaluations: int = 0

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 from typing import Any
 
 from dialsweep.config.dimensions import ENCODER
-from dialsweep.config.distributions import is_number
-from dialsweep.record.model import Dimension, End, Record, Run
+from dialsweep.config.distributions import Distribution, is_number
+from dialsweep.record.model import End, Record, Run
 from dialsweep.report.words import short_encoder, short_key
 
 _LIMITED_BY_THE_ENCODER = ("layers", "max_length")
 
 
-def is_ordered(dimension: Dimension) -> bool:
+def is_ordered(dimension: Distribution) -> bool:
     return len(dimension.values) > 1 and all(map(is_number, dimension.values))
 
 
-def in_order(dimension: Dimension) -> list[Any]:
+def in_order(dimension: Distribution) -> list[Any]:
     """The choices or the two ends, with numbers rising and before any words."""
     return sorted(dimension.values, key=lambda v: (0, v) if isinstance(v, int | float) else (1, 0))
 
 
-def position(dimension: Dimension, value: Any) -> float:
+def position(dimension: Distribution, value: Any) -> float:
     """Where a value lies in its range, from 0 to 1. Choices are spread evenly."""
     if dimension.kind == "choice":
         last = len(dimension.values) - 1
@@ -31,7 +31,7 @@ def position(dimension: Dimension, value: Any) -> float:
     return (scale(value) - low) / (high - low)
 
 
-def value_beyond(dimension: Dimension, end: End) -> float | None:
+def value_beyond(dimension: Distribution, end: End) -> float | None:
     """A round value one step past an end, or None if there is no room.
 
     A step is half of the range, or the gap to the next choice. A share stays between 0 and 1.
@@ -56,7 +56,7 @@ class Setting:
     """A searched key with one range. A key whose range depends on the encoder makes several."""
 
     key: str
-    dimension: Dimension
+    dimension: Distribution
     encoder: str | None = None
 
     @property

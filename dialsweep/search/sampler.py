@@ -18,8 +18,9 @@ from optuna.distributions import (
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import FrozenTrial, TrialState
 
+from dialsweep.config.distributions import Distribution
 from dialsweep.core.dialogue import Json
-from dialsweep.record.model import Dimension, Record, Run
+from dialsweep.record.model import Record, Run
 from dialsweep.storage.files import fingerprint, write_file
 
 JOURNAL = "optuna.log"
@@ -44,7 +45,7 @@ def quiet() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-def _distribution(dimension: Dimension) -> BaseDistribution:
+def _distribution(dimension: Distribution) -> BaseDistribution:
     if dimension.kind == "choice":
         return CategoricalDistribution(dimension.values)
     low, high = dimension.values
@@ -53,10 +54,10 @@ def _distribution(dimension: Dimension) -> BaseDistribution:
     return FloatDistribution(low, high, log=dimension.kind == "loguniform")
 
 
-def _parameter(record: Record, key: str, params: Json) -> tuple[str, Dimension]:
+def _parameter(record: Record, key: str, params: Json) -> tuple[str, Distribution]:
     """A key whose range depends on the encoder is, to Optuna, one parameter for each encoder."""
     dimension = record.dimensions[key]
-    own = dimension.given(params)
+    own = dimension.by_encoder.get(params.get("model.encoder", ""), dimension)
     return key if own is dimension else f"{key} ({params['model.encoder']})", own
 
 

@@ -103,10 +103,6 @@ def register_stage(stage: Stage) -> None:
     _stages[stage.name] = stage
 
 
-def unregister_stage(name: str) -> None:
-    del _stages[name]
-
-
 def stages() -> dict[str, Stage]:
     """Every stage by its name. The built-in ones register when they are imported."""
     for name in _BUILT_IN:

@@ -1,7 +1,6 @@
 """Starts a record, or takes up the one in a folder if it is the same sweep."""
 
 import uuid
-from dataclasses import asdict
 
 from dialsweep.config import trees
 from dialsweep.config.space import Space
@@ -10,7 +9,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.messages.progress import warn
 from dialsweep.record.folder import SweepFolder, read_record
-from dialsweep.record.model import Dimension, LossWords, Record
+from dialsweep.record.model import LossWords, Record
 from dialsweep.settings.recipe import SampleSettings
 from dialsweep.storage.location import Location
 from dialsweep.sweep.data_files import READING, files_fingerprint, only_reading_changed
@@ -71,7 +70,7 @@ def _new_record(setup: Setup, folder: SweepFolder) -> Record:
         metric=config.metric,
         choose_by=config.choose_by,
         search=space.sweep.search,
-        dimensions={key: Dimension(**asdict(each)) for key, each in space.dimensions.items()},
+        dimensions=space.dimensions,
         refits=config.is_refitted,
         evaluations=setup.evaluations,
         rungs=tuple(setup.rungs),

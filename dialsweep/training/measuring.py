@@ -7,7 +7,7 @@ import torch
 from dialsweep.batches.shards import Corpus
 from dialsweep.settings.recipe import Recipe
 from dialsweep.training.finetuning import Inputs, build_model, finetuning_trainer
-from dialsweep.training.hardware import best_device
+from dialsweep.training.hardware import best_device, free_gpu_memory
 from dialsweep.training.pretraining import pretraining_trainer
 from dialsweep.training.trainer import Trainer
 
@@ -34,11 +34,6 @@ def take_steps(recipe: Recipe, inputs: Inputs, text: Corpus | None = None) -> in
 
 
 def gpu_memory() -> tuple[int, int] | None:
-    """The most bytes that this process has held on its GPU, and the most that it could hold.
-
-    The second figure leaves out what other programs hold, since trials cannot be packed into that.
-    """
-    if best_device().type != "cuda":
-        return None
-    free, _ = torch.cuda.mem_get_info()
-    return torch.cuda.max_memory_reserved(), free + torch.cuda.memory_reserved()
+    """The most bytes that this process has held on its GPU, and the most that it could hold."""
+    free = free_gpu_memory()
+    return None if free is None else (torch.cuda.max_memory_reserved(), free)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
@@ -141,14 +142,4 @@ class Predictions:
         """The predictions and their notes."""
         content = json.loads((folder / PREDICTIONS).read())
         check_format(content["format"], _FORMAT, folder / PREDICTIONS)
-        rows = [
-            Prediction(
-                dialogue,
-                [Item(*item) for item in gold],
-                [Candidate(head, Item(*item), *rest) for head, item, *rest in candidates],
-                threshold,
-            )
-            for dialogue, gold, candidates, threshold in content["rows"]
-        ]
-        parts, prefixed = content["breakdown"]
-        return cls(rows, Breakdown(tuple(parts), prefixed)), content["notes"]
+        return TypeAdapter(cls).validate_python(content), content["notes"]

@@ -15,9 +15,9 @@ import pytest
 import dialsweep
 from benchmarks.records import LR, SPACE
 from dialsweep.api import open_space
+from dialsweep.config.distributions import Distribution
 from dialsweep.config.trees import with_values
 from dialsweep.record.folder import SweepFolder
-from dialsweep.record.model import Dimension
 from dialsweep.report import advice
 from dialsweep.report.commands import Commands
 from tests.report.records import rising, searched, with_models
@@ -75,7 +75,7 @@ def test_a_range_is_widened_only_as_far_as_the_schema_allows(high, is_advised):
     dal = {key: {"uniform": rates}, "train.losses.dal.student_mask_rate": 0.45}
     changes = {
         "trials": tuple(trials),
-        "dimensions": {key: Dimension(kind="uniform", values=rates)},
+        "dimensions": {key: Distribution("uniform", tuple(rates))},
         "space": with_values(record.space, dal),
     }
     assert ("widen" in advised(record.model_copy(update=changes))) == is_advised

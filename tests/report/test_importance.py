@@ -2,7 +2,7 @@ import pytest
 
 from benchmarks import importance
 from benchmarks.records import DIMENSIONS, LR, RATE, SWITCH
-from dialsweep.record.model import Dimension
+from dialsweep.config.distributions import Distribution
 from dialsweep.report.importance import influences
 from dialsweep.report.ranges import position, settings, value_beyond
 from tests.report.records import rising, searched
@@ -38,8 +38,8 @@ def test_one_diverged_trial_makes_nothing_important():
 
 
 def test_a_range_that_depends_on_the_encoder_is_judged_for_each_one():
-    own = {"a": DIMENSIONS[LR], "b": Dimension(kind="choice", values=[3e-3])}
-    spanning = Dimension(kind="loguniform", values=[1e-5, 3e-3], by_encoder=own)
+    own = {"a": DIMENSIONS[LR], "b": Distribution("choice", (3e-3,))}
+    spanning = Distribution("loguniform", (1e-5, 3e-3), by_encoder=own)
     record = searched(trials=1).model_copy(update={"dimensions": {LR: spanning}})
     assert [(each.encoder, each.dimension) for each in settings(record)] == [("a", own["a"])]
 
@@ -56,10 +56,10 @@ def test_a_range_that_depends_on_the_encoder_is_judged_for_each_one():
     ],
 )
 def test_a_range_widens_by_a_round_step(kind, values, low, high):
-    dimension = Dimension(kind=kind, values=values)
+    dimension = Distribution(kind, tuple(values))
     assert [value_beyond(dimension, end) for end in ("low", "high")] == [low, high]
 
 
 def test_choices_of_mixed_types_each_have_a_position():
-    dimension = Dimension(kind="choice", values=["all", None, 3, 1])
+    dimension = Distribution("choice", ("all", None, 3, 1))
     assert [position(dimension, each) for each in (1, 3, "all", None)] == [0, 1 / 3, 2 / 3, 1]

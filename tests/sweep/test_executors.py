@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from dialsweep.stages.job import Assignment, Finished
-from dialsweep.stages.stage import Stage, register_stage, stages, unregister_stage
+from dialsweep.stages.stage import Stage, register_stage, stages
 from dialsweep.sweep.execution.local import LocalExecutor
 from dialsweep.training.loop import Progress
 from tests.cluster.nodes import run_scenario
@@ -119,7 +119,7 @@ def log(request, encoder, tmp_path_factory):
     try:
         LocalExecutor().run(script := Script(config, folder, NAMES))
     finally:
-        unregister_stage("scripted")
+        del stages()["scripted"]
     return script.log | {"folder": folder}
 
 

@@ -14,7 +14,7 @@ from dialsweep.settings.losses import Losses
 from dialsweep.settings.registry import LossSettings
 from dialsweep.settings.tasks import TASK_OUTLINES
 from dialsweep.stages.job import Finished, Job
-from dialsweep.stages.stage import Stage, register_stage, unregister_stage
+from dialsweep.stages.stage import Stage, register_stage, stages
 from dialsweep.tasks import TASKS, register_task
 from dialsweep.tasks.acts import Acts, TurnHead
 from dialsweep.training.finetuning import load_model
@@ -60,7 +60,7 @@ def _registered():
     yield
     del TASKS["moods"], TASK_OUTLINES["moods"]
     Losses.unregister("twice")
-    unregister_stage("count")
+    del stages()["count"]
 
 
 @pytest.mark.usefixtures("_registered")
