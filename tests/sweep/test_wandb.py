@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import pytest
 import dialsweep
 from dialsweep.record.folder import SweepFolder
 from dialsweep.report.verdicts import verdict_lines
+from dialsweep.sweep.monitor.wandb.result import TABLES
 from dialsweep.sweep.monitor.wandb.tracking import wandb_environment
 from tests.support import read_lines
 from tests.sweep.wandb_server import WandbServer
@@ -100,6 +102,23 @@ def test_without_a_login_or_after_wandb_offline_nothing_is_sent(
     assert "wandb is offline. To upload its runs" in capsys.readouterr().err
     assert server.bodies == []
     assert offline_runs(out) == {"trial-0", "trial-1", "leaderboard"}
+
+
+def test_offline_runs_are_synced_with_their_tables_from_another_place(
+    space, workers, out, server, tmp_path
+):
+    run(space, out)
+    record = SweepFolder(out).read()
+    for each in out.glob("wandb/offline-run-*"):  # they are all that comes home from a cluster
+        shutil.move(each, tmp_path)
+    shutil.rmtree(out)
+    wandb("login", KEY)
+    wandb("sync", *tmp_path.glob("offline-run-*"))
+    assert len(server.runs[f"{record.id}-trial-1"]["history"]) == len(record.trials[1].evaluations)
+    closing = server.runs[f"{record.id}-leaderboard"]["summary"]
+    for name in TABLES:
+        assert "artifact_path" not in closing[name]
+        assert json.loads(server.uploads[closing[name]["path"]])["data"]
 
 
 def test_a_head_gets_the_stored_login_and_after_wandb_offline_no_key(server):

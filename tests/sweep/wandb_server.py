@@ -78,9 +78,6 @@ class WandbServer(ThreadingHTTPServer):
             self.views.append(given["spec"])
             view = {"id": "v", "name": given["name"], "updatedAt": "2026-01-01T00:00:00"}
             return {"upsertView": {"view": view, "inserted": True}}
-        if operation == "CreateArtifact":  # as if the server had it already
-            artifact = {"id": "a", "state": "COMMITTED", "artifactSequence": {}}
-            return {"createArtifact": {"artifact": artifact}}
         if "Viewer" in operation:
             return {"viewer": VIEWER}
         return {"project": None}

@@ -142,7 +142,12 @@ class Mirror:
             run = self._start(
                 record, "leaderboard", "summary", {"task": record.task, "metric": record.metric}
             )
-            run.log({name: wandb.Table(*table) for name, table in tables.items()})
+            logged = {name: wandb.Table(*table) for name, table in tables.items()}
+            # wandb would also make an artifact of a table that is not bound yet. An offline run
+            # names that by its absolute path, and could then not be synced after a move.
+            for name, table in logged.items():
+                table.bind_to_run(run, name, run.step)
+            run.log(logged)
             run.summary.update(summary)
             run.finish()
             self._mark("leaderboard", version)
