@@ -59,6 +59,15 @@ def _with_storage(space: Space, folder: SweepFolder, cluster_file: Path) -> Spac
     return space
 
 
+def _logins(space: Space) -> dict[str, str]:
+    """The variables that give the head the user's wandb login, and their token for the hub."""
+    from huggingface_hub import constants, get_token
+
+    logins = wandb_environment() if space.sweep.wandb.enabled else {}
+    token = get_token()  # it goes with the address of the hub that it is for
+    return logins | ({"HF_TOKEN": token, "HF_ENDPOINT": constants.ENDPOINT} if token else {})
+
+
 def run_on_cluster(
     space: Space, folder: SweepFolder, cluster_file: Path, hours: float | None
 ) -> Record:
@@ -80,7 +89,7 @@ def run_on_cluster(
             space=tree,
             hours=hours,
             sweep_id=known.id if known else None,
-            environment=wandb_environment() if space.sweep.wandb.enabled else {},
+            environment=_logins(space),
         )
         link.save()
         try:

@@ -25,7 +25,7 @@ class Request(BaseModel):
     storage: str | None = None
     """With `peek`, the head first checks that it can write there."""
     environment: dict[str, str] = {}
-    """wandb's variables. They pass through pipes only."""
+    """The logins for wandb and the hub. They pass through pipes only."""
 
 
 class Message(BaseModel):

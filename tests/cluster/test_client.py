@@ -16,6 +16,7 @@ from dialsweep.cluster.inputs import pack_inputs
 from dialsweep.config.stored import stored_space
 from dialsweep.record.folder import SweepFolder
 from dialsweep.sweep.resources.clusters import with_cluster_storage
+from tests.cluster.hub_server import NAME, HubServer
 from tests.cluster.test_files import AWS
 from tests.support import COMMAND, prepared, write_space
 from tests.sweep.wandb_server import WandbServer
@@ -26,7 +27,8 @@ test -d {home} || {{ echo "No route to host" >&2; exit 255; }}
 while [[ $1 != 127.0.0.1 ]]; do shift; done
 shift
 # At a lower SHLVL, bash would read .bashrc for rsync too.
-cd {home} && exec env -u WANDB_API_KEY -u WANDB_MODE SHLVL=2 HOME={home} bash -c "$*"
+cd {home} && unset WANDB_API_KEY WANDB_MODE HF_TOKEN HF_ENDPOINT HF_HOME HF_HUB_OFFLINE
+SHLVL=2 HOME={home} HF_HUB_CACHE={home}/hub exec bash -c "$*"
 """
 
 
@@ -37,10 +39,22 @@ def server():
         server.shutdown()
 
 
+@pytest.fixture
+def private_encoder(encoder, tmp_path, monkeypatch):
+    """Its token is the same text as wandb's key, so one search finds either."""
+    with HubServer(encoder, KEY) as hub:
+        monkeypatch.setenv("HF_TOKEN", KEY)
+        monkeypatch.setenv("HF_ENDPOINT", hub.url)
+        monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+        yield NAME
+        hub.shutdown()
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("rsync"), reason="rsync is not installed")
 def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
-    space, out, server, tmp_path, monkeypatch
+    space, out, server, private_encoder, tmp_path, monkeypatch
 ):
     home, ssh = tmp_path / "head", tmp_path / "bin/ssh"
     for folder in (home, ssh.parent):
@@ -56,6 +70,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     provider["dialsweep_storage"] = str(storage := tmp_path / "storage")
     file = {"cluster_name": "test", "provider": provider, "auth": {"ssh_user": "me"}}
     cluster = write_space(tmp_path / "cluster.yaml", file)
+    space["model"]["encoder"] = private_encoder
     space["sweep"] |= {"wandb": True, "max_concurrent": 1, "trials": 1000}  # it never ends
     arguments = [write_space(tmp_path / "space.yaml", space), "--cluster", cluster, "--out", out]
 
@@ -80,6 +95,7 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     assert (status["state"], len(status["trials"])) == ("finished", trials)
     assert not [f for f in tmp_path.rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
 
+    shutil.move(home / "hub", tmp_path)  # as if this machine had fetched it too
     shutil.rmtree(home)
     shutil.rmtree(storage)
     assert dialsweep.status(out) == status
