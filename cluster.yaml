@@ -52,11 +52,15 @@ setup_commands:
   - ~/venv/bin/pip install "$HOME/dialsweep[cluster]" ray==2.61.0 torch==2.13.0
 head_setup_commands: []
 
+# The threshold keeps Ray Data's readers from one window of shards to the next.
 head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; ray start --head --port=6379 --object-manager-port=8076
+    ulimit -n 65536; RAY_enable_autoscaler_v2=1 RAY_idle_worker_killing_time_threshold_ms=600000
+    ray start --head --port=6379 --object-manager-port=8076
     --autoscaling-config=~/ray_bootstrap_config.yaml --dashboard-host=127.0.0.1 --disable-usage-stats
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076
+  - >-
+    ulimit -n 65536; RAY_idle_worker_killing_time_threshold_ms=600000
+    ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076

@@ -26,10 +26,14 @@ def near(value):
     return pytest.approx(value, rel=2e-3)
 
 
+def rows_of(shards):
+    return [row for shard in shards.open().shards for row in shard.dialogues.to_pylist()]
+
+
 def test_shards_change_only_with_their_version(config):
     _, ready = prepared(with_spans(config, "slu"), {"pretrain": PRETRAIN})
     every = ready.shards["train"], ready.shards["text"]
-    rows = [[table.to_pylist() for table in each.tables()] for each in every]
+    rows = [[rows_of(each)] for each in every]
     rounded = json.loads(json.dumps(rows), parse_float=lambda text: round(float(text), 3))
     assert (sharding.VERSION, fingerprint(rounded)) == (3, "9f28132fe01eeaa4")
 
@@ -37,8 +41,8 @@ def test_shards_change_only_with_their_version(config):
 def test_word_shards_change_only_with_their_version(config):
     config = with_spans(config, "slu")
     _, ready = prepared(config)
-    rows = [table.to_pylist() for table in ready.split_words(ready.sets.train).tables()]
-    texts = [(t["text"], t["tokens"], len(t["slots"])) for d in rows[0] for t in d["turns"]]
+    rows = rows_of(ready.split_words(ready.sets.train))
+    texts = [(t["text"], t["tokens"], len(t["slots"])) for d in rows for t in d["turns"]]
     assert (words.VERSION, fingerprint(texts)) == (3, "075c56c318b02f51")
 
 

@@ -119,11 +119,13 @@ def write_report(folder: PathLike, *, examples: bool = False) -> Path:
     return write_page(record, commands_for(opened, absolute=True), mistakes)
 
 
-def check(space: PathLike | Json, *, overrides: Overrides = None) -> Json:
+def check(
+    space: PathLike | Json, *, overrides: Overrides = None, cluster: PathLike | None = None
+) -> Json:
     """What `dialsweep check --json` prints. After it, `run` needs no network."""
     from dialsweep.sweep.preflight.checks import check_space
 
-    return check_space(open_space(space, overrides))
+    return check_space(open_space(space, overrides), Path(cluster) if cluster else None)
 
 
 def train(config: PathLike | Json, out: PathLike, *, overrides: Overrides = None) -> Json:

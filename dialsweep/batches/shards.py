@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -83,10 +82,6 @@ class Corpus:
         shards = [Shard(part) for table in tables for part in table.to_batches() if len(part)]
         self.shards = sorted(shards, key=lambda shard: shard.numbers[0])
 
-    @classmethod
-    def open(cls, folder: Path) -> "Corpus":
-        return cls(map_tables(folder))
-
     def only(self, wanted: Mask) -> "Corpus":
         """The dialogues whose number is true in `wanted`."""
         parts = (shard.dialogues.filter(wanted[shard.numbers]) for shard in self.shards)
@@ -117,9 +112,3 @@ def token_counts(shard: Shard, earlier: Ints) -> Ints:
 def unigram_of(counts: Ints) -> tuple[Ints, NDArray[np.float64]]:
     tokens = np.flatnonzero(counts)
     return tokens, np.cumsum(counts[tokens]) / max(counts.sum(), 1)
-
-
-def map_tables(folder: Path) -> list[pa.Table]:
-    """The shards that `datasets` saved in a folder, mapped into memory."""
-    files = sorted(folder.glob("*.arrow"))
-    return [pa.ipc.open_stream(pa.memory_map(str(file))).read_all() for file in files]

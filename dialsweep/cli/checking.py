@@ -5,6 +5,7 @@ from dialsweep.data.nouns import Nouns, nouns_for
 from dialsweep.report.tables import Table
 from dialsweep.report.words import counted, duration, never_held_out_line, size
 
+GUESSED = "The nodes' speed is a guess. The sweep corrects it from its first steps."
 _MOST_LABELS = 30
 
 
@@ -45,11 +46,18 @@ def describe(result: Json) -> str:
     runs += f" and up to {reruns} runs to confirm the best" if reruns else ""
     gpus = estimate["gpus"]
     machine = counted(gpus, "GPU") if gpus else counted(estimate["cpus"], "CPU core")
-    outlook = (
-        f"{runs}, {estimate['concurrent']} at a time on this machine's {machine}.\n"
-        f"Expect about {duration(estimate['seconds'])}, {size(estimate['memory_bytes'])} of memory "
-        f"and {size(estimate['disk_bytes'])} of disk."
-    )
+    time, disk = duration(estimate["seconds"]), size(estimate["disk_bytes"])
+    if estimate["on_cluster"]:
+        at_once = f"{estimate['concurrent']}{' or more' * bool(gpus)} at a time"
+        outlook = (
+            f"{runs}, {at_once} on the cluster's {machine}.\n"
+            f"Expect about {time} once a worker is up, and {disk} of storage.\n{GUESSED}"
+        )
+    else:
+        outlook = (
+            f"{runs}, {estimate['concurrent']} at a time on this machine's {machine}.\n"
+            f"Expect about {time}, {size(estimate['memory_bytes'])} of memory and {disk} of disk."
+        )
     if result["never_held_out"]:
         line = never_held_out_line(result["never_held_out"], result["unscored"], nouns.turn)
         outlook = f"{line}\n{outlook}"

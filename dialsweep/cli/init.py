@@ -46,7 +46,11 @@ def init(
     ] = None,
     hours: Annotated[
         float | None,
-        typer.Option(help="Sizes the sweep for this time on this machine.", show_default="0.5"),
+        typer.Option(help="Sizes the sweep for this time.", show_default="0.5"),
+    ] = None,
+    cluster: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Sizes it for that cluster, and not for this machine."),
     ] = None,
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("space.yaml"),
     assignments: Sets = None,
@@ -72,8 +76,8 @@ def init(
     sources = {key: source for key, source in given.items() if source}
     if data and not name:
         with on_command_line(_FLAGS):
-            starting.write_own_space(sources, out, overrides, hours)
-    elif sources or overrides or hours is not None:
+            starting.write_own_space(sources, out, overrides, hours, cluster)
+    elif sources or overrides or cluster or hours is not None:
         raise InputError("A NAME takes only --out, and the other flags go with --data.")
     elif name:
         starting.copy_space(name, out)

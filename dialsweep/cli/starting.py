@@ -33,9 +33,12 @@ def _refuse_existing(files: list[Path]) -> None:
             raise InputError(f"{file} exists. Move it, or give --out another name.")
 
 
-def _closing_lines(out: Path, hours: float | None = None) -> None:
+def _closing_lines(out: Path, hours: float | None = None, cluster: Path | None = None) -> None:
     name, limit = shlex.quote(str(out)), f" --hours {hours:g}" if hours else ""
-    print(f"Wrote {out}.\nNext: dialsweep check {name}\nThen: dialsweep run {name}{limit}")
+    file = shlex.quote(str(cluster))
+    flag, up = (f" --cluster {file}", f"ray up {file} && ") if cluster else ("", "")
+    print(f"Wrote {out}.\nNext: dialsweep check {name}{flag}")
+    print(f"Then: {up}dialsweep run {name}{limit}{flag}")
 
 
 def copy_space(name: str, out: Path) -> None:
@@ -84,20 +87,29 @@ def _read(data: "DataSettings") -> "Sets":
     return sets
 
 
-def write_own_space(sources: Json, out: Path, overrides: Json, hours: float | None = None) -> None:
+def write_own_space(
+    sources: Json,
+    out: Path,
+    overrides: Json,
+    hours: float | None = None,
+    cluster: Path | None = None,
+) -> None:
     """Writes a space for the user's own sets, which `sources` has by their keys under `data`."""
     from dialsweep import api
+    from dialsweep.cli.checking import GUESSED
     from dialsweep.config import trees
     from dialsweep.data.dialogue_set import acts_of
     from dialsweep.data.label_slips import joined_warnings
     from dialsweep.stages.costs import machine
     from dialsweep.starter import comments, encoders, facts, sizing, summary, tree
+    from dialsweep.sweep.preflight.estimate import machine_of
     from dialsweep.sweep.resources.machine import usable_cores
 
     hours = DEFAULT_HOURS if hours is None else hours
     if not 0 < hours < math.inf:
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
     _refuse_existing([out])
+    hardware = machine_of(cluster) if cluster else machine.measure(usable_cores())
     reading = {key: value for key, value in overrides.items() if key.startswith(("data", "task"))}
     options = api.open_space({"task": "acts", "data": sources}, reading).default.data
     sets = _read(options)
@@ -111,17 +123,19 @@ def write_own_space(sources: Json, out: Path, overrides: Json, hours: float | No
         named, chosen.get("task"), has_dev=bool(options.dev), folds=sets.folds.count
     )
     lineups = encoders.lineups_for(found, chosen)
-    plan = sizing.size_sweep(found, machine.measure(usable_cores()), lineups, hours)
+    plan = sizing.size_sweep(found, hardware, lineups, hours)
     space = api.open_space(tree.starter_tree(plan, sources, chosen), overrides)
     lines = comments.commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
     print(
         *summary.about_the_sets(space, sets), *summary.about_the_time(plan, space, hours), sep="\n"
     )
+    if cluster:
+        print(GUESSED)
     # With the separator, `init` finds by itself that a turn may have several acts.
     slips = joined_warnings(acts_of(labeled), labeled, options.label_separator, is_single=False)
     if found.has_turn_labels and (joined := list(slips)):
         for line in joined:
             warn(line)
         warn(f"before you run init again, delete {out}.")
-    _closing_lines(out, hours)
+    _closing_lines(out, hours, cluster)

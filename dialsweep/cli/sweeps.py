@@ -123,10 +123,13 @@ def report(
 def check(
     space: Annotated[Path, typer.Argument(metavar="SPACE", help="A space or a config.")],
     assignments: Sets = None,
+    cluster: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Estimates for that cluster's nodes.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Checks a space and its data, and estimates the sweep's time, memory and disk."""
     from dialsweep.cli import checking
 
-    result = api.check(space, overrides=overrides_of(assignments))
+    result = api.check(space, overrides=overrides_of(assignments), cluster=cluster)
     print(json.dumps(result) if as_json else checking.describe(result))

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
-from dialsweep.batches.shards import SCHEMA, Corpus, map_tables
+from dialsweep.batches.shards import SCHEMA, Corpus
 from dialsweep.batches.streaming import OUTLINE, WINDOW, open_corpus, write_streamed
 from dialsweep.core.dialogue import Json
 from dialsweep.data import words
@@ -73,9 +73,6 @@ class Shards:
         """Where every worker can read the shards, once they have been shared."""
         return self.storage / "shards" / self.key if self.storage else Location(str(self.folder))
 
-    def size(self) -> int:
-        return sum(self.summary()["sizes"].values())
-
     def ensure(self) -> "Shards":
         """Takes the shards from the storage if the cache lacks them, or else makes them anew."""
         stored = self.location if self.storage else None
@@ -97,9 +94,6 @@ class Shards:
         if self.storage:
             self.location.upload(self.folder.iterdir())
         return self
-
-    def tables(self) -> list[pa.Table]:
-        return map_tables(self.ensure().folder)
 
     def open(self) -> Corpus:
         return open_corpus(Location(str(self.ensure().folder)))
@@ -227,7 +221,7 @@ def _save_dataset(tables: Iterator[pa.Table], folder: Path) -> None:
             with pa.ipc.new_stream(file := f"{scratch}/all.arrow", first.schema) as writer:
                 for table in chain([first], tables):
                     writer.write_table(table)
-            datasets.Dataset.from_file(file).save_to_disk(folder, max_shard_size="64MB")
+            datasets.Dataset.from_file(file).save_to_disk(folder, max_shard_size="8MB")
     finally:
         if had_bars:
             datasets.enable_progress_bars()

@@ -3,12 +3,12 @@
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from dialsweep.config.space import Space
-from dialsweep.data.sharding import encoding_with
+from dialsweep.data.sharding import Chunk, Encode, Encoded, encoding_with
 from dialsweep.messages.errors import Interrupted, SweepFailed, is_full_disk
 from dialsweep.messages.progress import say
 from dialsweep.record.folder import SNAPSHOT, SweepFolder
@@ -20,7 +20,7 @@ from dialsweep.search.verdicts import verdicts
 from dialsweep.sweep.execution.executor import Executor
 from dialsweep.sweep.execution.ray.nodes import await_workers
 from dialsweep.sweep.execution.ray.session import ray_session
-from dialsweep.sweep.execution.ray.tokenizing import OnWorkers
+from dialsweep.sweep.execution.ray.tokenizing import encode_on_workers
 from dialsweep.sweep.inherit import check_source, inherit
 from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
@@ -71,16 +71,29 @@ def open_executor() -> Iterator[Executor]:
     with ray_session(), _interruptible():  # Ray sets its own SIGTERM handler
         from dialsweep.sweep.execution.ray.executor import RayExecutor
 
-        await_workers()
         yield RayExecutor()
 
 
-def _set_up(space: Space, deadline: float | None) -> Setup:
-    """Reads and tokenizes the data. A cluster's workers do that best while no trial holds them."""
+def _set_up(space: Space, deadline: float | None) -> tuple[Setup, float | None]:
+    """Reads and tokenizes the data. A cluster's workers do that best while no trial holds them.
+
+    It also returns the deadline, which is later by the time that those workers took to boot.
+    """
+
+    def on_workers(encode: Encode, chunks: Iterable[Chunk]) -> Iterator[Encoded]:
+        nonlocal deadline
+        session.enter_context(ray_session())
+        waited = await_workers(space.sweep)
+        deadline = deadline and deadline + waited
+        for encoded in encode_on_workers(encode, chunks):
+            if deadline and time.monotonic() > deadline:
+                raise Interrupted("The time given by --hours is up.", status=3)
+            yield encoded
+
     if not cluster_address() and not has_callers_ray():
-        return Setup(space)
-    with _interruptible(), ExitStack() as session, encoding_with(OnWorkers(session, deadline)):
-        return Setup(space)
+        return Setup(space), deadline
+    with _interruptible(), ExitStack() as session, encoding_with(on_workers):
+        return Setup(space), deadline
 
 
 def _ledger(record: Record, folder: SweepFolder) -> Ledger:
@@ -135,11 +148,11 @@ def run_sweep(
     """Runs the sweep in `folder` to its end, or raises `Interrupted` at a state that can resume."""
     deadline = None if hours is None else time.monotonic() + 3600 * hours
     check_folder_lasts(folder)
-    space = with_cluster_storage(space, launcher_config() if cluster_address() else {}, folder)
+    space = with_cluster_storage(space, launcher_config(), folder)
     known = known_record(space, folder)
     if start_from:
         check_source(known, folder, start_from)
-    setup, display = _set_up(with_assumed(space, known), deadline), display or Display()
+    (setup, deadline), display = _set_up(with_assumed(space, known), deadline), display or Display()
     disk = DiskPlan.of(setup)
     disk.most_slots()
     with folder.lock(), _interruptible():
@@ -156,6 +169,10 @@ def run_sweep(
             try:
                 if queue.has_work(ledger.record):
                     with display.showing(), open_executor() as executor:
+                        if executor.on_cluster and (waited := await_workers(setup.settings)):
+                            # Both start their clocks anew, so the wait counts for neither.
+                            queue = SweepQueue(setup, record, deadline and deadline + waited)
+                            ledger = _ledger(ledger.record, folder)
                         capacity = share_out(setup, disk, executor, store, display)
                         store.most_shared = disk.most_encoders(capacity.slots)
                         reporter = Reporter(display, on_cluster=executor.on_cluster)

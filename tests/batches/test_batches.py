@@ -12,7 +12,7 @@ from dialsweep.batches.batch import Framing, make_batch
 from dialsweep.batches.examples import turn_examples, window_examples
 from dialsweep.batches.masking import choose_spans, mask_spans, mask_tokens, noun_phrases
 from dialsweep.batches.sampling import Sampler, generator, sample_dialogues
-from dialsweep.batches.shards import Corpus, map_tables
+from dialsweep.batches.shards import Corpus
 from dialsweep.encoder.dropout import Dropout
 from tests.support import prepared
 
@@ -28,7 +28,8 @@ def batches(count):
 
 
 def test_each_row_once_an_epoch_in_an_order_that_the_seed_alone_decides(config):
-    (table,) = map_tables(prepared(config)[1].shards["train"].folder)
+    (shard,) = prepared(config)[1].shards["train"].open().shards
+    table = pa.Table.from_batches([shard.dialogues])
     four = Corpus(table.slice(start, 3) for start in (9, 0, 6, 3))
     assert len(four.shards) == 4
 

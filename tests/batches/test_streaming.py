@@ -11,7 +11,7 @@ import dialsweep
 from dialsweep.batches.batch import Framing, make_batch
 from dialsweep.batches.examples import turn_examples, window_examples
 from dialsweep.batches.sampling import Sampler, sample_dialogues, sampler_for
-from dialsweep.batches.streaming import WINDOW, StreamedCorpus, _Reader
+from dialsweep.batches.streaming import WINDOW, map_files, open_corpus
 from dialsweep.record.migrations import _assumed
 from dialsweep.training import loop
 from dialsweep.training.pretraining import StoredEncoder, pretrain
@@ -74,18 +74,21 @@ def test_a_pass_has_each_example_once_and_any_step_can_come_first(text, batch_si
     assert np.array_equal(resumed.at(steps + steps // 2), batches[steps // 2])
 
 
-def test_each_shard_is_read_once_a_pass_before_it_is_needed_and_few_are_held(text, monkeypatch):
-    reads, real = [], _Reader._read
-    monkeypatch.setattr(_Reader, "_read", lambda *given: reads.append(given[1]) or real(*given))
-    corpus = StreamedCorpus(text.location)
+def test_each_shard_is_read_once_a_pass_before_it_is_needed_and_few_are_held(text):
+    def read(files):
+        assert len(files) <= WINDOW
+        reads.extend(int(file.name[6:12]) for file in files)
+        return map_files(files)
+
+    reads, corpus = [], open_corpus(text.location, read)
     sampler = sampler_for(corpus, window_examples(corpus, 32), 4, 0, "text")
     assert reads == []
     sampler.at(0)
     for step in range(sampler.steps_per_pass):
-        asked_for = set(corpus._reader.held)
+        asked_for = set(corpus._windows.held)
         assert set(sampler.at(step)[:, 0]) <= asked_for
-        assert len(corpus._reader.held) <= 3 * WINDOW
-    for each in list(corpus._reader.held.values()):
+        assert len(corpus._windows.held) <= 3 * WINDOW
+    for each in list(corpus._windows.held.values()):
         each.result()
     assert sorted(reads[:60]) == list(range(60)) != reads[:60]
     assert len(reads) <= 60 + WINDOW

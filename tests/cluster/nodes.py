@@ -10,14 +10,17 @@ from pathlib import Path
 
 import psutil
 
+STORE = 80 << 20
+"""The bytes of each node's object store."""
 
-def run_scenario(function, folder, **environment):
-    """Ray takes some settings at import, and a failed scenario must leave no Ray in the tests."""
+
+def private_environment(folder):
+    """Keeps a Ray on loopback. Ray takes some of these settings at import."""
     home = folder / "home"
     home.mkdir(exist_ok=True)
     # Without this file, Ray's head asks the cloud metadata addresses where it runs.
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    private = {
+    return {
         "HOME": str(home),
         "PYTHONPATH": str(Path(__file__).parents[2]),
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -25,14 +28,34 @@ def run_scenario(function, folder, **environment):
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": os.urandom(16).hex(),
+        "RAY_idle_worker_killing_time_threshold_ms": "600000",  # as in cluster.yaml
     }
+
+
+def run_scenario(function, folder, prefix=(), **environment):
+    """A failed scenario must leave no Ray in the tests."""
     module = ".".join(Path(function.__code__.co_filename).with_suffix("").parts[-3:])
-    command = [sys.executable, "-m", "tests.cluster.nodes", module, function.__name__, folder]
-    done = subprocess.run(
-        command, env=os.environ | private | environment, capture_output=True, text=True, timeout=420
-    )
+    command = [*prefix, sys.executable, "-m", __name__, module, function.__name__, folder]
+    environment = os.environ | private_environment(folder) | environment
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
+
+
+@contextmanager
+def s3_bucket():
+    """moto's stand-in for S3, on loopback. Gives the variables that lead to its bucket `sweeps`."""
+    import boto3
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
+    boto3.client("s3", "us-east-1", endpoint_url=url, **keys).create_bucket(Bucket="sweeps")
+    variables = {key.upper(): value for key, value in keys.items()}
+    yield variables | {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1"}
+    server.stop()
 
 
 @contextmanager
@@ -41,7 +64,7 @@ def cluster(*workers):
     import ray
     from ray.cluster_utils import Cluster
 
-    small = {"object_store_memory": 100 << 20}
+    small = {"object_store_memory": STORE}
     head = {"num_cpus": 0, "include_dashboard": False, **small}
     made = Cluster(initialize_head=True, head_node_args=head)
     try:

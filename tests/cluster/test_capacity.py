@@ -1,4 +1,6 @@
 import json
+import re
+from pathlib import Path
 
 import pytest
 import torch
@@ -7,13 +9,16 @@ import dialsweep
 from dialsweep.config.schema import SweepSettings
 from dialsweep.messages.errors import InputError
 from dialsweep.record.folder import SweepFolder
+from dialsweep.sweep.execution.ray import nodes as ray_nodes
 from dialsweep.sweep.resources import machine
-from dialsweep.sweep.resources.capacity import Capacity, Node, Planner, more_gpu, trials_per_gpu
-from tests.cluster.test_files import AWS
+from dialsweep.sweep.resources.capacity import Capacity, Planner, more_gpu, trials_per_gpu
+from dialsweep.sweep.resources.clusters import Node, nodes_in
+from tests.cluster.test_files import AWS, TOP
+from tests.support import command_output, write_space
 
 
-def planner(nodes, elastic=False, **settings):
-    return Planner(SweepSettings(**settings), nodes, elastic, trials=40, trial_memory=2e9)
+def planner(nodes, elastic=False, trials=40, **settings):
+    return Planner(SweepSettings(**settings), nodes, elastic, trials, trial_memory=2e9)
 
 
 def test_trials_share_a_gpu_by_their_measured_memory():
@@ -39,9 +44,57 @@ def test_on_a_head_the_workers_that_may_come_count_and_its_cpus_do_not(tmp_path,
     (tmp_path / "ray_bootstrap_config.yaml").write_text(json.dumps(AWS))
     monkeypatch.setenv("HOME", str(tmp_path))
     assert machine.cluster_address() == "auto"
-    assert machine.worker_types() == [{"CPU": 8, "GPU": 1, "nodes": 4}]
-    nodes = [Node(2, 0), *[Node(8, 1)] * 4]
-    assert planner(nodes, elastic=True, max_concurrent=6).plan(per_gpu=4) == Capacity(6, 1, 0.25)
+    head = {"Resources": {"node:__internal_head__": 1, "memory": 1e9}}
+    monkeypatch.setattr(ray_nodes, "_alive", lambda: [head, {"Resources": {"CPU": 8, "GPU": 1}}])
+    assert ray_nodes.possible_nodes() == [Node(0, 0, 1e9), *[Node(8, 1)] * 4]
+
+
+@pytest.mark.parametrize("trials", [2, 5, 16, 24, 40, 400])
+@pytest.mark.parametrize("search", ["tpe", "random"])
+def test_trials_reach_every_gpu_or_node_that_the_file_allows(trials, search):
+    for resources in ("auto", {"gpu": 0.5}):
+        on_gpus = planner(
+            nodes_in(TOP / "cluster.yaml"), True, trials, search=search, resources=resources
+        )
+        for given in map(on_gpus.plan, (1, 3, 8)):
+            assert given.slots * given.gpu == pytest.approx(4, abs=0.01)
+
+
+def test_tpes_limit_leaves_no_node_of_a_cpu_cluster_idle():
+    nodes = [Node(0, 0), *[Node(8, 0)] * 3]
+    assert [planner(nodes, True, n).plan() for n in (5, 28)] == [
+        Capacity(3, 8, 0),
+        Capacity(6, 4, 0),
+    ]
+
+
+def test_a_cluster_file_gives_its_nodes_or_says_what_it_lacks(tmp_path):
+    def nodes(**changes):
+        return nodes_in(Path(write_space(tmp_path / "cluster.yaml", AWS | changes)))
+
+    kinds = AWS["available_node_types"]
+    assert nodes() == [Node(0, 0), *[Node(8, 1)] * 4]
+    cheap = {"cpu": {"resources": {"CPU": 16}}}
+    assert nodes(max_workers=5, available_node_types=cheap | kinds)[4:] == [Node(8, 1), Node(16, 0)]
+    assert nodes_in(TOP / "docs/cluster-local.yaml") == [Node(8, 1)] * 3
+    for changes, said in (
+        ({"max_workers": 0}, "allows no node with a CPU"),
+        ({"max_workers": "four"}, "max_workers: Input should be a valid integer"),
+        ({"available_node_types": kinds | {"gpu": {}}}, "`gpu` a line such as `resources: {CPU"),
+        ({"provider": {"type": "local"}}, "`provider` a line such as `dialsweep_resources"),
+    ):
+        with pytest.raises(InputError, match=said):
+            nodes(**changes)
+
+
+@pytest.mark.slow
+def test_init_and_check_size_for_a_cluster_that_is_not_up(config, tmp_path):
+    space, cluster = tmp_path / "space.yaml", ["--cluster", TOP / "cluster.yaml"]
+    data = ["--data", config["data"]["train"], f"--set=model.encoder={config['model']['encoder']}"]
+    said = command_output("init", *data, "--out", space, *cluster)
+    assert re.search(r"on 4 (idle )?GPUs", said) and "Then: ray up " in said
+    said = command_output("check", write_space(space, config), *cluster)
+    assert "4 or more at a time on the cluster's 4 GPUs" in said
 
 
 def test_under_slurm_only_what_the_job_was_given_counts(monkeypatch):

@@ -9,7 +9,7 @@ import dialsweep
 from dialsweep.cli import main
 from dialsweep.sweep.execution.ray import nodes
 from dialsweep.sweep.resources import machine
-from dialsweep.sweep.resources.capacity import Node
+from dialsweep.sweep.resources.clusters import Node
 
 GIB = 1 << 30
 CGROUPS = {

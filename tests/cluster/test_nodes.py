@@ -3,23 +3,19 @@ import os
 import shutil
 import time
 import weakref
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import boto3
 import pytest
-from moto.server import ThreadedMotoServer
 
 import dialsweep
 from dialsweep.messages.errors import Stalled
 from dialsweep.stages.job import Finished
 from dialsweep.sweep.execution.contract import Event
-from dialsweep.sweep.execution.ray import tokenizing
 from dialsweep.sweep.execution.ray.worker import Worker
 from dialsweep.sweep.scheduler.scheduler import Scheduler
-from tests.cluster.nodes import cluster, lose, run_scenario
+from tests.cluster.nodes import STORE, cluster, lose, run_scenario, s3_bucket
 from tests.support import write_space
 
 pytestmark = pytest.mark.slow
@@ -27,15 +23,8 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def bucket():
-    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    server.start()
-    url = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
-    keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-    boto3.client("s3", "us-east-1", endpoint_url=url, **keys).create_bucket(Bucket="sweeps")
-    yield {"AWS_ENDPOINT_URL": url, "AWS_REGION": "us-east-1"} | {
-        k.upper(): v for k, v in keys.items()
-    }
-    server.stop()
+    with s3_bucket() as variables:
+        yield variables
 
 
 class HeadLost(BaseException):
@@ -47,7 +36,7 @@ def lose_a_worker_and_then_the_head(folder):
         goes_on = real(scheduler, name, event)
         if event.evaluated and goes_on and len(event.evaluated.evaluations) == 1 and not killed:
             killed.append(name)
-            nodes.add_node(num_cpus=2, object_store_memory=100 << 20)
+            nodes.add_node(num_cpus=2, object_store_memory=STORE)
             lose(nodes, nodes.nodes[0])
         if event.finished is not None and name in killed:
             raise HeadLost
@@ -62,17 +51,12 @@ def lose_a_worker_and_then_the_head(folder):
 
 def resume_on_a_new_head(folder):
     with cluster() as nodes:
-        with (
-            patch.object(tokenizing, "FIRST_WAIT_NOTICE", 0),
-            pytest.raises(dialsweep.Interrupted, match="--hours"),
-            ExitStack() as session,
-        ):
-            list(tokenizing.OnWorkers(session, time.monotonic() + 3)(len, ["a chunk"]))
-        nodes.add_node(num_cpus=1, object_store_memory=100 << 20)
+        seeing = nodes.add_node(num_cpus=1, object_store_memory=STORE)
         dialsweep.run(folder / "space.yaml", folder / "second/sweep")
+        nodes.remove_node(seeing)  # or it might do every job before the next one has started
         # A node keeps the variables that it was started with: this one's storage has no bucket.
         with patch.dict(os.environ, AWS_ENDPOINT_URL=os.environ["AWS_ENDPOINT_URL"] + "/nothing"):
-            nodes.add_node(num_cpus=1, object_store_memory=100 << 20)
+            nodes.add_node(num_cpus=1, object_store_memory=STORE)
         with pytest.raises(Stalled, match=r"record.json.*\nWith more than one node"):
             dialsweep.run(folder / "space.yaml", folder / "second/blind")
         assert "failed" not in {
@@ -95,8 +79,7 @@ def test_a_sweep_that_streams_from_s3_outlives_a_worker_and_its_head(space, buck
     assert "Tokenising on the cluster's workers." in log
     assert len(list(tmp_path.glob("first/cache/fetched/*/"))) == 2  # the base and the pretrained
     shutil.rmtree(tmp_path / "first")
-    log = run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
-    assert "Tokenising is waiting for a worker" in log
+    run_scenario(resume_on_a_new_head, tmp_path, **disks[1])
 
     before, after = (
         json.loads((tmp_path / "before.json").read_text()),

@@ -1,7 +1,6 @@
 import pytest
 
 import dialsweep
-from dialsweep.batches.shards import map_tables
 from dialsweep.readers import ReadOptions, read_dialogues
 from tests.readers.formats import TABLES, WITH_SPANS
 from tests.support import prepared, read_lines, write_lines
@@ -12,7 +11,7 @@ def test_every_form_gives_the_same_shards_and_predictions(config, tmp_path, monk
     def shards(source, cache):
         monkeypatch.setenv("DIALSWEEP_CACHE", str(cache))
         made = prepared(config, {"data.dev": source})[1].shards["dev"]
-        return made.key, map_tables(made.folder)
+        return made.key, [shard.dialogues for shard in made.open().shards]
 
     def predictions(source):
         """Without the names and columns of the form's own, which come back beside them."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,6 +18,16 @@ from tests.support import prepared, small_config
 
 ERRORS = {"fault": ValueError("a fault"), "memory": MemoryError(), "file": OSError("unreadable")}
 
+# Every process notes its title when it opens a shard.
+SPY = """
+import os, sys
+def note(event, arguments):
+    if event == "open" and str(arguments[0]).endswith(".arrow") and "READERS" in os.environ:
+        with open("/proc/self/cmdline") as title, open(os.environ["READERS"], "a") as file:
+            print(title.read().split(chr(0))[0], file=file)
+sys.addaudithook(note)
+"""
+
 
 class Scripted(Stage):
     name = "scripted"
@@ -31,6 +42,7 @@ class Scripted(Stage):
             if name in ERRORS:
                 raise ERRORS[name]
         dialogues = sum(len(shard.numbers) for shard in work.corpus("dev").shards)
+        work.corpus("dev")  # a worker has kept it
         yield Finished({"dialogues": dialogues, "threads": torch.get_num_threads()})
 
 
@@ -113,7 +125,10 @@ def log(request, encoder, tmp_path_factory):
     config = small_config(encoder, folder)
     if request.param == "ray":
         (folder / "config.json").write_text(json.dumps(config))
-        run_scenario(on_ray, folder, RAY_ADDRESS="local")
+        (folder / "sitecustomize.py").write_text(SPY)
+        path = os.pathsep.join([str(folder), *sys.path])
+        spied = {"PYTHONPATH": path, "READERS": str(folder / "readers")}
+        run_scenario(on_ray, folder, RAY_ADDRESS="local", **spied)
         return json.loads((folder / "log.json").read_text()) | {"folder": folder}
     register_stage(Scripted())
     try:
@@ -127,6 +142,15 @@ def test_events_arrive_in_order_from_a_job_with_its_shards_and_threads(log):
     *progress, last = log["whole"]
     assert [each["progress"]["step"] for each in progress] == [0, 1, 2]
     assert last["finished"]["output"] == {"dialogues": 12, "threads": 1}
+
+
+def test_ray_datas_tasks_read_the_shards_and_a_worker_keeps_a_small_set(log):
+    if "crash" not in log:
+        pytest.skip("the local executor maps the files")
+    titles = (log["folder"] / "readers").read_text().split()
+    readers = [title for title in titles if title.startswith("ray::")]
+    assert set(readers) == {"ray::MapBatches(read_shard)"}
+    assert len(readers) <= 2  # two jobs each open the set twice, on one worker or on two
 
 
 def test_a_job_that_is_told_to_stop_does_no_more(log):

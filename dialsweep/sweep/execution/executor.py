@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from dialsweep.sweep.resources.capacity import Node
+from dialsweep.sweep.resources.clusters import Node
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 
 

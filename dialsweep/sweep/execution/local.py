@@ -4,7 +4,7 @@ from collections import deque
 
 from dialsweep.stages.job import Assignment
 from dialsweep.sweep.execution.contract import Event, Events, guarded, perform
-from dialsweep.sweep.resources.capacity import Node
+from dialsweep.sweep.resources.clusters import Node
 from dialsweep.sweep.resources.store import Store
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 from dialsweep.training.hardware import torch_resources

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 
 from dialsweep.config.schema import Config
 from dialsweep.config.space import Space
@@ -16,6 +17,7 @@ from dialsweep.messages.progress import say, warn
 from dialsweep.report.words import counted
 from dialsweep.stages import pretrain
 from dialsweep.sweep.preflight.estimate import estimate
+from dialsweep.sweep.resources.clusters import nodes_in
 from dialsweep.sweep.setup import Setup
 
 
@@ -50,7 +52,8 @@ def brief(setup: Setup) -> list[str]:
     return warnings
 
 
-def check_space(space: Space) -> Json:
+def check_space(space: Space, cluster: Path | None = None) -> Json:
+    nodes = nodes_in(cluster) if cluster else None
     setup = Setup(space)
     warnings = brief(setup)
     sets: Json = {}
@@ -72,5 +75,5 @@ def check_space(space: Space) -> Json:
         "unscored": setup.folds.unscored,
         "sets": sets,
         "warnings": warnings,
-        "estimate": asdict(estimate(setup)),
+        "estimate": asdict(estimate(setup, nodes)),
     }

@@ -6,21 +6,13 @@ from typing import Self
 
 from dialsweep.config.schema import SweepSettings
 from dialsweep.messages.errors import InputError
+from dialsweep.sweep.resources.clusters import Node
 from dialsweep.sweep.resources.disk import DiskPlan
 from dialsweep.sweep.setup import Setup
 
 MOST_PER_GPU = 8  # beyond this they only wait for each other
 _CUDA_CONTEXT = 600e6
 _HEADROOM = 1.5  # the measured steps may not have met the longest batch
-
-
-@dataclass(frozen=True)
-class Node:
-    """One machine that jobs can run on. Its memory is in bytes."""
-
-    cpus: int
-    gpus: int
-    memory: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -76,13 +68,15 @@ class Planner:
         return self._given_gpu is None and any(node.gpus for node in self.nodes)
 
     def _wanted(self) -> int:
-        """A sampler learns nothing from trials that have not ended, so few run at once."""
-        if self.settings.max_concurrent != "auto":
-            wanted = self.settings.max_concurrent
-        elif self.settings.search == "tpe":
-            wanted = max(2, self.trials // 4)
-        else:
-            wanted = self.trials
+        """TPE learns nothing from trials that have not ended, so few run at once.
+
+        Every GPU, or else every node, still gets a trial, and each gets as many as the others.
+        """
+        if (wanted := self.settings.max_concurrent) == "auto":
+            wanted = max(2, self.trials // 4) if self.settings.search == "tpe" else self.trials
+            gpu = 1 if self.needs_measuring else self._given_gpu
+            places = self._fitting(1, gpu) if gpu else sum(node.cpus > 0 for node in self.nodes)
+            wanted = max(places, wanted - wanted % max(places, 1))
         return min(wanted, self.disk_slots or wanted)
 
     def _fitting(self, cpu: int, gpu: float) -> int:
@@ -96,9 +90,8 @@ class Planner:
         resources, wanted = self.settings.resources, self._wanted()
         gpu = self._given_gpu or 0.0
         if self.needs_measuring:
-            if not self.elastic:  # GPUs that are there anyway are all put to work
-                per_gpu = min(per_gpu, math.ceil(wanted / sum(node.gpus for node in self.nodes)))
-            gpu = gpu_share(per_gpu)
+            # Ray fills one GPU before the next, so only shares this large reach all of them.
+            gpu = gpu_share(min(per_gpu, math.ceil(wanted / sum(n.gpus for n in self.nodes))))
         cpu = (self.threads or 1) if resources == "auto" else resources.cpu
         if resources == "auto" and not self.threads and not gpu:
             slots = min(wanted, self._fitting(1, 0))

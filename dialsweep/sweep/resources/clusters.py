@@ -1,7 +1,14 @@
-"""Where a sweep on a cluster keeps its files."""
+"""What a cluster file says of a sweep's nodes, and of where the sweep keeps its files."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from dialsweep.config import trees
 from dialsweep.config.space import Space
+from dialsweep.config.yaml_file import read_yaml
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.record.folder import SweepFolder
@@ -9,6 +16,90 @@ from dialsweep.record.folder import SweepFolder
 STORAGE_KEY = "dialsweep_storage"
 """It goes under `provider`, the one block where Ray's schema allows keys that it does not know."""
 _ACCOUNT = "{account}"
+
+
+@dataclass(frozen=True)
+class Node:
+    """One machine that jobs can run on. Its memory is in bytes."""
+
+    cpus: int
+    gpus: int
+    memory: float = math.inf
+
+    @classmethod
+    def of(cls, resources: Json) -> "Node":
+        """From Ray's names for its resources."""
+        cpus, gpus = (int(resources.get(name, 0)) for name in ("CPU", "GPU"))
+        return cls(cpus, gpus, resources.get("memory", math.inf))
+
+
+class _NodeType(BaseModel):
+    resources: dict[str, float] = {}
+    min_workers: NonNegativeInt = 0
+    max_workers: NonNegativeInt | None = None
+
+
+class _Provider(BaseModel):
+    type: str
+    worker_ips: list[str] = []
+    dialsweep_resources: dict[str, float] = {}
+
+
+class ClusterFile(BaseModel):
+    """The part of a file for `ray up` that says which nodes there may be."""
+
+    provider: _Provider
+    max_workers: NonNegativeInt | None = None
+    head_node_type: str | None = None
+    available_node_types: dict[str, _NodeType] = {}
+
+    @property
+    def own_workers(self) -> int:
+        """On a head, how many of the user's own machines `ray up` is adding to it."""
+        is_own = self.provider.type == "local"
+        return is_own * sum(kind.min_workers for kind in self.available_node_types.values())
+
+    def rented_workers(self) -> list[Node]:
+        """Those that the autoscaler may have at once, with the most GPUs first."""
+        most = 2 if self.max_workers is None else self.max_workers  # Ray's default
+        nodes = [
+            Node.of(kind.resources)
+            for name, kind in self.available_node_types.items()
+            if name != self.head_node_type and kind.resources
+            for _ in range(most if kind.max_workers is None else kind.max_workers)
+        ]
+        return sorted(nodes, key=lambda node: (-node.gpus, -node.cpus))[:most]
+
+
+def nodes_in(file: Path) -> list[Node]:
+    """The nodes that a sweep would get from a cluster file. The cluster need not be up."""
+    try:
+        cluster = ClusterFile.model_validate(read_yaml(file)[0])
+    except ValidationError as error:
+        key, problem = ".".join(map(str, error.errors()[0]["loc"])), error.errors()[0]["msg"]
+        raise InputError(
+            f"--cluster: {file}: {key}: {problem}. Give the file of `ray up`."
+        ) from None
+    kinds = cluster.available_node_types
+    if cluster.provider.type == "local":
+        workers = cluster.provider.worker_ips[: cluster.max_workers]
+        nodes = [Node.of(cluster.provider.dialsweep_resources)] * (1 + len(workers))
+        unknown = [] if nodes[0].cpus else ["`provider` a line such as `dialsweep_resources"]
+    else:
+        head = kinds.get(cluster.head_node_type or "", _NodeType())
+        nodes = [Node.of(head.resources), *cluster.rented_workers()]
+        unknown = [
+            f"the node type `{name}` a line such as `resources"
+            for name, kind in kinds.items()
+            if kind is not head and not kind.resources.get("CPU")
+        ]
+    if unknown:
+        raise InputError(
+            f"{file} does not say what its nodes have. Give {unknown[0]}: {{CPU: 8, GPU: 1}}`."
+        )
+    if not any(node.cpus for node in nodes):
+        raise InputError(f"{file} allows no node with a CPU. See its max_workers and resources.")
+    return nodes
 
 
 def _aws_account(region: str | None) -> str:

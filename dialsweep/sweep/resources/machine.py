@@ -69,9 +69,9 @@ def usable_gpus() -> int | None:
 
 
 def launcher_config() -> Json:
-    """The cluster file, as `ray up` leaves it on the head. Empty on any other machine."""
+    """The cluster file, as `ray up` leaves it on the head. Empty for a sweep elsewhere."""
     file = Path.home() / "ray_bootstrap_config.yaml"
-    config = read_yaml(file)[0] if file.is_file() else {}
+    config = read_yaml(file)[0] if file.is_file() and os.getenv("RAY_ADDRESS") != "local" else {}
     return config if "cluster_name" in config else {}
 
 
@@ -83,24 +83,3 @@ def cluster_address() -> str | None:
 def has_callers_ray() -> bool:
     """Whether the calling program has started or joined a Ray of its own."""
     return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
-
-
-def fixed_workers() -> int:
-    """How many of the user's own machines `ray up` is adding to this head."""
-    config = launcher_config() if cluster_address() else {}
-    if config.get("provider", {}).get("type") != "local":
-        return 0
-    return sum(each.get("min_workers", 0) for each in config["available_node_types"].values())
-
-
-def worker_types() -> list[dict[str, float]]:
-    """For each kind of node that the autoscaler can add, its resources, and `nodes`, its limit."""
-    config = launcher_config() if cluster_address() else {}
-    return [
-        {
-            **each.get("resources", {}),
-            "nodes": each.get("max_workers", config.get("max_workers", 0)),
-        }
-        for name, each in config.get("available_node_types", {}).items()
-        if name != config.get("head_node_type") and each.get("resources")
-    ]

@@ -13,10 +13,10 @@ from ray.tune.search import Searcher
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import DialsweepError
 from dialsweep.sweep.execution.contract import Event, Failure
-from dialsweep.sweep.execution.ray.delivery import Delivery
 from dialsweep.sweep.execution.ray.nodes import is_lost, possible_nodes
+from dialsweep.sweep.execution.ray.reading import settle_ray_data
 from dialsweep.sweep.execution.ray.worker import Worker
-from dialsweep.sweep.resources.capacity import Node
+from dialsweep.sweep.resources.clusters import Node
 from dialsweep.sweep.resources.machine import cluster_address
 from dialsweep.sweep.scheduler.scheduler import Scheduler
 
@@ -56,11 +56,9 @@ class _IdleWorkers:
 class _Searcher(Searcher):
     """Gives Tune each job as a trial of its own."""
 
-    def __init__(
-        self, scheduler: Scheduler, names: dict[str, str], idle: _IdleWorkers, sets: Delivery
-    ) -> None:
+    def __init__(self, scheduler: Scheduler, names: dict[str, str], idle: _IdleWorkers) -> None:
         super().__init__(metric="training_iteration", mode="max")
-        self._scheduler, self._names, self._idle, self._sets = scheduler, names, idle, sets
+        self._scheduler, self._names, self._idle = scheduler, names, idle
         self._has_freed_one = False
 
     def suggest(self, trial_id: str) -> Json | str | None:
@@ -77,7 +75,7 @@ class _Searcher(Searcher):
         shards = self._scheduler.store.shards
         return {
             "assignment": job.model_dump_json(),
-            "sets": {key: self._sets.send(shards[key]) for key in job.shards.values()},
+            "folders": {key: shards[key].share().location.uri for key in job.shards.values()},
             "cpu": job.cpu,
             "gpu": job.gpu,
         }
@@ -118,7 +116,8 @@ class _Callback(tune.Callback):
         self._scheduler.tick()
 
     def on_trial_result(self, *, trial: Any, result: Json, **info: Any) -> None:
-        self._nodes.setdefault(trial.trial_id, result.get("node", ""))
+        if "node" in result:
+            self._nodes[trial.trial_id] = result["node"]
 
     def on_trial_error(self, *, trial: Any, **info: Any) -> None:
         if trial.trial_id not in self._nodes:  # the job has not begun, so it is not at fault
@@ -137,7 +136,7 @@ class RayExecutor:
     def __init__(self, worker: type[Worker] = Worker) -> None:
         self.on_cluster = cluster_address() is not None
         self._worker = worker
-        self._sets = Delivery()
+        settle_ray_data()
 
     def nodes(self) -> list[Node]:
         return possible_nodes()
@@ -165,7 +164,7 @@ class RayExecutor:
             tune.run(
                 self._worker,
                 name="jobs",
-                search_alg=_Searcher(scheduler, names, idle, self._sets),
+                search_alg=_Searcher(scheduler, names, idle),
                 scheduler=_Results(scheduler, names, idle),
                 callbacks=[_Callback(scheduler, names)],
                 num_samples=-1,

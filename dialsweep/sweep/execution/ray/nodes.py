@@ -1,16 +1,23 @@
 """The nodes of the Ray that a sweep runs on."""
 
-import math
 import time
 from typing import Any
 
+from dialsweep.config.schema import SweepSettings
 from dialsweep.messages.errors import Stalled
 from dialsweep.messages.progress import say, warn
-from dialsweep.sweep.resources.capacity import Node
-from dialsweep.sweep.resources.machine import fixed_workers, usable_memory, worker_types
+from dialsweep.sweep.resources.clusters import ClusterFile, Node
+from dialsweep.sweep.resources.machine import launcher_config, usable_memory
 
-_WORKERS_SECONDS = 900
+_WORKERS_SECONDS = 1800
 _ANSWER_SECONDS = 10
+_WHY_NOT = (
+    "In a cloud, the usual cause is a GPU quota of zero or no spot capacity. See `ray monitor`."
+)
+
+
+def _cluster() -> ClusterFile:
+    return ClusterFile.model_validate(launcher_config() or {"provider": {"type": "unknown"}})
 
 
 def _alive() -> list[Any]:
@@ -34,31 +41,52 @@ def is_lost(node: str) -> bool:
     return False
 
 
-def await_workers() -> None:
-    """`ray up` returns before the workers are set up, and only then are their GPUs known."""
-    wanted, deadline, told = fixed_workers(), time.monotonic() + _WORKERS_SECONDS, None
+def _await(wanted: int) -> float:
+    started, told = time.monotonic(), None
     while (joined := len(_alive()) - 1) < wanted:
-        if time.monotonic() > deadline:
-            problem = f"Only {joined} of {wanted} workers have joined. `ray monitor` says why."
+        if time.monotonic() > started + _WORKERS_SECONDS:
+            problem = f"Only {joined} of {wanted} workers have joined. {_WHY_NOT}"
             if not joined:
                 raise Stalled(problem)
             warn(problem)
-            return
+            break
         if joined != told:
-            say(f"Waiting for the cluster's workers: {joined} of {wanted} have joined.")
+            say(f"Waiting for workers, which takes none of the sweep's time: {joined} of {wanted}.")
             told = joined
         time.sleep(1)
+    return 0 if told is None else time.monotonic() - started
+
+
+def await_workers(settings: SweepSettings) -> float:
+    """Waits for all of the user's own machines, or for the first rented one. Returns the seconds.
+
+    The autoscaler is asked for all the nodes that the trials will need, so that they boot together.
+    It is asked through placement groups, since those end with this process, however that ends.
+    """
+    import ray
+
+    cluster, may_use_gpus = _cluster(), settings.resources == "auto" or settings.resources.gpu != 0
+    rented = cluster.rented_workers()
+    needed = [node for node in rented if node.gpus and may_use_gpus]
+    if not needed and not ray.cluster_resources().get("CPU"):
+        needed = [node for node in rented if not node.gpus] or rented
+    if not needed:
+        return _await(cluster.own_workers)
+    most = len(needed) if settings.search == "grid" else settings.trials
+    most = most if settings.max_concurrent == "auto" else min(most, settings.max_concurrent)
+    groups = [ray.util.placement_group([{"CPU": n.cpus, "GPU": n.gpus}]) for n in needed[:most]]
+    try:
+        return _await(1)
+    finally:
+        for group in groups:
+            ray.util.remove_placement_group(group)
 
 
 def possible_nodes() -> list[Node]:
     """Those that are up, and those that the autoscaler may add."""
-    kinds, up = worker_types(), [node["Resources"] for node in _alive()]
-    if kinds:  # the workers that are up are among those that the autoscaler may have
+    rented, up = _cluster().rented_workers(), [node["Resources"] for node in _alive()]
+    if rented:  # the workers that are up are among those that the autoscaler may have
         up = [each for each in up if "node:__internal_head__" in each]
     elif len(up) == 1:  # it is this machine, and Ray knows nothing of a SLURM job's limit
         up = [up[0] | {"memory": min(up[0]["memory"], usable_memory())}]
-    every = up + [kind for kind in kinds for _ in range(int(kind["nodes"]))]
-    return [
-        Node(int(each.get("CPU", 0)), int(each.get("GPU", 0)), each.get("memory", math.inf))
-        for each in every
-    ]
+    return [*map(Node.of, up), *rented]

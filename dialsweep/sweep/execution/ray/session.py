@@ -21,8 +21,8 @@ from dialsweep.sweep.resources.machine import (
     usable_gpus,
 )
 
-OBJECT_STORE_BYTES = 80 << 20
-"""A private Ray's store holds only the small sets, so it is about the smallest that Ray allows."""
+_STORE_BYTES_PER_CORE = 40 << 20
+"""Shards only pass through a private Ray's store, so two cores get the smallest that Ray allows."""
 
 _TUNE = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -37,6 +37,7 @@ _TUNE = {
 _PRIVATE = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, this keeps Linux on loopback too
     "RAY_enable_metrics_collection": "0",  # nothing would read them
+    "RAY_idle_worker_killing_time_threshold_ms": "600000",  # or Ray Data's readers keep restarting
     "RAY_task_events_report_interval_ms": "0",
     "RAY_AUTH_MODE": "token",
     "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Ray keeps the first that a process sees
@@ -94,7 +95,7 @@ def _start_ray() -> None:
             "local",
             num_cpus=usable_cores(),
             num_gpus=usable_gpus(),
-            object_store_memory=OBJECT_STORE_BYTES,
+            object_store_memory=_STORE_BYTES_PER_CORE * min(max(2, usable_cores()), 24),
             include_dashboard=False,
             log_to_driver=bool(os.environ.get("DIALSWEEP_DEBUG")),
         )
