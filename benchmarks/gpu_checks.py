@@ -36,6 +36,21 @@ from dialsweep.training.pretraining import StoredEncoder, pretrain
 from dialsweep.training.trainer import Trainer
 
 LOSSES = {"mtl": True, "dal": {"start_after": 0, "teacher": "ema"}, "mlm": {"softmax": "corpus"}}
+_OBJECTIVES = {"mlm": True, "sbo": {"softmax": "corpus"}, "pmo": True}
+PRETRAINING = {"objectives": _OBJECTIVES, "max_steps": 2, "batch_size": 4}
+_STUDENT = {"distill.teachers": 1, "distill.max_turns": 20}
+SWEEPS = {
+    "acts": {"pretrain": PRETRAINING, "train.probe": True, "train.losses": LOSSES, **_STUDENT},
+    "slu": {
+        "model.context": "pooled",
+        "choose_by": "target",
+        "folds": 2,
+        "adapt": {"steps": 1, "frozen_layers": 1, "losses": {"mtl": True, "dal": True}},
+        **_STUDENT,
+    },
+    "csrl": {"model.context_turns": "all", "train.losses": {"mtl": True, "mlm": True}},
+}
+"""One small sweep for each task. Between them they have every stage and every loss."""
 
 
 class Skipped(Exception):
@@ -51,21 +66,22 @@ def _inputs(folder: Path) -> Inputs:
     return synthetic.inputs(folder / "base", "tiny", dialogues=6)
 
 
-def _recipe(precision: str = "auto", **train) -> Recipe:
+def _recipe(precision: str = "auto", context: str = "joint", **train) -> Recipe:
     model = {"init": "random", "precision": precision, "context_turns": 1, "pooling": "turn_mean"}
-    objectives = {"mlm": True, "sbo": {"softmax": "corpus"}, "pmo": True}
-    pretraining = {"objectives": objectives, "max_steps": 2, "batch_size": 4}
-    return Recipe(task="acts", model=model, train={"lr": 1e-3, **train}, pretrain=pretraining)
+    model["context"] = context
+    return Recipe(task="acts", model=model, train={"lr": 1e-3, **train}, pretrain=PRETRAINING)
 
 
-def _trainer(inputs: Inputs, precision: str = "auto") -> Trainer:
-    recipe = _recipe(precision, losses=LOSSES)
+def _trainer(inputs: Inputs, precision: str = "auto", context: str = "joint") -> Trainer:
+    recipe = _recipe(precision, context, losses=LOSSES)
     return finetuning_trainer(recipe, inputs, build_model(recipe, inputs))
 
 
-def _compare_with_cpu(folder: Path, precision: str, *, atol: float, rtol: float) -> str:
+def _compare_with_cpu(
+    folder: Path, precision: str, context: str = "joint", *, atol: float, rtol: float
+) -> str:
     def result(precision: str) -> dict[str, torch.Tensor]:
-        trainer = _trainer(inputs, precision)
+        trainer = _trainer(inputs, precision, context)
         losses = trainer.backward(trainer.plan.draws(0), dropout=False)
         is_fp16 = compute_type(best_device(), precision) == torch.float16
         scale = trainer.state()["scaler/scale"].item() if is_fp16 else 1
@@ -84,6 +100,11 @@ def _compare_with_cpu(folder: Path, precision: str, *, atol: float, rtol: float)
 def fp32_matches(folder: Path) -> str:
     """fp32 losses and gradients equal the CPU's"""
     return _compare_with_cpu(folder, "fp32", atol=1e-4, rtol=1e-3)
+
+
+def pooled_context_matches(folder: Path) -> str:
+    """So do those of a model with pooled context"""
+    return _compare_with_cpu(folder, "fp32", "pooled", atol=1e-4, rtol=1e-3)
 
 
 def mixed_precision_matches(folder: Path) -> str:
@@ -140,13 +161,14 @@ def pretraining_stores(folder: Path) -> str:
 def step_never_waits(folder: Path) -> str:
     """A step never waits for the GPU"""
     _needs_gpu()
-    trainer = _trainer(_inputs(folder))
-    trainer.advance()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
+    for context in ("joint", "pooled"):
+        trainer = _trainer(_inputs(folder), context=context)
         trainer.advance()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            trainer.advance()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
     return ""
 
 
@@ -192,6 +214,37 @@ def gpu_can_be_left_alone(folder: Path) -> str:
     return ""
 
 
+def stages_run(task: str, folder: Path) -> set[str]:
+    """Runs one of `SWEEPS` in this process, with a GPU for each job. Returns its stages."""
+    import dialsweep
+    from dialsweep.sweep.resources.clusters import Node
+    from tests.in_process import Workers
+    from tests.support import save_small_encoder, small_config, with_spans
+
+    space = small_config(save_small_encoder(folder / "encoder"), folder, dialogues=4)
+    space, workers = with_spans(space, task), Workers(raise_errors=True)
+    if "folds" in SWEEPS[task]:
+        space["data"]["target"] = space["data"].pop("dev")
+    short = {"train.epochs": 1, "train.evaluations": 1, "sweep.resources.gpu": 1}
+    with (
+        patch.dict(os.environ, DIALSWEEP_CACHE=str(folder / "cache")),
+        patch.object(workers, "nodes", lambda: [Node(1, gpus=1)]),
+        patch("dialsweep.sweep.run.open_executor", workers),
+    ):
+        dialsweep.run(space, folder / "sweep", trials=1, overrides=short | SWEEPS[task])
+    return {job.stage for job in workers.jobs}
+
+
+def every_stage_runs(folder: Path) -> str:
+    """Every stage, loss and task runs, without Ray"""
+    _needs_gpu()
+    try:
+        found = [stages_run(task, folder) for task in SWEEPS]
+    except ModuleNotFoundError as error:
+        raise Skipped(f"{error.name} is not installed") from None
+    return ", ".join(sorted(set().union(*found)))
+
+
 def sweep_finishes(folder: Path) -> str:
     """A small sweep finishes under Ray"""
     if not find_spec("ray"):
@@ -212,6 +265,7 @@ def sweep_finishes(folder: Path) -> str:
 
 CHECKS = (
     fp32_matches,
+    pooled_context_matches,
     mixed_precision_matches,
     run_resumes,
     fp16_resumes,
@@ -221,5 +275,6 @@ CHECKS = (
     memory_is_measured,
     full_device_is_recognised,
     gpu_can_be_left_alone,
+    every_stage_runs,
     sweep_finishes,
 )

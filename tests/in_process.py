@@ -22,8 +22,8 @@ def scored(job):
 
 
 class Workers(LocalExecutor):
-    def __init__(self):
-        super().__init__(cpus=2)
+    def __init__(self, **options):
+        super().__init__(cpus=2, **options)
         self.script = None
         """Takes a job and its real events, and gives the events that the scheduler gets."""
         self.after_event = lambda job, event: None
