@@ -4,9 +4,8 @@ A `space` or `config` is a YAML file's path, or a dict whose paths are relative 
 folder. `overrides` maps dotted keys to values, as `--set` does. Heavy imports wait for the call.
 """
 
-from dialsweep.api.models import compare, export, load
+from dialsweep.api.models import compare, export, load, suggest
 from dialsweep.api.opening import default_folder, open_folder, open_space, open_sweep
-from dialsweep.api.suggesting import suggest
 from dialsweep.api.sweeps import check, pretrain, run, status, stop, train, write_report
 
 __all__ = [

@@ -17,7 +17,6 @@ from dialsweep.report.importance import comparable
 from dialsweep.report.ranges import Setting, in_order, position
 
 _INK, _GREEN, _ORANGE, _BLUE, _GREY = "#222831", "#0b7a55", "#c2570c", "#4c78a8", "#a9b0ba"
-_MANY_TRIALS = 60  # past this, the marks get fainter so that their density shows
 
 Point = tuple[float, float]
 
@@ -77,7 +76,7 @@ def _traces(
                 "customdata": numbers,
                 "line": {"color": colour, "width": 3 if stands_out else 1.2},
                 "marker": {"color": colour, "size": size},
-                "opacity": 1 if stands_out else 0.45 if len(trials) > _MANY_TRIALS else 0.85,
+                "opacity": 1 if stands_out else 0.7,
                 "hovertemplate": "trial %{customdata}: %{y:.1f}<extra></extra>",
             }
         )

@@ -76,11 +76,7 @@ def model_terms(record: Record) -> list[str]:
     }
     lines = [kinds[each.name] for each in offers.baselines(record) if each.name in kinds]
     if len(models := offers.models(record)) > 1:
-        teacher = "the winner gave" if record.refits else "the best runs gave"
-        lines.append(
-            "The winner is the best trial's model. A student is trained after the search, and also "
-            f"learns the labels that {teacher} to unlabelled {record.nouns.turn}s."
-        )
+        lines.append("The winner is the best trial's model. A student learns from the best models.")
     if any(each.name == "same" for each in models):
         lines.append("“same” is the usual name of one that has the winner's settings.")
     return lines

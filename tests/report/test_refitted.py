@@ -102,7 +102,9 @@ def test_with_a_test_set_the_labels_and_errors_are_the_exports_own(target, worke
     for each in (errors := errors_by_label(SweepFolder(out), record)):
         own = labels[each.label]
         assert each.missed == round(own["support"] * (1 - own["recall"]))
-    assert errors and "on the test set of the winner" in page_text(record)
+    assert errors and "test set, with the worst first. They are those of the winner." in page_text(
+        record
+    )
 
 
 @pytest.mark.parametrize(
