@@ -56,7 +56,7 @@ class Row:
     keys: dict = field(default_factory=dict)
 
 
-_ALL_LOSSES = {"mtl": True, "dal": {"start_after": 0}, "mlm": True}
+_ALL_LOSSES = {"mtl": True, "dal": {"start_after": 0, "guard": False}, "mlm": True}
 _PRETRAINING = {"batch_size": 32}
 _CORPUS = {"objectives": {"mlm": {"softmax": "corpus"}}}
 ROWS = {

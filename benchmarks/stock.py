@@ -1,6 +1,6 @@
 """The baseline: a transformers loop with fused AdamW and SDPA, padded to each batch's longest.
 
-Its sequences are tokenised ahead of time. Its mathematics is dialsweep's.
+Its sequences are tokenised ahead of time. Its mathematics is dialsweep's, with DAL unguarded.
 """
 
 from dataclasses import dataclass
@@ -38,6 +38,11 @@ class Sequences:
         gold = [row.shard.acts[row.turn].as_py() or () for row in batch.rows]
         targets = np.array([[act in each for act in acts] for each in gold], np.float32)
         return cls(np.split(columns, batch.offsets[1:]), targets, sum(map(len, gold)))
+
+    def followed_by(self, other: "Sequences", times: int) -> "Sequences":
+        targets = np.concatenate([self.targets, *[other.targets] * times])
+        gold_acts = self.gold_acts + other.gold_acts * times
+        return Sequences(self.rows + other.rows * times, targets, gold_acts)
 
     def epoch(self, size: int, *, grouped: bool) -> list[list[int]]:
         lengths = [len(row) for row in self.rows]

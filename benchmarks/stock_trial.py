@@ -6,7 +6,6 @@ from itertools import chain, islice, repeat
 
 import torch
 
-from benchmarks.shifts.predictions import THRESHOLDS
 from benchmarks.stock import Sequences, Stock
 from dialsweep.batches.batch import Framing
 from dialsweep.batches.examples import turn_examples, window_examples
@@ -14,7 +13,6 @@ from dialsweep.config.schema import Config
 from dialsweep.data.prepared import Preparer
 from dialsweep.tasks import TASKS
 from dialsweep.training.finetuning import Inputs
-from dialsweep.training.hardware import autocast, best_device
 
 
 @dataclass(frozen=True)
@@ -33,8 +31,8 @@ def load(configs: list[Config]) -> Data:
     """The configs share their data and their encoder."""
     ready = Preparer()(configs[0], configs[0].data)
     inputs, sets = ready.inputs(), {}
-    acts = TASKS["acts"].labels(inputs.train).acts
-    for key in ready.shards.keys() & {"train", "unlabeled", "dev"}:
+    acts = TASKS["acts"].labels(*inputs.labeled).acts
+    for key in ready.shards.keys() & {"train", "target", "unlabeled", "dev"}:
         corpus = ready.shards[key].open()
         examples = turn_examples(corpus, [0, 1], labeled=False)
         for turns in {config.model.context_turns for config in configs}:
@@ -45,16 +43,18 @@ def load(configs: list[Config]) -> Data:
         corpus = ready.shards["text"].open()
         windows = window_examples(corpus, 128)
         text = Sequences.of(corpus, windows, Framing(inputs.vocabulary, 128), list(acts))
-    without_sets = replace(inputs, train=None, unlabeled=None, dev=None)
+    without_sets = replace(inputs, train=None, unlabeled=None, dev=None, target=None)
     return Data(without_sets, list(acts.values()), sets, text)
 
 
-def dev_scores(config: Config, data: Data, *, grouped: bool) -> Iterator[float]:
-    """Trains, and yields the F1 after each epoch."""
+def dev_scores(config: Config, data: Data, *, grouped: bool, repeats: int = 1) -> Iterator[float]:
+    """Trains, and yields the F1 after each epoch. An epoch has the target set `repeats` times."""
     train, pretrain = config.train, config.pretrain
     sets = {
         k: each for (k, turns), each in data.sets.items() if turns == config.model.context_turns
     }
+    if "target" in sets:
+        sets["train"] = sets["train"].followed_by(sets["target"], repeats)
 
     def batches(key: str) -> Iterator[dict]:
         epochs = (sets[key].epoch(train.batch_size, grouped=grouped) for _ in repeat(None))
@@ -74,19 +74,4 @@ def dev_scores(config: Config, data: Data, *, grouped: bool) -> Iterator[float]:
     for epoch in range(train.epochs):
         for batch in islice(labeled, steps):
             model.finetune(batch, next(raw) if train.losses.reads_unlabeled else None, epoch)
-        if config.model.threshold == "dev":
-            yield _f1_at_best_threshold(model, sets["dev"])
-        else:
-            yield model.f1(sets["dev"], grouped=grouped)
-
-
-@torch.no_grad()
-def _f1_at_best_threshold(model: Stock, dev: Sequences) -> float:
-    order = sorted(range(len(dev.rows)), key=lambda index: len(dev.rows[index]))
-    batches = (dev.collate(order[at : at + 64]) for at in range(0, len(order), 64))
-    with autocast(best_device(), model.recipe.model.precision):
-        logits = torch.cat([model.eval().logits(batch) for batch in batches])
-    model.train()
-    probabilities, right = logits.sigmoid().cpu().numpy(), dev.targets[order] > 0
-    choices = (probabilities >= threshold for threshold in THRESHOLDS)
-    return float(max(2 * (each & right).sum() / (each.sum() + dev.gold_acts) for each in choices))
+        yield model.f1(sets["dev"], grouped=grouped)

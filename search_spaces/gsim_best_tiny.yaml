@@ -23,6 +23,7 @@ train:
   losses:
     mtl: {mask_rate: 0.4}
     dal:
+      guard: false
       start_after: 0
       teacher_mask_rate: {uniform: [0, 0.1], default: 0.1}
       student_mask_rate: 0.45

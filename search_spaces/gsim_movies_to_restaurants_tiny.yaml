@@ -16,6 +16,7 @@ train:
       enabled: {choice: [true, false]}
       mask_rate: {uniform: [0.05, 0.4], default: 0.15}
     dal:
+      guard: false
       enabled: {choice: [true, false]}
       teacher_mask_rate: {uniform: [0.0, 0.1], default: 0.05}
       student_mask_rate: {uniform: [0.1, 0.5], default: 0.3}

@@ -48,7 +48,11 @@ def test_word_shards_change_only_with_their_version(config):
 
 def test_stages_change_only_with_their_versions(config, workers, out):
     config |= {"pretrain": PRETRAIN, "distill": {"teachers": 1}}
-    config["train"] |= {"epochs": 2, "evaluations": 1, "losses": {"mtl": True, "dal": True}}
+    config["train"] |= {
+        "epochs": 2,
+        "evaluations": 1,
+        "losses": {"mtl": True, "dal": {"guard": False}},
+    }
     status = dialsweep.run(config, out, trials=1)
     record, (key,) = SweepFolder(out).read(), status["pretrainings"]
     student = next(each for each in record.results if each.stage == "distill")

@@ -55,6 +55,8 @@ def run_to_end(
     start_from: PathLike | None,
 ) -> "Record":
     """The work of `run`, which the function and the command each close in their own way."""
+    from dialsweep.config import trees
+    from dialsweep.config.space import Space
     from dialsweep.config.stored import stored_space
     from dialsweep.report.page import write_page
 
@@ -62,6 +64,8 @@ def run_to_end(
         raise InputError(f"--hours is {hours:g}. Give a time above 0.")
     folder = open_folder(out or default_folder(space))
     overrides = dict(overrides or {}) | ({} if trials is None else {"sweep.trials": trials})
+    if trials is not None or ("sweep.trials" in overrides and "sweep.hours" not in overrides):
+        overrides["sweep.hours"] = None  # a number that is asked for is no mere cap
     source = open_folder(start_from) if start_from and not folder.find() else folder
     if space is None and (start_from or folder.find()):
         known = source.read()
@@ -72,6 +76,8 @@ def run_to_end(
         opened = open_space(QUICKSTART if space is None else space, overrides, sweep=folder)
     if trials is not None and opened.sweep.search == "grid":
         raise InputError("--trials does not apply to a grid. To extend one, raise sweep.seeds.")
+    if hours and opened.sweep.hours:
+        opened = Space(trees.with_values(opened.tree, {"sweep.hours": hours}), opened.origin)
     if cluster and start_from:
         raise InputError(
             "--from needs both sweeps on one machine. On a cluster, export the earlier sweep and "

@@ -52,6 +52,9 @@ def init(
         Path | None,
         typer.Option(metavar="FILE", help="Sizes it for that cluster, and not for this machine."),
     ] = None,
+    whole_space: Annotated[
+        bool, typer.Option("--whole-space", help="Searches DAL, MLM and pretraining in any case.")
+    ] = False,
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("space.yaml"),
     assignments: Sets = None,
     text_column: Annotated[str | None, _column("the text")] = None,
@@ -76,8 +79,8 @@ def init(
     sources = {key: source for key, source in given.items() if source}
     if data and not name:
         with on_command_line(_FLAGS):
-            starting.write_own_space(sources, out, overrides, hours, cluster)
-    elif sources or overrides or cluster or hours is not None:
+            starting.write_own_space(sources, out, overrides, hours, cluster, is_whole=whole_space)
+    elif sources or overrides or cluster or whole_space or hours is not None:
         raise InputError("A NAME takes only --out, and the other flags go with --data.")
     elif name:
         starting.copy_space(name, out)

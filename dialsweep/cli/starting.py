@@ -56,7 +56,7 @@ def copy_space(name: str, out: Path) -> None:
 def _sets(data: "DataSettings") -> "Sets":
     """A target set is cross-validated, unless there is a dev set or it cannot fill two folds."""
     from dialsweep.data.sets import Sets
-    from dialsweep.starter.adapting import FOLDS
+    from dialsweep.starter.design import FOLDS
 
     if data.target and not data.dev:
         with suppress(InputError):  # any other fault is met again below
@@ -93,6 +93,8 @@ def write_own_space(
     overrides: Json,
     hours: float | None = None,
     cluster: Path | None = None,
+    *,
+    is_whole: bool = False,
 ) -> None:
     """Writes a space for the user's own sets, which `sources` has by their keys under `data`."""
     from dialsweep import api
@@ -123,12 +125,15 @@ def write_own_space(
         named, chosen.get("task"), has_dev=bool(options.dev), folds=sets.folds.count
     )
     lineups = encoders.lineups_for(found, chosen)
-    plan = sizing.size_sweep(found, hardware, lineups, hours)
-    space = api.open_space(tree.starter_tree(plan, sources, chosen), overrides)
+    design = sizing.size_sweep(found, hardware, lineups, hours, is_whole=is_whole)
+    space = api.open_space(tree.starter_tree(design, sources, chosen), overrides)
     lines = comments.commented(trees.relative_paths(space.tree, out.absolute().parent))
     write_file(out, "".join(f"{line}\n" for line in lines).encode())
     print(
-        *summary.about_the_sets(space, sets), *summary.about_the_time(plan, space, hours), sep="\n"
+        *summary.about_the_sets(space, sets),
+        *summary.about_the_space(design, space),
+        *summary.about_the_time(design, space),
+        sep="\n",
     )
     if cluster:
         print(GUESSED)

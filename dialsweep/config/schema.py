@@ -51,6 +51,8 @@ class SweepSettings(Settings):
     """The `sweep` block: how many trials run, how they are drawn, and what they may use."""
 
     trials: Count = 40
+    hours: Positive | None = None
+    """The search ends when the sweep needs the rest of this time to finish, resumes included."""
     search: Literal["tpe", "random", "grid"] = "tpe"
     start_with: Annotated[list[str | Json], BeforeValidator(_one_or_more)] = Field(
         default_factory=list
@@ -71,6 +73,8 @@ class SweepSettings(Settings):
     def _grid_keys_need_a_grid(self) -> Self:
         if self.search != "grid" and (self.rows or self.seeds > 1):
             raise ValueError("`rows` and `seeds` belong to a grid. Add `search: grid`.")
+        if self.search == "grid" and self.hours:
+            raise ValueError("a grid runs to its end. Remove `hours`, and give run --hours.")
         for name in self.only_rows or ():
             if name not in self.rows:
                 raise ValueError(f"only_rows: there is no row {name!r}. {suggest(name, self.rows)}")

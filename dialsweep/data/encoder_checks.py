@@ -49,12 +49,6 @@ def encoder_warnings(recipe: Recipe) -> list[str]:
 
 
 def _weight_warnings(recipe: Recipe, base: BaseEncoder) -> Iterator[str]:
-    if base.gaps.lacks_token_head and (keys := _losses_with_token_head(recipe)):
-        yield (
-            f"it has no masked-token (MLM) head, so for {' and '.join(keys)} the head starts from "
-            "random weights, and may harm the encoder while it learns. Turn that off, or choose "
-            "an encoder that has its head."
-        )
     stored_layers = 1 + max((layer_of(name) or 0 for name in base.gaps.unused), default=0)
     if stored_layers > base.layers and recipe.model.layers == "all":
         yield (
@@ -72,13 +66,3 @@ def _weight_warnings(recipe: Recipe, base: BaseEncoder) -> Iterator[str]:
             f"its tokenizer has only {base.tokens:,} tokens, and its weights have embeddings for "
             f"{base.embedded_tokens:,}. Check that the tokenizer is whole, and is this model's."
         )
-
-
-def _losses_with_token_head(recipe: Recipe) -> list[str]:
-    blocks = {"pretrain.objectives": recipe.pretrain.objectives} if recipe.pretrain.enabled else {}
-    return [
-        f"{block}.{name}"
-        for block, losses in (blocks | {"train.losses": recipe.train.losses}).items()
-        for name, loss in losses.enabled().items()
-        if loss.predicts_tokens and not loss.has_own_token_head and loss.weight > 0
-    ]

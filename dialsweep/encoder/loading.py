@@ -9,8 +9,11 @@ import torch
 
 from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.core.dialogue import Json
+from dialsweep.encoder.checkpoints import load_checkpoint
 from dialsweep.settings.model import EncoderSettings
 
+LACKS_TOKEN_HEAD = "lacks_token_head"
+"""Marks the config of a model whose masked-token head did not come from its checkpoint."""
 _USUAL_POSITIONS = 512  # for a model that has relative positions, and states no limit
 
 
@@ -53,10 +56,10 @@ def load_transformer(folder: Path, settings: EncoderSettings, vocabulary: Vocabu
             _set_dropout(config, settings.dropout)
         if settings.init == "random":
             model = AutoModelForMaskedLM.from_config(config, dtype=torch.float32)
-        else:  # on CUDA, `use_kernels` would fetch code from the hub and run it
-            model = AutoModelForMaskedLM.from_pretrained(
-                folder, config=config, dtype=torch.float32, use_kernels=False
-            )
+        else:
+            model, gaps = load_checkpoint(folder, config)
+            if gaps.lacks_token_head:
+                setattr(model.config, LACKS_TOKEN_HEAD, True)
         _add_speakers(model, vocabulary)
     return model
 

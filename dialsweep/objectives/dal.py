@@ -1,10 +1,20 @@
-"""DAL: on unlabelled turns, a heavily masked student must agree with a lightly masked teacher."""
+"""DAL: on unlabelled turns, a heavily masked student must agree with a lightly masked teacher.
+
+The cheapest way to agree is to give every turn of the new domain the same answer, which no label
+of the old domain forbids. Left to itself, DAL does that: a few labels spread and the others die
+out. So a guard holds the rate at which the teacher gives each label near its first one.
+"""
 
 import copy
+import math
+from collections.abc import Callable, Sequence
 
 import torch
+from torch import Tensor, nn
 
+from dialsweep.batches.batch import Batch
 from dialsweep.batches.masking import mask_tokens
+from dialsweep.batches.shards import Ints
 from dialsweep.encoder.packing import View
 from dialsweep.objectives.objective import FinetuneDraw, Objective
 from dialsweep.settings.losses import DalSettings
@@ -12,32 +22,77 @@ from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Term
 
 EMA_DECAY = 0.99
+RATE_BOUNDS = (0.9, 2.0)
+"""A label may gain more than it loses, since a model under-predicts in a new domain."""
+_RECENT_TURNS = 384
+_FITTING_ROUNDS = 10
 
 
-def _trained(model: Model) -> list[torch.Tensor]:
+def _trained(model: Model) -> list[Tensor]:
     return [each for each in model.parameters() if each.requires_grad]
 
 
 class Dal(Objective):
+    """Its state is kept in parameters, which puts it in the checkpoint.
+
+    They never get a gradient, so the optimiser passes them by.
+    """
+
     settings: DalSettings
 
     def __init__(self, settings: DalSettings, model: Model) -> None:
         super().__init__(settings, model)
-        # The copy's weights keep `requires_grad`, which puts them in the checkpoint. They never get
-        # a gradient, so the optimiser passes them by.
+        assert model.turn_head  # `check` refuses the other tasks
         self.average = copy.deepcopy(model) if settings.teacher == "ema" else None
+        self.recent = nn.Parameter(torch.zeros(_RECENT_TURNS, len(model.turn_head.labels)))
+        """The teacher's logits for the latest turns."""
+        self.first_rates = nn.Parameter(torch.zeros(len(model.turn_head.labels)))
+        self._probabilities = model.turn_head.probabilities
 
-    def terms(self, model: Model, draw: FinetuneDraw) -> list[Term]:
+    def before_training(self, model: Model, draws: Callable[[int], Sequence[FinetuneDraw]]) -> None:
+        self._draws = draws
+
+    def _logits(self, model: Model, batch: Batch, tokens: Ints) -> Tensor:
         teacher = self.average or model
+        head = teacher.turn_head
+        assert head
+        return head.logits(batch, *teacher.encoder([View(batch, tokens, head.reads(batch))]))
+
+    def _remember(self, logits: Tensor) -> None:
+        self.recent.copy_(torch.cat([logits, self.recent])[:_RECENT_TURNS])
+
+    def _take_first_rates(self, model: Model, step: int) -> None:
+        turns = 0
+        while turns < _RECENT_TURNS:
+            step += 1
+            for batch in (draw.unlabeled for draw in self._draws(step)):
+                self._remember(self._logits(model, batch, batch.tokens))
+                turns += len(batch.rows)
+        self.first_rates.copy_(self._probabilities(self.recent).mean(0))
+
+    def _guarded(self, logits: Tensor) -> Tensor:
+        """Shifts the logits of each label whose recent rate is out of bounds."""
+        self._remember(logits)
+        low, high = (bound * self.first_rates + 1e-6 for bound in RATE_BOUNDS)
+        shifts = torch.zeros_like(low)
+        for _ in range(_FITTING_ROUNDS):
+            rates = self._probabilities(self.recent + shifts).mean(0) + 1e-6
+            shifts += 2 * (rates.clamp(low, high) / rates).log().clamp(-1, 1)
+        return self._probabilities(logits + shifts)
+
+    @torch.no_grad()
+    def terms(self, model: Model, draw: FinetuneDraw) -> list[Term]:
         if draw.epochs_done < self.settings.start_after:
             return []
-        assert model.turn_head and teacher.turn_head  # `check` refuses the other tasks
-        batch, head = draw.unlabeled, teacher.turn_head
+        is_guarded = self.settings.guard and draw.epochs_done < math.inf
+        if is_guarded and not self.first_rates.any():
+            self._take_first_rates(model, draw.step)
+        batch = draw.unlabeled
         light = mask_tokens(batch, self.settings.teacher_mask_rate, draw.rng("teacher"))
         heavy = mask_tokens(batch, self.settings.student_mask_rate, draw.rng("student"))
-        with torch.no_grad():
-            (vectors,) = teacher.encoder([View(batch, light.tokens, head.reads(batch))])
-            targets = head.probabilities(head.logits(batch, vectors))
+        logits = self._logits(model, batch, light.tokens)
+        targets = self._guarded(logits) if is_guarded else self._probabilities(logits)
+        assert model.turn_head
         return [model.turn_head.term_against(batch, heavy.tokens, targets)]
 
     @torch.no_grad()

@@ -1,7 +1,7 @@
 """What a loss is given at each step, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -34,6 +34,7 @@ class FinetuneDraw(Draw):
     """A labelled batch, and an unlabelled one that is only made if a loss asks for it."""
 
     epochs_done: float
+    """It is infinite in adapting, which starts from a trained model."""
     labeled: Batch
     make_unlabeled: Callable[[], Batch]
 
@@ -73,6 +74,9 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def terms(self, model: Any, draw: Any) -> list[Term]:
         """The parts of the loss for one micro-batch. The list is empty if it does not act yet."""
+
+    def before_training(self, model: Any, draws: Callable[[int], Sequence[Draw]]) -> None:
+        """The trainer calls this once, on a resume too. `draws` gives the batches of any step."""
 
     def after_step(self, model: Any) -> None:
         """The trainer calls this once the optimiser has moved the weights."""

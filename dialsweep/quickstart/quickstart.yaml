@@ -12,6 +12,12 @@ model:
   context: pooled
   context_turns: 1
   pooling: turn_mean
+pretrain:
+  max_steps: 20
+  batch_size: 16
+  lr: 5e-4
+  objectives: {mlm: {softmax: corpus}}
+  noun_phrase_ratio: {choice: [0, 0.8], default: 0}
 train: {epochs: 8, lr: 1e-3, head_lr: 5e-3, warmup: 0.1}
 adapt:
   steps: 120
@@ -23,7 +29,8 @@ adapt:
       mask_rate: {uniform: [0.05, 0.3], default: 0.15}
     dal:
       enabled: {choice: [true, false]}
-      student_mask_rate: {uniform: [0.1, 0.5], default: 0.3}
+      teacher_mask_rate: {uniform: [0, 0.1], default: 0.05}
+      student_mask_rate: {uniform: [0.15, 0.5], default: 0.3}
 sweep:
   trials: 6
   confirm: false

@@ -84,7 +84,7 @@ class Entry(Frozen):
     @property
     def whole_seconds(self) -> float:
         """What the job takes, or would take, to reach its end. It must have begun."""
-        return self.seconds * self.steps / self.step
+        return self.seconds * (1 if self.state == "complete" else self.steps / self.step)
 
 
 class Run(Entry):
@@ -291,22 +291,25 @@ class Record(Frozen):
 
     @property
     def favoured(self) -> Run | None:
-        """The defaults of a cross-validated search. Among few labels, a small lead is only luck."""
+        """The defaults of a search that refits. Among few labels, a small lead is only luck."""
         first = next(iter(self.trials), None) if self.search != "grid" else None
         return (
             first if first and first.state == "complete" and "jackknife" in first.output else None
         )
 
-    def ranked(self) -> list[Run]:
-        """The complete trials, best first. The earlier wins a tie, as the defaults should.
+    def may_win(self, trial: Run) -> bool:
+        """A complete trial must lead the `favoured` one by more than a paired standard error."""
+        defaults = self.favoured
+        if not defaults or trial.trial == 0 or "jackknife" not in trial.output:
+            return True
+        lead = trial.best_evaluation.score - defaults.best_evaluation.score
+        return lead > paired_error(trial.output["jackknife"], defaults.output["jackknife"])
 
-        The `favoured` trial stays first unless the best one leads it by a paired standard error.
-        """
+    def ranked(self) -> list[Run]:
+        """The complete trials, best first. The earlier wins a tie, as the defaults should."""
         ranked = best_first(self.trials)
-        if (defaults := self.favoured) and "jackknife" in (top := ranked[0]).output:
-            lead = top.best_evaluation.score - defaults.best_evaluation.score
-            if lead <= paired_error(top.output["jackknife"], defaults.output["jackknife"]):
-                ranked.sort(key=lambda each: each is not defaults)
+        if ranked and not self.may_win(ranked[0]):
+            ranked.sort(key=lambda each: each.trial != 0)
         return ranked
 
     def standings(self) -> list[Run]:

@@ -25,10 +25,11 @@ Tallies = Callable[[Run], dict[str, Tally]]
 
 
 def contenders(record: Record) -> list[Run]:
-    """The defaults, and the best of the other complete trials."""
+    """The defaults, and the best of the other complete trials that may win."""
     ranked = record.ranked()
     defaults = [trial for trial in ranked if trial.trial == 0]
-    return defaults + [trial for trial in ranked if trial.trial != 0][: record.finalists]
+    others = [trial for trial in ranked if trial.trial != 0 and record.may_win(trial)]
+    return defaults + others[: record.finalists]
 
 
 def reruns(record: Record, trial: Run, phase: Phase, seeds: int) -> list[Run]:

@@ -32,6 +32,7 @@ class DalSettings(LossSettings):
         "On unlabelled text, the model's answer to a heavily masked copy is trained to match its "
         "answer to a lightly masked one."
     )
+    version = 2
     reads_unlabeled = True
     extra_passes = 1
     start_keys = ("start_after",)
@@ -41,6 +42,8 @@ class DalSettings(LossSettings):
     student_mask_rate: Share = 0.3
     teacher: Literal["self", "ema"] = "self"
     start_after: NonNegative = 1
+    guard: bool = True
+    """Keeps DAL from collapsing. The paper's form has no guard, and adapting has labels for one."""
 
     @model_validator(mode="after")
     def _teacher_sees_more(self) -> Self:
@@ -102,7 +105,6 @@ class PretrainMlmSettings(TokenLossSettings):
 class SboSettings(TokenLossSettings):
     title = "SBO"
     explanation = "In pretraining, a masked span is predicted from the tokens on each side of it."
-    has_own_token_head = True
     masks_spans = True
 
 

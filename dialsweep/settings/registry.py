@@ -47,8 +47,6 @@ class LossSettings(Switchable):
     """How many passes without gradients it makes over its batch at each step."""
     predicts_tokens: ClassVar[bool] = False
     """Whether it predicts masked tokens."""
-    has_own_token_head: ClassVar[bool] = False
-    """Whether it predicts tokens with weights of its own, and not with the checkpoint's head."""
     masks_spans: ClassVar[bool] = False
     """Whether pretraining must mask whole spans for it, instead of single tokens."""
     reads_verbs: ClassVar[bool] = False

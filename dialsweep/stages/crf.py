@@ -179,7 +179,7 @@ class Crf(Baseline):
         """The rates are those of one core, for a word's features and for each pair of its tags."""
         old, new = load.train, load.sets.get("target", SetSize())
         words = old.examples * old.own + TARGET_WEIGHT * new.examples * new.own
-        one_pass = 1.5e-6 + 1e-9 * (1 + 2 * load.labels) ** 2
+        one_pass = 1.5e-6 + 1e-9 * (1 + 2 * load.span_labels) ** 2
         return 1 + self.fits(load) * words * (2e-5 + _PASSES * one_pass)
 
     def stored_bytes(self, job: Job) -> float:

@@ -1,6 +1,7 @@
 """The stage that trains one config on the task. Trials and their fresh seeds are its jobs."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from dialsweep.config.schema import Config
 from dialsweep.data.prepared import Prepared
@@ -51,13 +52,14 @@ class Finetune(Stage):
         if not (sets or refits):
             yield Finished()
             return
-        model, files = load_model(work.folder / str(weights)), []
+        model, files, output = load_model(work.folder / str(weights)), [], {}
         if refits:  # its threshold may have been chosen on these turns, so they are scored without
             held_out = predict(model, work.corpus("dev")).at(work.recipe.model.first_threshold)
             files.append(held_out.save(work.folder))
-        yield scored(
-            work, {name: predict(model, each).tally() for name, each in sets.items()}, files
-        )
+            output["jackknife"] = held_out.tally().jackknife(work.recipe.metric)
+        tallies = {name: predict(model, each).tally() for name, each in sets.items()}
+        finished = scored(work, tallies, files)
+        yield replace(finished, output=finished.output | output)
 
     def seconds(self, load: Workload) -> float:
         return load.finetuning() + load.reading(scored_sizes(load))

@@ -28,8 +28,11 @@ _COMMENTS = {
     "model.context": "each turn is encoded once; `joint` encodes it with the earlier turns",
     "model.context_turns": "how many earlier turns the model reads",
     "model.dropout": "a distribution is a choice, uniform, loguniform or int",
-    "pretrain": "on the text above; trials share it as long as its keys take only a `choice`",
+    "pretrain": "on the text above; trials with the same settings share it",
     "pretrain.objectives.mlm.softmax": "scores only the tokens of this text, which is faster",
+    "pretrain.objectives.sbo": "a masked span is predicted from the tokens on each side",
+    "pretrain.objectives.pmo": "hiding the verbs must change a masked span's vectors",
+    "pretrain.noun_phrase_ratio": "the share of masked spans that are noun phrases (alpha)",
     "train.epochs": "sized from the number of examples and labels",
     "train.min_epoch_steps": "a small set is repeated to fill an epoch",
     "train.warmup": "a share of the steps",
@@ -38,6 +41,7 @@ _COMMENTS = {
     "train.head_weights": "how much each head's loss counts",
     "train.losses.mtl": "the labelled text again, partly masked",
     "train.losses.dal": "on unlabelled text, the answers with few and with many masks must agree",
+    "train.losses.mlm": "masked tokens of the unlabelled text are filled in",
     "adapt": "a short run on data.target; trials with the same `train` start from the same model",
     "adapt.target_share": "of each batch comes from data.target",
     "distill": "a student learns the labels that the sweep's best models give to data.unlabeled",
@@ -45,9 +49,11 @@ _COMMENTS = {
     "distill.students": "each is the winner's config with these overrides",
     "distill.students.same": "as large as the defaults",
     "distill.students.small": "for fast serving",
-    "sweep.trials": "trial 0 takes every default",
-    "sweep.start_with": "tried next, before any trial is drawn",
-    "sweep.stopping": "with few trials, each is trained to the end",
+    "sweep.hours": "trials are drawn until the rest of this time is needed to finish",
+    "sweep.trials": "at most; trial 0 takes every default",
+    "sweep.max_concurrent": "the one trial gets every core",
+    "sweep.stopping": "ASHA stops poor trials, if there are enough to compare",
+    "sweep.stopping.first_rung": "after so many folds",
     "sweep.confirm": "trains the best trials and the defaults again on fresh seeds",
 }
 
@@ -55,8 +61,6 @@ _COMMENTS = {
 def _comment(key: str, value: object) -> str | None:
     if key != "train.lr" or not (isinstance(value, dict) and BY_ENCODER in value):
         return _COMMENTS.get(key.replace("adapt.losses", "train.losses"))
-    if len(value[BY_ENCODER]) > 2:
-        return "`other` is for any encoder that is not listed, and suits BERT-base"
     return "this encoder's rate would harm a large one, so --set model.encoder=... gets `other`"
 
 
@@ -67,10 +71,7 @@ def commented(tree: Json, path: tuple[str, ...] = ()) -> Iterator[str]:
         key = ".".join((*path, name))
         start = f"{indent}{one_line(name)}:"
         comment = f" # {about}" if (about := _comment(key, value)) else ""
-        if key == "sweep.start_with" and value:
-            yield start + comment
-            yield from (f"{indent}  - {one_line(entry)}" for entry in value)
-        elif (
+        if (
             isinstance(value, dict)
             and value
             and (BY_ENCODER in value or not is_distribution(value))

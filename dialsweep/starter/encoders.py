@@ -18,7 +18,7 @@ class KnownEncoder(EncoderShape):
     lr: float
     """The learning rate that usually suits it."""
     is_masked_lm: bool = False
-    """A sentence encoder has no masked-token head, so it is not pretrained any further."""
+    """Any other is a sentence encoder, which tells many labels apart before it is trained."""
     max_length: int = 512
     is_cut: bool = False
     """Whether `layers` counts only its first layers."""
@@ -39,9 +39,7 @@ class Lineup:
     """The encoders of one sweep."""
 
     main: KnownEncoder
-    """The encoder of the defaults, and of most trials."""
-    partner: KnownEncoder | None = None
-    """A masked language model that is tried after pretraining on the user's own text."""
+    """The encoder of the trials."""
     small: KnownEncoder | None = None
     """The encoder of the small student."""
     is_large: bool = False
@@ -68,14 +66,13 @@ def _first_layers(encoder: KnownEncoder, *depths: int) -> list[Lineup]:
 
 def _by_language(facts: Facts) -> list[Lineup]:
     if facts.language == "english":
-        sentence_encoders = [
-            Lineup(MPNET, BASE, MINI_6, is_large=True),
-            Lineup(MINI_12, TINY, TINY, is_large=True),
-            Lineup(MINI_6, TINY, TINY),
-            Lineup(MINI_3, TINY, TINY),
+        # BERT-tiny needs so many steps that it saves little time, and it loses to the baseline.
+        return [
+            Lineup(MPNET, MINI_6, is_large=True),
+            Lineup(MINI_12, TINY, is_large=True),
+            Lineup(MINI_6, TINY),
+            Lineup(MINI_3, TINY),
         ]
-        # BERT-tiny needs many steps for each label, which a probe of a sentence encoder does not.
-        return sentence_encoders if facts.suits_a_probe else [*sentence_encoders, Lineup(TINY)]
     multilingual = _first_layers(MULTILINGUAL, 12, 6, 3)
     if facts.language == "other":
         return [Lineup(XLM_R, small=MULTILINGUAL.cut(6), is_large=True), *multilingual]
@@ -103,8 +100,5 @@ def lineups_for(facts: Facts, chosen: Json) -> list[Lineup]:
     lineups = [_own_lineup(encoder)] if isinstance(encoder, str) else _by_language(facts)
     if isinstance(layers, int) and layers > 0:
         deep_enough = [each for each in lineups if each.main.layers >= layers] or lineups[:1]
-        return [
-            replace(each, main=each.main.cut(layers), partner=None, small=None)
-            for each in deep_enough
-        ]
+        return [replace(each, main=each.main.cut(layers), small=None) for each in deep_enough]
     return lineups

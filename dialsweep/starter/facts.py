@@ -46,6 +46,8 @@ class Facts:
     choose_by: str = "dev"
     folds: int = 0
     """How many folds the target set can fill, if it is cross-validated."""
+    span_labels: int = 0
+    """How many of the labels are slots or roles."""
 
     @property
     def new_examples(self) -> int:
@@ -63,7 +65,11 @@ class Facts:
 
     @property
     def has_turn_labels(self) -> bool:
-        return TASKS[self.task].has_turn_labels
+        return TASKS[self.task].has_turn_labels and self.labels > self.span_labels
+
+    @property
+    def has_slots(self) -> bool:
+        return self.task == "slu" and self.span_labels > 0
 
     @property
     def suits_a_probe(self) -> bool:
@@ -89,7 +95,7 @@ def _language(dialogues: Iterable[Dialogue]) -> Language:
 
 def _examples_in(turn: Turn, task: str) -> int:
     if TASKS[task].has_turn_labels:
-        return turn.acts is not None
+        return turn.acts is not None or (task == "slu" and turn.has_slot_labels)
     return sum(each.arguments is not None for each in turn.predicates)
 
 
@@ -152,10 +158,11 @@ def describe(
     has_new_domain = unlabeled.examples and set(sets["unlabeled"].ids).difference(*others)
     has_only_logs = has_new_domain and not (has_dev or "target" in sets)
     choose_by = "unlabeled" if has_only_logs and TASKS[task].has_turn_labels else "dev"
+    labels = {label for each in trained for label in each.labels}
     return Facts(
         task,
         languages.pop() if len(languages) == 1 else "other",
-        len({label for each in trained for label in each.labels}),
+        len(labels),
         not any(each.not_single for each in sets.values()),
         _max_length(lengths),
         train,
@@ -166,4 +173,5 @@ def describe(
         has_dev,
         "target" if folds else choose_by,
         folds,
+        sum(kind == "span" for kind, _ in labels),
     )

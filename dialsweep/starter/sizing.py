@@ -1,292 +1,149 @@
-"""Fits a sweep into the time: its encoders, its length of run, its trials and its students.
+"""Fits a sweep into the time: its encoder, its length of run, its trials and its students.
 
 The time goes first to what adds most to the model, which is a strong encoder trained for long
-enough. The students, the portfolio and a search get what is left.
+enough. The students, a search and the papers' other parts get what is left.
 """
 
 import math
-from bisect import bisect
+from bisect import bisect, bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from typing import Any
+from dataclasses import replace
 
-from dialsweep.config import trees
-from dialsweep.core.dialogue import Json
-from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.costs.machine import Machine
-from dialsweep.stages.costs.schedule import TimedJob, makespan, starting_seconds, trained_share
-from dialsweep.stages.costs.sizes import SetSize
-from dialsweep.stages.costs.workload import Workload
-from dialsweep.stages.pretrain import PRETRAIN
-from dialsweep.stages.stage import stages
-from dialsweep.stages.tallies import SCORED
-from dialsweep.starter import adapting, portfolio
+from dialsweep.stages.costs.schedule import SHARED_TIME
+from dialsweep.starter.design import FOLDS, Design, Part
 from dialsweep.starter.encoders import Lineup
 from dialsweep.starter.facts import Facts
-from dialsweep.starter.portfolio import Candidate
+from dialsweep.starter.timing import pretraining_step, seconds_of
+from dialsweep.starter.tree import MOST_TRIALS
 
-MOST_TRIALS = 40
-_MOST_TEACHERS = 8
+NEEDS_TURN_LABELS = "it needs intents or acts"
 _USED_SHARE = 0.92  # the rest is a margin for the error of the estimates
-_DRAWN_COST = 1.25  # a drawn trial has more losses and more context than the defaults, on average
-_LEAST_DRAWN_TO_STOP = 4
-_LEAST_TRIALS_TO_DISTILL = 3
-_LEAST_RUNS_IF_LARGE = 20  # as many as the smallest sweep with a confirmation has
-_FEWEST_STEPS = 20
-_LONG_RUN_STEPS = 3000
-_CONFIRMATIONS = ((3, 5, 24), (2, 3, 12), (1, 3, 8))
-"""The finalists, the seeds, and the fewest trials that are worth so much confirming."""
+_SCALES = [0.8**power for power in range(40)]
+_LARGE_TARGET = 1500
+_TRIALS_IF_LARGE = 40
+_TRIALS_TO_DISTILL = 3
+_TRIALS_FOR: dict[Part, int] = {"DAL": 4, "MLM": 20, "pretraining": 20}
+"""With fewer trials than these, a part would only thin the search out."""
+_PRETRAININGS = 4  # so many must fit, or their keys could not be compared
+_LEAST_PRETRAINING_STEPS = 200
+_LEAST_PRETRAINING_TOKENS = 50_000  # less text than this teaches an encoder nothing new
+_CONFIRMATIONS = ((3, 5), (2, 3), (1, 3))
+_CONFIRMING_SHARE = 0.25
 
 
-@cache
-def _recipe(run: Candidate, most_pretraining_steps: int, **shared: Any) -> Recipe:
-    own = {
-        "train.epochs": run.epochs,
-        "train.min_epoch_steps": min(run.epoch_steps, portfolio.MIN_EPOCH_STEPS),
-        "train.losses.dal.start_after": run.dal_start,
-    }
-    tree = {"pretrain": run.pretraining(most_pretraining_steps)}
-    return Recipe.model_validate(trees.with_values(tree, run.searched_values() | own | shared))
+def _fits(design: Design, trials: int = 0) -> bool:
+    trials = (trials or design.trials) if design.facts.can_search else 1
+    return seconds_of(replace(design, trials=trials)) <= _USED_SHARE * 3600 * design.hours
 
 
-@dataclass(frozen=True)
-class SizedSweep:
-    """A sweep that `init` might write. `size_sweep` chooses one, and `tree` spells it out."""
-
-    facts: Facts
-    machine: Machine
-    lineup: Lineup
-    listed: tuple[Candidate, ...]
-    """The defaults, and then the entries of the portfolio that there is time for."""
-    drawn: int = 0
-    """How many trials the sampler draws after those."""
-    confirm: tuple[int, int] | None = None
-    """The finalists and the seeds."""
-    folds: int = 0
-    refits: bool = False
-    distills: bool = True
-
-    @property
-    def defaults(self) -> Candidate:
-        return self.listed[0]
-
-    @property
-    def trials(self) -> int:
-        return len(self.listed) + self.drawn
-
-    @property
-    def pretrained(self) -> Candidate | None:
-        return next((each for each in self.listed if each.is_pretrained), None)
-
-    @cached_property
-    def students(self) -> dict[str, Candidate]:
-        """A refitted winner is the only teacher, so a student of its size would add nothing."""
-        every = portfolio.students(self.lineup, self.facts, list(self.listed))
-        offered = ["same"] * (not self.refits) + ["small"] * self.distills
-        return {name: run for name, run in every.items() if name in offered}
-
-    @property
-    def teachers(self) -> int:
-        return 1 if self.refits else min(_MOST_TEACHERS, self.trials)
-
-    @property
-    def taught_turns(self) -> int:
-        """The most unlabelled turns that teachers read: enough for a new batch at every step."""
-        raw, steps = self.facts.unlabeled, min(run.steps for run in self.students.values())
-        examples = steps * portfolio.BATCH_SIZE
-        return 100 * math.ceil(examples * raw.turns / raw.examples / 100)
-
-    @property
-    def train_dialogues(self) -> int | None:
-        """The size of the sample, if the runs are shorter than a pass. The baseline gets it too."""
-        share = self.defaults.epoch_steps / portfolio.pass_steps(self.facts)
-        return math.ceil(share * self.facts.train.dialogues) if share < 1 else None
-
-    def _load(
-        self, run: Candidate, evaluations: int = 1, pretraining_steps: int = 1, **sets: SetSize
-    ) -> Workload:
-        facts, raw = self.facts, self.facts.unlabeled
-        shared = {
-            "task": facts.task,
-            "data.max_train_dialogues": self.train_dialogues,
-            "model.max_length": facts.max_length,
-            "model.precision": "bf16" if self.machine.bf16_gain > 1 else "auto",
-            "train.evaluations": evaluations,
-            "train.probe": facts.suits_a_probe,
-            "refit": self.refits,
-        }
-        if self.folds:
-            shared |= {"choose_by": "target", "folds": self.folds}
-        if self.defaults.adapt_steps:
-            shared |= adapting.fixed(self.defaults, facts) | {"adapt.enabled": run.adapt_steps > 0}
-        dialogues, tokens = facts.train.dialogues + raw.dialogues, facts.train.tokens + raw.tokens
-        text = SetSize(dialogues, tokens=tokens)
-        labeled = {"train": facts.train, "target": facts.target, "dev": facts.dev}
-        sets = sets or labeled | {"unlabeled": raw, "text": text}
-        recipe = _recipe(run, pretraining_steps, **shared)
-        return Workload(recipe, run.encoder, sets, facts.labels, self.machine)
-
-    @cached_property
-    def evaluations(self) -> int:
-        """Up to four, as long as they add at most a fifth to a run."""
-        load = self._load(self.defaults)
-        one = max(load.reading([self.facts.dev]), 1e-6)
-        return max(1, min(4, int(load.steps * load.step() / 5 / one)))
-
-    @property
-    def stops_early(self) -> bool:
-        """With few trials, a rung has none to compare. The first rung of folds is after two."""
-        has_rungs = self.folds > 2 if self.defaults.adapt_steps else self.evaluations == 4
-        return has_rungs and self.drawn >= _LEAST_DRAWN_TO_STOP
-
-    @cached_property
-    def _pretraining_steps(self) -> int:
-        """Pretraining may take as long as one run of the defaults."""
-        if not self.pretrained:
-            return 1
-        step = PRETRAIN.step_seconds(self._load(self.pretrained))
-        most = max(1, int(self._load(self.defaults, self.evaluations).finetuning() / step))
-        return PRETRAIN.steps(self._load(self.pretrained, pretraining_steps=most))
-
-    @property
-    def pretraining(self) -> Json:
-        assert self.pretrained
-        return self.pretrained.pretraining(self._pretraining_steps)
-
-    def _phases(self, machine: Machine) -> Iterator[list[TimedJob]]:
-        """The jobs that the space's plan will have. Each stage says how long its own take."""
-        facts, best, students = self.facts, self.defaults, self.students.values()
-
-        def job(stage: str, run: Candidate, times: float = 1, **sets: SetSize) -> TimedJob:
-            load = self._load(run, self.evaluations, self._pretraining_steps, **sets)
-            seconds = times * stages()[stage].seconds(replace(load, machine=machine))
-            needs = ["pretrain"] * run.is_pretrained + ["old_domain"] * bool(run.adapt_steps)
-            return TimedJob(stage, seconds, needs if stage == trial else [])
-
-        trial, rungs = ("folds", (2,)) if self.folds else ("finetune", (1, 2))
-        share = trained_share(rungs, self.folds or 4, 2, self.trials) if self.stops_early else 1
-        yield [
-            *([job("linear", best)] if facts.has_turn_labels else []),
-            *([job("pretrain", self.pretrained)] if self.pretrained else []),
-            *([job("old_domain", replace(best, adapt_steps=0))] if best.adapt_steps else []),
-            *(job(trial, run) for run in self.listed),
-            *[job(trial, best, share * _DRAWN_COST)] * self.drawn,
-        ]
-        if self.refits:
-            yield [job("refit", best, _DRAWN_COST if self.drawn else 1)]
-        if self.confirm:
-            finalists, seeds = self.confirm
-            yield [job("finetune", best), *[job("finetune", best, _DRAWN_COST)] * finalists] * seeds
-            sets = {"train": facts.train, "dev": facts.dev, SCORED: facts.test}
-            yield [job("finetune", best, times, **sets) for times in (1, _DRAWN_COST)] * seeds
-        if students:
-            taught = facts.unlabeled.part(self.taught_turns / facts.unlabeled.turns)
-            teachers = (*self.listed, *[best] * self.drawn)[: self.teachers]
-            yield [job("teach", run, dev=facts.dev, taught=taught) for run in teachers]
-            yield [job("distill", run) for run in students]
-        yield [job("score", run, dev=facts.dev, test=facts.test) for run in (best, *students)]
-
-    @cached_property
-    def seconds(self) -> float:
-        """From the start of `run` to its end, with the workers that `run` would start."""
-        machine, facts = self.machine, self.facts
-        workers = min(machine.gpus or machine.cores, max(2, self.trials // 4))
-        phases = self._phases(machine.on_threads(machine.cores // workers))
-        tokens = sum(each.tokens for each in (facts.train, facts.dev, facts.test, facts.unlabeled))
-        return starting_seconds(tokens) + sum(makespan(jobs, workers) for jobs in phases)
+def _longest(design: Design, trials: int) -> Design | None:
+    """The design with the longest runs of which so many fit."""
+    designs = [replace(design, scale=scale, trials=trials) for scale in _SCALES]
+    if not _fits(designs[-1]):
+        return None
+    return designs[bisect_left(designs, True, key=_fits)]
 
 
-def _with_search(plan: SizedSweep, seconds: float) -> SizedSweep:
-    """The plan with as many drawn trials as fit."""
-    longer = [replace(plan, drawn=n) for n in range(1, MOST_TRIALS - plan.trials + 1)]
-    return [plan, *longer][bisect(longer, seconds, key=lambda each: each.seconds)]
+def _options(whole: Design) -> Iterator[Design | None]:
+    """What to settle for with one encoder, in order. None stands for what does not fit."""
+    facts = whole.facts
+    if whole.lineup.is_large and (facts.target.examples or not whole.starts_ahead):
+        yield _longest(whole, 2 if whole.machine.gpus else _TRIALS_IF_LARGE)
+        return
+    yield replace(whole, trials=4) if _fits(whole, 4) else None
+    short = replace(whole, folds=min(whole.folds, max(2, whole.folds - 1)))
+    yield _longest(short, 2)
+    yield _longest(short, 1)
+    yield _longest(_shortest(whole, has_masks=True), 1)
+    yield _longest(_shortest(whole, has_masks=False), 1)
 
 
-def _filled(plan: SizedSweep, seconds: float) -> SizedSweep:
-    """The plan with as much of the portfolio as fits, and then with a search."""
-    if plan.seconds > seconds or not plan.facts.can_search:
-        return plan
-    best = plan.defaults
-    for run in () if best.adapt_steps else portfolio.portfolio(plan.lineup, plan.facts, best):
-        if (longer := replace(plan, listed=(*plan.listed, run))).seconds <= seconds:
-            plan = longer
-    for finalists, seeds, least_trials in () if plan.refits else _CONFIRMATIONS:
-        confirmed = _with_search(replace(plan, confirm=(finalists, seeds)), seconds)
-        if confirmed.trials >= least_trials and confirmed.seconds <= seconds:
-            return confirmed
-    return _with_search(plan, seconds)
+def _shortest(whole: Design, *, has_masks: bool) -> Design:
+    return replace(whole, scale=0, folds=min(whole.folds, 2), students=(), has_masks=has_masks)
 
 
-def _lengths(wanted: float, least: float) -> Iterator[float]:
-    while wanted > least:
-        yield wanted
-        wanted *= 0.8
-    yield least
-
-
-_Option = tuple[Lineup, Candidate, int, int]
-"""A lineup, its defaults, its folds, and the fewest runs that make it worth taking."""
-
-
-def _plain_options(lineups: list[Lineup], facts: Facts) -> Iterator[_Option]:
-    """What to settle for, in order."""
-
-    def down_to(least: float, runs: int) -> Iterator[_Option]:
-        for steps in _lengths(portfolio.wanted_steps(lineup.main, facts), least):
-            yield lineup, portfolio.defaults(lineup, facts, steps), 0, runs
-
-    needed = portfolio.needed_steps(facts)
+def _bare(facts: Facts, machine: Machine, lineups: list[Lineup], hours: float) -> Design:
+    """No run is ever starved. If even one good run is too long, the sweep is that one run."""
+    # A large target set gives a sure score from fewer folds, and each of them takes longer.
+    folds = min(facts.folds, FOLDS - (facts.target.examples >= _LARGE_TARGET))
+    students = ("same",) if facts.choose_by == "unlabeled" else ()
     for lineup in lineups:
-        wanted = portfolio.wanted_steps(lineup.main, facts)
-        if portfolio.starts_ahead(lineup.main, facts):  # its size then counts more than its steps
-            yield from down_to(min(needed / 2, portfolio.pass_steps(facts)), 2)
-        elif lineup.is_large:
-            yield from down_to(min(wanted, max(needed, _LONG_RUN_STEPS)), _LEAST_RUNS_IF_LARGE)
-        else:
-            if facts.choose_by == "unlabeled":  # four runs teach better than two longer ones
-                yield from down_to(0.6 * wanted, 4)
-            yield from down_to(needed / 2, 2)
-    yield from down_to(_FEWEST_STEPS, 2)
+        whole = Design(facts, machine, lineup, hours, folds=folds, students=students)
+        if found := next(filter(None, _options(whole)), None):
+            return found
+    return _shortest(whole, has_masks=False)
 
 
-def _adapting_options(lineups: list[Lineup], facts: Facts) -> Iterator[_Option]:
-    """The search goes first, then a fold, then the steps beyond the usual, and then the encoder."""
-    many, few = (adapting.folds(facts, is_short=each) for each in (False, True))
-    for lineup in lineups:
-        whole = adapting.first_run(lineup.main, facts, 1)
-        yield lineup, whole, many, _LEAST_RUNS_IF_LARGE if lineup.is_large else 4
-        for scale in () if lineup.is_large else _lengths(1, 1e-3):
-            yield lineup, adapting.first_run(lineup.main, facts, scale), few, 2
-    for least in _lengths(1, _FEWEST_STEPS / adapting.UTTERANCE_STEPS):
-        yield lineup, adapting.first_run(lineup.main, facts, 0, least), few, 2
+def ruled_out(facts: Facts, part: Part) -> str | None:
+    """Why the data give a part nothing to work on, if they do."""
+    if part == "DAL" and not facts.has_turn_labels:
+        return NEEDS_TURN_LABELS
+    if not facts.unlabeled.examples:
+        return "there is no --unlabeled text"
+    tokens = facts.train.tokens + facts.unlabeled.tokens
+    return (
+        "there is too little text"
+        if part == "pretraining" and tokens < _LEAST_PRETRAINING_TOKENS
+        else None
+    )
 
 
-def _plans(bare: SizedSweep, seconds: float) -> Iterator[SizedSweep]:
-    """The sweeps that start from those defaults, best first.
+def _with_part(design: Design, part: Part) -> Design:
+    """Pretraining gets half of the time for shared runs. Runs on the old domain get the rest."""
+    design = replace(design, parts=(*design.parts, part))
+    if part != "pretraining":
+        return design
+    many = replace(design, trials=_TRIALS_FOR[part])
+    seconds = SHARED_TIME * 3600 * design.hours * many.workers / 2 / _PRETRAININGS
+    return replace(
+        design, pretraining_steps=min(5000, 10 * math.ceil(seconds / pretraining_step(many) / 10))
+    )
 
-    The new domain's labels are always learnt. A held-out tenth of the old one's is learnt only if
-    there is time, and if the runs read all of the other nine.
+
+def _with_parts(design: Design, *, is_whole: bool) -> Design:
+    facts = design.facts
+    for part, trials in _TRIALS_FOR.items():
+        if (reason := ruled_out(facts, part)) and (reason == NEEDS_TURN_LABELS or not is_whole):
+            continue
+        wider = _with_part(design, part)
+        is_long = part != "pretraining" or wider.pretraining_steps >= _LEAST_PRETRAINING_STEPS
+        if is_long and facts.can_search and _fits(wider, trials):
+            design = replace(wider, trials=max(design.trials, trials))
+        elif is_whole or design.machine.gpus:
+            design = wider
+    return design
+
+
+def _with_confirmation(design: Design) -> Design:
+    """It may take a part of the time or, on GPUs, as much as it needs."""
+    trials = max(design.trials, 8)
+    before, limit = (
+        seconds_of(replace(design, trials=trials)),
+        _CONFIRMING_SHARE * 3600 * design.hours,
+    )
+    for confirm in _CONFIRMATIONS:
+        longer = replace(design, confirm=confirm, trials=trials)
+        if _fits(longer) and seconds_of(longer) - before <= limit:
+            return longer
+    least = replace(design, confirm=confirm)
+    return least if design.machine.gpus and _fits(least) else design
+
+
+def size_sweep(
+    facts: Facts, machine: Machine, lineups: list[Lineup], hours: float, *, is_whole: bool = False
+) -> Design:
+    """The best design that ends in time or, if none does, the shortest. The best lineup is first.
+
+    With `is_whole`, the space has every part that the task can use, whatever the time.
     """
-    facts = bare.facts
-    if facts.new_examples or (facts.choose_by == "dev" and not bare.train_dialogues):
-        distilling = _filled(replace(bare, refits=True), seconds)
-        if distilling.trials >= _LEAST_TRIALS_TO_DISTILL:
-            yield distilling
-        yield _filled(replace(bare, refits=True, distills=False), seconds)
-    if not facts.new_examples:
-        yield _filled(bare, seconds)
-
-
-def size_sweep(facts: Facts, machine: Machine, lineups: list[Lineup], hours: float) -> SizedSweep:
-    """The best plan that ends in time or, if none does, the shortest. The best lineup is first."""
-    seconds = _USED_SHARE * 3600 * hours
-    options = _adapting_options if facts.target.examples else _plain_options
-    for lineup, best, folds, least_runs in options(lineups, facts):
-        for plan in _plans(SizedSweep(facts, machine, lineup, (best,), folds=folds), seconds):
-            is_enough = plan.trials + plan.refits >= least_runs
-            if least_runs == _LEAST_RUNS_IF_LARGE and not plan.refits:
-                is_enough = bool(plan.confirm)
-            if is_enough and plan.seconds <= seconds:
-                return plan
-    return plan
+    design = _bare(facts, machine, lineups, hours)
+    if design.lineup.small and facts.unlabeled.examples:
+        distilling = replace(design, students=(*design.students, "small"))
+        design = distilling if _fits(distilling, max(design.trials, _TRIALS_TO_DISTILL)) else design
+    design = _with_parts(design, is_whole=is_whole)
+    if not facts.can_search:
+        return replace(design, trials=1)
+    design = _with_confirmation(design)
+    trials = bisect(range(2, MOST_TRIALS + 1), False, key=lambda n: not _fits(design, n))
+    return replace(design, trials=1 + trials)

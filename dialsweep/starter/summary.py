@@ -1,12 +1,16 @@
 """Tells the user what `init` chose, and what the sweep will and will not be able to say."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from dialsweep.config.space import Space
 from dialsweep.data.folds import NEVER, make_folds
 from dialsweep.data.sets import Sets
 from dialsweep.report.words import counted, duration, never_held_out_line
-from dialsweep.starter.sizing import SizedSweep
+from dialsweep.starter.design import Design, Part
+from dialsweep.starter.sizing import NEEDS_TURN_LABELS, ruled_out
+from dialsweep.starter.timing import seconds_of
+from dialsweep.starter.tree import MOST_TRIALS
 
 _SIZED_BLOCKS = ("model", "pretrain", "train", "adapt", "distill", "sweep")
 _FEW_TURNS = 100  # below this, one standard error of an F1 near 85 is over 3.5 points
@@ -61,24 +65,46 @@ def about_the_sets(space: Space, sets: Sets) -> Iterator[str]:
         yield "Without --test, the sweep cannot tell how good the model is in the new domain."
 
 
-def about_the_time(plan: SizedSweep, space: Space, hours: float) -> Iterator[str]:
-    machine, config = plan.machine, space.default
-    hardware = counted(machine.gpus or machine.cores, "idle GPU" if machine.gpus else "idle core")
-    work = [f"{counted(space.sweep.trials, 'trial')}, starting with {config.model.encoder}"]
-    if space.sweep.confirms:
+def about_the_space(design: Design, space: Space) -> Iterator[str]:
+    config, sweep = space.default, space.sweep
+    trials = f"about {design.trials} trials" if sweep.hours else counted(sweep.trials, "trial")
+    work = [f"{trials} of {config.model.encoder}"]
+    if sweep.confirms:
         work.append("a confirmation on fresh seeds")
     if config.distill.enabled:
         work.append(counted(len(config.distill.students), "distilled student"))
     yield f"The space has {', then '.join(work)}."
-    if plan.train_dialogues:
-        share = plan.train_dialogues / plan.facts.train.dialogues
+    if design.train_dialogues:
+        share = design.train_dialogues / design.facts.train.dialogues
         yield f"There is time to train on {share:.0%} of --data. More --hours uses more of it."
+    no_room = "there is too little time" if design.facts.can_search else "nothing can be searched"
+    left_out: dict[str, list[str]] = {}
+    for part in (each for each in get_args(Part) if each not in design.parts):
+        name = (
+            "pretraining (with SBO, PMO and the noun-phrase ratio)"
+            if part == "pretraining"
+            else part
+        )
+        left_out.setdefault(ruled_out(design.facts, part) or no_room, []).append(name)
+    for reason, names in left_out.items():
+        remedy = " --whole-space puts that back." * (reason != NEEDS_TURN_LABELS)
+        listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
+        yield f"It leaves out {listed}, as {reason}.{remedy}"
+    if "pretraining" in design.parts and design.facts.language == "other":
+        yield "It leaves out PMO, as verbs are only found in English and Chinese."
+
+
+def about_the_time(design: Design, space: Space) -> Iterator[str]:
+    machine, seconds, hours = design.machine, seconds_of(design), design.hours
+    hardware = counted(machine.gpus or machine.cores, "GPU" if machine.gpus else "idle core")
     is_changed = any(key.partition(".")[0] in _SIZED_BLOCKS for key in space.origin.overridden)
     caveat = ", apart from what --set changes" if is_changed else ""
-    yield f"It should take about {duration(plan.seconds)} on {hardware}{caveat}."
-    if plan.seconds > 3600 * hours:
-        yield f"That is the shortest sweep there is for this data, and --hours {hours:g} is less."
-    elif not (space.sweep.confirms or config.is_refitted):
+    is_filled = space.sweep.hours and design.trials < MOST_TRIALS
+    expected = max(seconds, 3600 * hours) if is_filled else seconds
+    yield f"It should take about {duration(expected)} on {hardware}{caveat}."
+    if seconds > 3600 * hours:
+        yield f"A shorter sweep would not train a model that works, and --hours {hours:g} is less."
+    elif not (space.sweep.confirms or space.default.is_refitted):
         yield (
             "There is no time to train the winner again on fresh seeds, so the sweep will not say "
             "whether it beats the defaults. More --hours adds that."

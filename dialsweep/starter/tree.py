@@ -1,5 +1,10 @@
-"""Spells a sized plan as the tree of a space."""
+"""Spells a design as the tree of a space.
 
+With a target set, the search is under `adapt`, so that the trials share a run on the old domain.
+The defaults there come from all-MiniLM-L6-v2 with 200 labelled turns.
+"""
+
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,160 +12,225 @@ from dialsweep.config import trees
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS
 from dialsweep.core.dialogue import Json
 from dialsweep.settings.distill import DistillSettings
-from dialsweep.starter import adapting, portfolio
+from dialsweep.starter.design import BATCH_SIZE, MIN_EPOCH_STEPS, TARGET_SHARE, Design
 from dialsweep.starter.encoders import BASE
-from dialsweep.starter.portfolio import Candidate, rounded, switch
-from dialsweep.starter.sizing import SizedSweep
 from dialsweep.tasks import TASKS
+
+MOST_TRIALS = 300
+_MOST_TEACHERS = 8
+_MOST_LR_AFTER_A_PROBE = 3e-4
+_HEAD_LR = 2e-3
+_ADAPT_HEAD_LR = 1e-2
+"""Labels that the old domain lacks must be learnt in a few steps.
+
+On NLU++'s hotels this gave 76 F1, against 66 at `_HEAD_LR`. On two other shifts it cost 0.4.
+"""
+
+
+def _rounded(lr: float) -> float:
+    return float(f"{lr:.1g}")
+
+
+def _switch(*, on: bool) -> Json:
+    return {"choice": [False, True], "default": on}
 
 
 def _rates(lr: float) -> Json:
-    return {"loguniform": [rounded(lr / 3), rounded(lr * 2)], "default": lr}
+    return {"loguniform": [_rounded(lr / 3), _rounded(lr * 2)], "default": lr}
 
 
-def _partner(plan: SizedSweep) -> Candidate | None:
-    """The run of the space's second encoder, if it has one."""
-    run = plan.pretrained
-    return run if run and run.encoder != plan.defaults.encoder else None
+def _frozen_layers(design: Design) -> int:
+    return design.encoder.layers // 2 if design.adapt_steps or design.starts_ahead else 0
 
 
-def _for_each_encoder(plan: SizedSweep, value: Callable[[Candidate], Any]) -> Any:
-    partner, main = _partner(plan), value(plan.defaults)
-    if partner is None or value(partner) == main:
-        return main
-    return {BY_ENCODER: {partner.encoder.name: value(partner), OTHER_ENCODERS: main}}
+def _usual_rate(design: Design) -> float:
+    """With its lower half frozen, an encoder takes a higher rate."""
+    lr = design.encoder.lr
+    if design.adapt_steps:
+        return _rounded(2 * lr)
+    return _rounded(min(2.5 * lr, _MOST_LR_AFTER_A_PROBE) if design.starts_ahead else lr)
 
 
-def _model(plan: SizedSweep) -> Json:
-    facts, main, partner = plan.facts, plan.defaults.encoder, _partner(plan)
-    model: Json = {"encoder": main.name}
-    if partner:
-        model["encoder"] = {"choice": [main.name, partner.encoder.name], "default": main.name}
-    if main.is_cut:
-        model["layers"] = main.layers
-    if (max_length := min(facts.max_length, main.max_length)) != 128:
+def _learning_rate(design: Design, spell: Callable[[float], Any] = _rates) -> Any:
+    """A small encoder's rate would harm a large one that `--set` put in its place."""
+    if (lr := _usual_rate(design)) <= 2 * BASE.lr:
+        return spell(lr)
+    return {BY_ENCODER: {design.encoder.name: spell(lr), OTHER_ENCODERS: spell(BASE.lr)}}
+
+
+def _model(design: Design) -> Json:
+    facts, encoder = design.facts, design.encoder
+    model: Json = {"encoder": encoder.name} | ({"layers": encoder.layers} if encoder.is_cut else {})
+    if (max_length := min(facts.max_length, encoder.max_length)) != 128:
         model["max_length"] = max_length
-    if plan.machine.bf16_gain > 1:
+    if design.machine.bf16_gain > 1:
         model["precision"] = "bf16"
-    model |= TASKS[facts.task].starter_settings(single=facts.is_single)
-    if "pooling" in model and not main.is_masked_lm:
-        model["pooling"] = "turn_mean"  # a sentence encoder was trained to be read that way
-    if "context_turns" in model and (plan.defaults.adapt_steps or not facts.has_context):
-        model["context_turns"] = plan.defaults.context
-    return model
+    if not design.adapt_steps:
+        model["dropout"] = {"choice": [0.1, 0.2], "default": 0.1}
+    if not TASKS[facts.task].has_turn_labels:
+        return model
+    if facts.has_turn_labels:
+        model |= {"labels": "single" if facts.is_single else "multi", "pooling": "turn_mean"}
+    if facts.has_turn_labels and not facts.is_single:
+        model["threshold"] = 0.5 if design.adapt_steps else "dev"
+    if design.adapt_steps:
+        return model | {"context": "pooled", "context_turns": 2 * facts.has_context}
+    turns = {"choice": [0, 1, 3], "default": 1}
+    return model | {"context_turns": turns if facts.has_context else 0}
 
 
-def _losses(plan: SizedSweep) -> Json:
-    best = plan.defaults
-    mask_rate = {"uniform": [0.05, 0.4], "default": best.mtl or 0.15}
-    losses = {"mtl": {"enabled": switch(on=bool(best.mtl)), "mask_rate": mask_rate}}
-    if portfolio.uses_dal(plan.facts):
+def _pretrain(design: Design) -> Json:
+    """A sentence encoder has more to lose than a masked language model, and so goes slowly."""
+    is_tagged, encoder = design.facts.language != "other", design.encoder
+    objectives = {
+        "mlm": {"softmax": "corpus"},
+        "sbo": {"enabled": _switch(on=False), "softmax": "corpus"},
+        **({"pmo": _switch(on=False)} if is_tagged else {}),
+    }
+    return {
+        "enabled": _switch(on=False),
+        "epochs": 10,
+        "max_steps": design.pretraining_steps,
+        "batch_size": BATCH_SIZE,
+        "lr": _rounded(encoder.lr * (3 if encoder.is_masked_lm else 0.5)),
+        "mask_rate": 0.3,
+        "objectives": objectives,
+        "noun_phrase_ratio": {"choice": [0, 0.5, 0.8], "default": 0},
+        **({} if is_tagged else {"noun_phrases": "induced"}),
+    }
+
+
+def _losses(design: Design) -> Json:
+    """Masks teach a model to do without the old domain's words. An utterance has few to spare."""
+    facts, adapts = design.facts, bool(design.adapt_steps)
+    mtl = _switch(on=design.has_masks and (adapts or (facts.has_context and facts.has_turn_labels)))
+    rate = {"uniform": [0.05, 0.4], "default": 0.15 if adapts else 0.2}
+    losses: Json = {"mtl": {"enabled": mtl, "mask_rate": rate}}
+    if "DAL" in design.parts:
         losses["dal"] = {
-            "enabled": switch(on=False),
-            "student_mask_rate": {"uniform": [0.1, 0.5], "default": 0.3},
-            "start_after": _for_each_encoder(plan, lambda run: run.dal_start),
+            "enabled": _switch(on=facts.choose_by == "unlabeled"),
+            "teacher_mask_rate": {"uniform": [0, 0.1], "default": 0.05},
+            "student_mask_rate": {"uniform": [0.15, 0.5], "default": 0.3},
+            **({} if adapts else {"start_after": design.dal_start}),
         }
+    if "MLM" in design.parts:
+        weight = {"loguniform": [0.01, 0.3], "default": 0.1}
+        losses["mlm"] = {"enabled": _switch(on=False), "weight": weight, "softmax": "corpus"}
     return losses
 
 
-def _learning_rate(plan: SizedSweep, spell: Callable[[float], Any] = _rates) -> Any:
-    """A small encoder's rate would harm a large one that `--set` put in its place.
-
-    Only then, or where the space's two encoders differ in rate, does it go under `by_encoder`.
-    """
-    rates = {each.encoder.name: each.lr for each in (plan.defaults, _partner(plan)) if each}
-    if set(rates.values()) == {plan.defaults.lr} and plan.defaults.lr <= 2 * BASE.lr:
-        return spell(plan.defaults.lr)
-    return {BY_ENCODER: {k: spell(lr) for k, lr in (rates | {OTHER_ENCODERS: BASE.lr}).items()}}
-
-
-def _train(plan: SizedSweep) -> Json:
-    facts, best = plan.facts, plan.defaults
-    train: Json = {"epochs": _for_each_encoder(plan, lambda run: run.epochs), "warmup": 0.1}
-    if best.epoch_steps < 2 * portfolio.MIN_EPOCH_STEPS:  # a longer pass surely fills an epoch
-        train["min_epoch_steps"] = min(best.epoch_steps, portfolio.MIN_EPOCH_STEPS)
-    if half := best.encoder.layers // 2:
-        own = half if best.adapt_steps else {"choice": [0, half], "default": best.frozen_layers}
-        for_each = {BY_ENCODER: {best.encoder.name: own, OTHER_ENCODERS: 0}}
-        train["frozen_layers"] = for_each if _partner(plan) or best.frozen_layers else own
+def _train(design: Design) -> Json:
+    facts, encoder = design.facts, design.encoder
+    train: Json = {"epochs": design.epochs, "warmup": 0.1}
+    if design.epoch_steps < 2 * MIN_EPOCH_STEPS:  # a longer pass surely fills an epoch
+        train["min_epoch_steps"] = min(design.epoch_steps, MIN_EPOCH_STEPS)
+    if half := encoder.layers // 2:
+        frozen = _frozen_layers(design)
+        own = half if design.adapt_steps else {"choice": [0, half], "default": frozen}
+        for_each = {BY_ENCODER: {encoder.name: own, OTHER_ENCODERS: 0}}
+        train["frozen_layers"] = for_each if frozen else own
     if facts.suits_a_probe:
         train["probe"] = True
-    if best.adapt_steps:
-        return train | {"lr": _learning_rate(plan, float)}
-    train |= {"lr": _learning_rate(plan), "evaluations": plan.evaluations}
-    if len(heads := TASKS[facts.task].outline().heads) > 1:
-        train["head_weights"] = {heads[0]: {"loguniform": [0.3, 3], "default": 1}}
-    return train | {"losses": _losses(plan)}
+    if design.adapt_steps:
+        return train | {"lr": _learning_rate(design, float), "head_lr": _HEAD_LR}
+    train |= {"lr": _learning_rate(design), "evaluations": design.evaluations}
+    if facts.has_turn_labels and facts.has_slots:
+        train["head_weights"] = {"intent": {"loguniform": [0.3, 3], "default": 1}}
+    return train | {"losses": _losses(design)}
 
 
-def _starting_point(run: Candidate, best: Candidate) -> Json:
-    """The keys in which a run differs from the defaults. A loss's rate implies that it is on."""
-    usual = best.searched_values()
-    if run.encoder != best.encoder:  # the space freezes no layer of a second encoder
-        usual["train.frozen_layers"] = 0
-    changed = {k: value for k, value in run.searched_values().items() if usual.get(k) != value}
-    return {k: v for k, v in changed.items() if not (k.startswith("train.losses.") and v is True)}
+def _adapt(design: Design) -> Json:
+    steps = design.adapt_steps
+    return {
+        "lr": _learning_rate(design),
+        "head_lr": {"loguniform": [_HEAD_LR, 2 * _ADAPT_HEAD_LR], "default": _ADAPT_HEAD_LR},
+        "steps": {"choice": [steps // 2, 2 * steps // 3, steps, 3 * steps // 2], "default": steps},
+        "target_share": {"uniform": [0.3, 0.8], "default": TARGET_SHARE},
+        "losses": _losses(design),
+    }
 
 
-def _student(plan: SizedSweep, run: Candidate) -> Json:
-    """It sets all that decides its cost, so it takes the same time whichever trial wins."""
-    best, values = plan.defaults, dict[str, Any]()
-    if names_encoder := run.encoder != best.encoder or _partner(plan):
-        values |= {"model.encoder": run.encoder.name, "train.epochs": run.epochs}
-    if names_encoder or run.frozen_layers:
-        values |= {"train.lr": run.lr, "train.frozen_layers": run.frozen_layers}
-    if run.epochs != best.epochs:
-        values["train.epochs"] = run.epochs
-    if run.encoder.is_cut or best.encoder.is_cut:
-        values["model.layers"] = run.encoder.layers
-    if run.context and not best.adapt_steps:
-        values["model.context_turns"] = run.context
-    if run.is_pretrained and plan.pretrained:  # the same keys, so that the encoder is shared
-        values["pretrain"] = {"enabled": True} | plan.pretraining
-    elif plan.pretrained and "model.encoder" in values:
-        values["pretrain"] = False
-    return {**values, "adapt": False} if best.adapt_steps else {**values, "train.losses": {}}
-
-
-def _sweep(plan: SizedSweep, chosen: Json) -> Json:
-    """A block that the user has set a key in is not switched off."""
-    sweep: Json = {"trials": plan.trials}
-    if entries := [_starting_point(each, plan.defaults) for each in plan.listed[1:]]:
-        sweep["start_with"] = entries
-    if not plan.stops_early and not trees.get(chosen, "sweep.stopping"):
-        sweep["stopping"] = False
-    if not plan.confirm and not trees.get(chosen, "sweep.confirm"):
-        return sweep | {"confirm": False}
-    finalists, seeds = plan.confirm or (1, 3)
-    return sweep | {"confirm": {"finalists": finalists, "seeds": seeds}}
-
-
-def starter_tree(plan: SizedSweep, data: Json, chosen: Json) -> Json:
-    """`data` names the sets. `chosen` holds the keys that the user set, which the caller adds."""
-    facts = plan.facts
+def recipe_tree(design: Design) -> Json:
+    """The part of the space that training reads."""
+    facts = design.facts
     tree: Json = {"task": facts.task, "metric": "f1"}
     if facts.choose_by != "dev":
         tree["choose_by"] = facts.choose_by
-    if plan.refits:
-        tree |= {"folds": plan.folds} if plan.folds else {"refit": True}
-    if plan.train_dialogues:
-        data = data | {"max_train_dialogues": plan.train_dialogues}
-    tree |= {"data": data, "model": _model(plan)}
-    if run := plan.pretrained:
-        enabled = switch(on=False)
-        if _partner(plan):
-            enabled = {BY_ENCODER: {run.encoder.name: True, OTHER_ENCODERS: False}}
-        tree["pretrain"] = {"enabled": enabled} | plan.pretraining
-    tree["train"] = _train(plan)
-    if (best := plan.defaults).adapt_steps:
-        tree = trees.with_values(tree, adapting.fixed(best, facts))
-        tree["adapt"] = {"lr": _learning_rate(plan)} | adapting.searched(best, facts)
-    else:
-        tree["model"]["dropout"] = {"choice": [0.1, 0.2], "default": 0.1}
-    if students := plan.students:
-        listed = {name: _student(plan, each) for name, each in students.items()}
-        limit = {} if plan.refits else {"teachers": plan.teachers}
-        if facts.unlabeled.turns > min(plan.taught_turns, DistillSettings().max_turns):
-            limit["max_turns"] = plan.taught_turns
-        tree["distill"] = limit | {"students": listed}
-    return tree | {"sweep": _sweep(plan, chosen)}
+    if design.refits:
+        tree |= {"folds": design.folds} if design.folds else {"refit": True}
+    sample = design.train_dialogues
+    tree |= {"data": {"max_train_dialogues": sample} if sample else {}, "model": _model(design)}
+    if "pretraining" in design.parts:
+        tree["pretrain"] = _pretrain(design)
+    tree["train"] = _train(design)
+    return tree | ({"adapt": _adapt(design)} if design.adapt_steps else {})
+
+
+def _student_epochs(design: Design) -> int:
+    """With plenty of the teacher's labels, a student has matched the teacher in half the steps."""
+    facts = design.facts
+    is_quick = facts.unlabeled.examples >= facts.train.examples and facts.has_turn_labels
+    return math.ceil(design.epochs / 2) if is_quick else design.epochs
+
+
+def student_overrides(design: Design, name: str) -> Json:
+    """They set all that decides the student's cost, so it is the same whichever trial wins."""
+    main, epochs = design.encoder, _student_epochs(design)
+    values: Json = {"train.lr": _usual_rate(design), "train.frozen_layers": _frozen_layers(design)}
+    if name == "small" and (small := design.lineup.small):
+        epochs = max(1, round(1.5 * epochs * small.pace / main.pace))
+        lr = _rounded(small.lr * (1.5 if small.pace > 1 else 1))
+        values = {"model.encoder": small.name, "train.lr": lr, "train.frozen_layers": 0}
+        values |= {"model.layers": small.layers} if small.is_cut or main.is_cut else {}
+        values |= {"pretrain": False} if "pretraining" in design.parts else {}
+    values["train.epochs"] = epochs
+    if design.adapt_steps:
+        return values | {"adapt": False}
+    if design.facts.has_context and design.facts.has_turn_labels:
+        values["model.context_turns"] = 1
+    return values | {"train.losses": {}}
+
+
+def teachers(design: Design) -> int:
+    return 1 if design.refits else min(_MOST_TEACHERS, design.trials)
+
+
+def taught_turns(design: Design) -> int:
+    """The most unlabelled turns that teachers read: enough for a new batch at every step."""
+    epochs = min(student_overrides(design, name)["train.epochs"] for name in design.students)
+    raw, examples = design.facts.unlabeled, epochs * design.epoch_steps * BATCH_SIZE
+    return 100 * math.ceil(examples * raw.turns / raw.examples / 100)
+
+
+def _distill(design: Design) -> Json:
+    distill: Json = {} if design.refits else {"teachers": teachers(design)}
+    if design.facts.unlabeled.turns > min(taught_turns(design), DistillSettings().max_turns):
+        distill["max_turns"] = taught_turns(design)
+    return distill | {"students": {n: student_overrides(design, n) for n in design.students}}
+
+
+def _sweep(design: Design, chosen: Json) -> Json:
+    """A block that the user has set a key in is not switched off."""
+    sweep: Json = {"trials": 1, "max_concurrent": 1}
+    if design.facts.can_search and (design.trials > 1 or design.machine.gpus):
+        spare = 10 if design.machine.gpus else 2  # a GPU's speed is little more than a guess
+        sweep = {"hours": round(design.hours, 4), "trials": min(MOST_TRIALS, spare * design.trials)}
+    if trees.get(chosen, "sweep.trials"):
+        sweep = {}
+    if not design.stops_early and not trees.get(chosen, "sweep.stopping"):
+        sweep["stopping"] = False
+    elif design.folds:
+        sweep["stopping"] = {"first_rung": 1}
+    if not design.confirm and not trees.get(chosen, "sweep.confirm"):
+        return sweep | {"confirm": False}
+    finalists, seeds = design.confirm or (1, 3)
+    return sweep | {"confirm": {"finalists": finalists, "seeds": seeds}}
+
+
+def starter_tree(design: Design, data: Json, chosen: Json) -> Json:
+    """`data` names the sets. `chosen` holds the keys that the user set, which the caller adds."""
+    tree = recipe_tree(design)
+    tree["data"] = data | tree["data"]
+    if design.students:
+        tree["distill"] = _distill(design)
+    return tree | {"sweep": _sweep(design, chosen)}

@@ -116,6 +116,7 @@ def without_outdated(
     return record.model_copy(
         update={
             "restarts": record.restarts + 1,
+            "seconds": 0.0 if again["trial"] else record.seconds,
             "rungs": tuple(setup.rungs),
             "trials": tuple(
                 Run(**each.model_dump(include=kept)) if each.name in outdated else each

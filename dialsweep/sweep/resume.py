@@ -118,11 +118,14 @@ def open_record(setup: Setup, folder: SweepFolder) -> Record:
     folder.catch_up()
     known, contents = known_record(setup.space, folder), _contents(setup)
     record = _resumed(known, setup, folder, contents) if known else _new_record(setup, folder)
+    # A search that has spent its `sweep.hours` stays closed until it is given more.
+    limits = [trees.get(record.space, f"sweep.{key}") for key in ("hours", "trials")]
+    is_as_before = setup.settings.hours and limits == [setup.settings.hours, setup.trials]
     return record.model_copy(
         update={
             "space": trees.relative_paths(setup.space.tree, folder.path),
             "last_folder": str(folder.path),
-            "asked": max(setup.trials, len(record.trials)),
+            "asked": record.asked if is_as_before else max(setup.trials, len(record.trials)),
             "finalists": setup.finalists,
             "nouns": setup.prepare(setup.first_config).sets.nouns,
             "contents": contents,

@@ -152,10 +152,3 @@ class Acts(Task):
 
     def suits(self, turn: Turn) -> bool:
         return turn.acts is not None
-
-    def starter_settings(self, *, single: bool) -> Json:
-        return {
-            **({"labels": "single"} if single else {"labels": "multi", "threshold": "dev"}),
-            "context_turns": {"choice": [0, 1, 3], "default": 1},
-            "pooling": {"choice": ["cls", "turn_mean"], "default": "turn_mean"},
-        }

@@ -161,10 +161,6 @@ class Task(ABC):
         """Whether `init` may choose this task for data that has this turn."""
         return False
 
-    def starter_settings(self, *, single: bool) -> Json:
-        """What `init` writes in the `model` block. `single` says that every turn has one act."""
-        return {}
-
     def example_turn(self) -> Json:
         """An input for the model card's code."""
         return {"text": "A table for two"}

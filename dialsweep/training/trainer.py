@@ -84,6 +84,8 @@ class Trainer:
             name: objective_of(settings)(settings, model).to(device)
             for name, settings in losses.items()
         }
+        for objective in self.objectives.values():
+            objective.before_training(model, plan.draws)
         owners = nn.ModuleDict({"model": model, **self.objectives})
         self.parameters = {n: each for n, each in owners.named_parameters() if each.requires_grad}
         for parameter in self.parameters.values():

@@ -14,7 +14,7 @@ train:
   schedule: constant
   losses:
     mtl: {enabled: {choice: [false, true]}}
-    dal: {enabled: {choice: [false, true]}, teacher: self}
+    dal: {enabled: {choice: [false, true]}, teacher: self, guard: false}
 sweep:
   search: grid
   seeds: 3

@@ -21,7 +21,7 @@ sweep:
   seeds: 3
   rows:
     10 STL: {data.max_train_dialogues: 10}
-    10 STL+MTL+DAL: {data.max_train_dialogues: 10, train.losses: &both {mtl: true, dal: {teacher: self}}}
+    10 STL+MTL+DAL: {data.max_train_dialogues: 10, train.losses: &both {mtl: true, dal: {teacher: self, guard: false}}}
     20 STL: {data.max_train_dialogues: 20}
     20 STL+MTL+DAL: {data.max_train_dialogues: 20, train.losses: *both}
     50 STL: {data.max_train_dialogues: 50}

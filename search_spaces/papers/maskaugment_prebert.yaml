@@ -23,5 +23,5 @@ sweep:
   rows:
     STL: {}
     STL+MLM: {train.losses: {mlm: true}}
-    STL+MTL+DAL: {train.losses: {mtl: true, dal: {teacher: self}}}
-    STL+MTL+DAL+MLM: {train.losses: {mtl: true, dal: {teacher: self}, mlm: true}}
+    STL+MTL+DAL: {train.losses: {mtl: true, dal: {teacher: self, guard: false}}}
+    STL+MTL+DAL+MLM: {train.losses: {mtl: true, dal: {teacher: self, guard: false}, mlm: true}}

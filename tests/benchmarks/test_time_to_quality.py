@@ -1,43 +1,31 @@
-"""Both sides of the time to quality are timed and scored fairly."""
+"""Both sides of the time to quality get the same labels, and neither reads the scored turns."""
 
-import sys
+from pathlib import Path
 
-import pytest
-
-from benchmarks.shifts.cell import Cell
+from benchmarks.stock_search import split
 from benchmarks.stock_trial import dev_scores, load
-from benchmarks.time_to_quality import Watcher
+from benchmarks.time_to_quality import sets_of
 from dialsweep.api import open_space
-
-WORKER = """
-import pathlib, sys, time
-while time.process_time() < 0.3: pass
-pathlib.Path(sys.argv[1]).touch()
-time.sleep(60)
-"""
-DRIVER = """
-import signal, subprocess, sys
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell has it ignored
-worker = subprocess.Popen([sys.executable, "-c", *sys.argv[1:]])
-try: worker.wait()
-finally: worker.kill()
-"""
+from tests.support import read_lines, write_lines
 
 
-@pytest.mark.slow
-def test_a_command_is_stopped_once_good_enough_and_charged_for_its_workers(tmp_path):
-    cell, done = Cell(tmp_path / "cell", {}, 0.5), tmp_path / "done"
-    cell.folder.mkdir(parents=True)
-    watcher = Watcher(cell, lambda: 0.9 * done.exists(), enough=0.8)
-    watcher.run([sys.executable, "-c", DRIVER, WORKER, done])
-    assert watcher.curve[-1].f1 == 0.9
-    assert watcher.curve[-1].seconds > 0.25
+def test_the_stock_side_trains_on_three_quarters_and_chooses_by_the_rest(config, tmp_path):
+    new = read_lines(config["data"]["dev"])
+    parts = split(Path(config["data"]["dev"]), tmp_path, seed=0)
+    target, dev = (read_lines(parts[key]) for key in ("target", "dev"))
+    assert len(dev) == round(len(new) / 4)
+    assert sorted(map(str, target + dev)) == sorted(map(str, new))
+
+    config["data"] |= {key: str(file) for key, file in parts.items()}
+    made = open_space(config, {"train.epochs": 1, "train.lr": 1e-2}).default
+    data = load([made])
+    never, often = (list(dev_scores(made, data, grouped=True, repeats=n)) for n in (0, 5))
+    assert often > never
 
 
-def test_the_stock_loop_gains_from_a_tuned_threshold(config):
-    fixed, tuned = (
-        open_space(config, {"model.threshold": each, "train.epochs": 1}).default
-        for each in (0.5, "dev")
-    )
-    data = load([fixed])
-    assert max(dev_scores(tuned, data, grouped=True)) > max(dev_scores(fixed, data, grouped=True))
+def test_the_logs_lose_the_scored_dialogues(config, tmp_path):
+    (shift := tmp_path / "shift").mkdir()
+    logs = read_lines(config["data"]["unlabeled"])
+    write_lines(shift / "logs.jsonl", logs)
+    write_lines(shift / "heldout.jsonl", logs[:2])
+    assert read_lines(sets_of(shift, tmp_path)["unlabeled"]) == logs[2:]

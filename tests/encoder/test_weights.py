@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 import torch
-from transformers import AutoModel, AutoModelForMaskedLM, AutoTokenizer
+from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 import dialsweep
 from dialsweep.api import open_space
@@ -90,24 +90,6 @@ def test_weights_that_are_not_finite_are_refused(model):
     model.edit_tensors(lambda old: old | {WORDS: old[WORDS] / 0})
     with pytest.raises(InputError, match=f"{WORDS} holds NaN or infinity"):
         model.warnings()
-
-
-@pytest.mark.parametrize(
-    ("overrides", "key"),
-    [
-        ({"pretrain": True}, "pretrain.objectives.mlm"),
-        ({"train.losses.mlm": True}, "train.losses.mlm"),
-        ({"train.losses.mtl": True, "train.losses.dal": True}, None),
-        ({"pretrain.objectives": {"sbo": True, "pmo": True}}, None),
-        ({"pretrain": True, "model.init": "random"}, None),
-    ],
-)
-def test_a_missing_head_gets_a_warning_only_where_a_loss_uses_it(model, overrides, key):
-    AutoModel.from_pretrained(model.folder).save_pretrained(model.folder)  # a sentence encoder
-    found = model.warnings(overrides)
-    assert [f"no masked-token (MLM) head, so for {key} the" in each for each in found] == (
-        [True] if key else []
-    )
 
 
 def test_tokens_that_were_added_without_embeddings_get_a_warning(model):

@@ -1,14 +1,18 @@
+import math
+
 import pytest
 import torch
+from transformers import AutoModel
 
 from dialsweep.messages.errors import Diverged
+from dialsweep.objectives import dal
 from dialsweep.training import hardware
 from dialsweep.training.finetuning import build_model, finetuning_trainer
 from dialsweep.training.pretraining import pretraining_trainer
 from tests.objectives import plain
 from tests.support import prepared, save_small_encoder, with_spans, write_lines
 
-ALL_LOSSES = {"train.losses": {"mtl": True, "dal": {"start_after": 0}, "mlm": True}}
+ALL_LOSSES = {"train.losses": {"mtl": True, "dal": {"start_after": 0, "guard": False}, "mlm": True}}
 ALL_OBJECTIVES = {"mlm": True, "sbo": True, "pmo": True}
 
 
@@ -179,3 +183,43 @@ def test_a_loss_that_is_not_finite_stops_the_very_step(config):
     model.turn_head.linear.weight.data[0, 0] = torch.nan
     with pytest.raises(Diverged, match="STL loss became nan by step 2"):
         trainer.advance()
+
+
+@pytest.mark.parametrize("labels", ["multi", "single"])
+def test_dal_holds_each_labels_rate_when_the_teacher_drifts(config, labels):
+    _, model, trainer = finetuner(config, {"train.losses.dal.start_after": 0})
+    model.turn_head.single = labels == "single"
+    guard, seeded = trainer.objectives["dal"], torch.Generator().manual_seed(0)
+    logits = 3 * torch.randn(guard.recent.shape, generator=seeded) - 3
+    drifted = logits + torch.tensor([4, -4] + [0] * (logits.shape[1] - 2))
+    with torch.no_grad():
+        guard.first_rates.copy_(first := model.turn_head.probabilities(logits).mean(0))
+        rates = guard._guarded(drifted).mean(0) / first
+    unguarded = model.turn_head.probabilities(drifted).mean(0) / first
+    assert unguarded[0] > 2.5 > 0.4 > unguarded[1]
+    assert 0.9 * dal.RATE_BOUNDS[0] < rates.min() < rates.max() < 1.1 * dal.RATE_BOUNDS[1]
+
+
+def test_dal_takes_its_first_rates_once_and_resumes_with_them(config):
+    *_, trainer = finetuner(config, {"train.losses.dal.start_after": 0})
+    trainer.advance()
+    first = trainer.objectives["dal"].first_rates.clone()
+    *_, resumed = finetuner(config, {"train.losses.dal.start_after": 0})
+    resumed.restore(trainer.state(), trainer.step)
+    for each in (trainer, resumed):
+        each.advance()
+        assert torch.equal(each.objectives["dal"].first_rates, first)
+    assert first.all()
+    assert resumed.losses() == trainer.losses()
+
+
+def test_a_head_that_the_encoder_lacks_is_fitted_before_it_can_move_the_encoder(config, tmp_path):
+    folder = save_small_encoder(tmp_path / "headless")
+    AutoModel.from_pretrained(folder).save_pretrained(folder)
+    config["model"]["encoder"] = folder
+    trainer = pretrainer(config, objectives={"mlm": {"softmax": "corpus"}})
+    body = trainer.encoder.transformer.base_model.encoder.state_dict()
+    torch.testing.assert_close(body, AutoModel.from_pretrained(folder).encoder.state_dict())
+    (draw,) = trainer.plan.draws(0)
+    guessing = math.log(len(draw.text.corpus.unigram[0]))
+    assert trainer.backward([draw])["mlm"] < guessing - 0.3

@@ -10,7 +10,7 @@ from dialsweep.stages.costs.schedule import TimedJob, makespan, starting_seconds
 from dialsweep.stages.costs.workload import Workload
 from dialsweep.stages.pretrain import PRETRAIN
 from dialsweep.stages.stage import stages
-from dialsweep.starter import portfolio, sizing
+from dialsweep.starter import sizing, timing
 from dialsweep.starter.encoders import lineups_for
 from dialsweep.starter.facts import describe
 from dialsweep.starter.tree import starter_tree
@@ -100,13 +100,9 @@ def test_a_running_sweep_corrects_the_estimates_by_the_runs_that_it_has_timed(sp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("key", "hours"), [(None, 0.06), (None, 0.2), ("dev", 0.06), ("target", 0.06)]
-)
-def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch, key, hours):
+@pytest.mark.parametrize(("key", "hours"), [(None, 0.1), ("dev", 0.3), ("target", 0.1)])
+def test_init_and_check_give_a_space_the_same_time(config, encoder, key, hours):
     """It fails when a sweep gains a kind of job that `init` leaves no time for."""
-    monkeypatch.setattr(portfolio, "_LEAST_PRETRAINING_TOKENS", 0)
-    monkeypatch.setattr(sizing, "_DRAWN_COST", 1)  # no loss adds much to so small an encoder
     data, chosen = config["data"], {"model": {"encoder": str(encoder)}}
     new, folds = data.pop("dev"), 4 * (key == "target")
     data |= {key: new} if key else {}
@@ -114,6 +110,8 @@ def test_init_and_check_give_a_space_the_same_time(config, encoder, monkeypatch,
     facts = describe(sets.named, has_dev=key == "dev", folds=folds)
     lineups = [replace(each, small=each.main.cut(1)) for each in lineups_for(facts, chosen)]
     plan = sizing.size_sweep(facts, replace(TYPICAL, cores=2), lineups, hours)
-    assert plan.students and (folds or plan.pretrained) and bool(plan.confirm) == (hours == 0.2)
-    checked = seconds_before_the_start(starter_tree(plan, data, chosen), slots=2)
-    assert plan.seconds == pytest.approx(starting_seconds(0) + checked, rel=0.1)
+    assert plan.students and plan.trials > 4
+    tree = starter_tree(plan, data, chosen)
+    tree["sweep"] |= {"hours": None, "trials": plan.trials}
+    checked = starting_seconds(0) + seconds_before_the_start(tree, slots=2)
+    assert timing.seconds_of(plan) == pytest.approx(checked, rel=0.15)

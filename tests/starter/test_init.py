@@ -2,6 +2,7 @@ import re
 import shlex
 
 import pytest
+from transformers import AutoModel, AutoTokenizer
 
 import dialsweep
 from dialsweep.api import open_space
@@ -11,8 +12,11 @@ from dialsweep.config.shipped import shipped_spaces
 from dialsweep.core.dialogue import Slot
 from dialsweep.messages.errors import InputError
 from dialsweep.readers import read_dialogues
+from dialsweep.record.folder import SweepFolder
 from dialsweep.stages.costs import machine
 from tests.support import read_lines, with_spans, write_lines
+
+SHORT = ["--set=train.epochs=1", "--set=adapt.steps=10"]
 
 
 @pytest.fixture(autouse=True)
@@ -138,7 +142,7 @@ def test_the_users_own_encoder_is_the_only_one(config, init, encoder):
     data = config["data"]
     own = ("--set", f"model.encoder={encoder}", "--set", "sweep.confirm.seeds=2", "--hours", 0.03)
     space = init("--data", data["train"], "--unlabeled", data["unlabeled"], *own)
-    models = [space.config(each) for each in (space.defaults, *space.starting_points())]
+    models = [space.default]
     models += map(space.default.with_values, space.default.distill.students.values())
     assert {each.model.encoder for each in models} == {str(encoder)}
     assert space.default.train.lr == 6e-4
@@ -227,11 +231,18 @@ def test_the_space_runs_as_it_was_written_and_exports_a_model(
     write_lines(data["dev"], read_lines(data["dev"])[:dialogues])
     sets = ("--data", data["train"], "--unlabeled", data["unlabeled"], "--target", data["dev"])
     space = init(
-        *sets, "--set", f"model.encoder={encoder}", "--set", "model.max_length=32", "--hours", 0.001
+        *sets,
+        "--set",
+        f"model.encoder={encoder}",
+        "--set",
+        "model.max_length=32",
+        "--hours",
+        0.001,
+        *SHORT,
     )
     checked = dialsweep.check("space.yaml")
     assert ("dev" in checked["sets"], checked["folds"]) == (
-        (False, 3) if dialogues > 1 else (True, 0)
+        (False, 2) if dialogues > 1 else (True, 0)
     )
     status = dialsweep.run("space.yaml", out, overrides={"sweep.wandb": False})
     assert [each["state"] for each in status["trials"]] == ["complete"] * space.sweep.trials
@@ -246,7 +257,24 @@ def test_roles_and_lone_utterances_can_be_adapted_as_written(config, init, encod
     for file in (data["train"], data["dev"]) * (kind == "intents"):
         turns = (turn for each in read_lines(file) for turn in each["turns"] if turn["acts"])
         write_lines(file, [{"turns": [t | {"acts": t["acts"][:1], "slots": []}]} for t in turns])
-    own = "--set", f"model.encoder={encoder}", "--hours", 0.001
+    own = "--set", f"model.encoder={encoder}", "--hours", 0.001, *SHORT
     made = init("--data", data["train"], "--target", data["dev"], *own).default
     assert (made.task == "csrl", made.train.probe) == (kind == "roles", kind == "intents")
     assert dialsweep.train("space.yaml", tmp_path / "model")["choose_by"] == "target"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("workers")
+def test_every_part_of_the_whole_space_trains_on_a_sentence_encoder(config, init, encoder, out):
+    AutoModel.from_pretrained(encoder).save_pretrained(folder := out.parent / "headless")
+    AutoTokenizer.from_pretrained(encoder).save_pretrained(folder)
+    data = config["data"]
+    sets = ("--data", data["train"], "--unlabeled", data["unlabeled"], "--target", data["dev"])
+    own = f"--set=model.encoder={folder}", "--set=pretrain.max_steps=2", "--hours=0.001"
+    space = init(*sets, *own, *SHORT, "--whole-space")
+    everything = {key: True for key in space.dimensions if key.endswith(".enabled")}
+    everything["pretrain.noun_phrase_ratio"] = 0.8
+    status = dialsweep.run("space.yaml", out, overrides=everything | {"sweep.wandb": False})
+    assert (status["trials"][0]["state"], len(status["pretrainings"])) == ("complete", 1)
+    losses = SweepFolder(out).read().trials[0].evaluations[-1].losses
+    assert set(losses) == {"stl", "mtl", "dal", "mlm"}

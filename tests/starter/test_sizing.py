@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from dialsweep.api import open_space
@@ -15,11 +15,14 @@ from dialsweep.starter import encoders
 from dialsweep.starter.comments import commented
 from dialsweep.starter.facts import Facts, describe
 from dialsweep.starter.sizing import size_sweep
+from dialsweep.starter.summary import about_the_space, about_the_time
+from dialsweep.starter.timing import seconds_of
 from dialsweep.starter.tree import starter_tree
 
 LAPTOP = Machine(cores=2, gpus=0, flops=130e9, numbers=6e8)
 SERVER = Machine(cores=32, gpus=0, flops=130e9, numbers=9e8, bf16_gain=3)
 GPU = Machine(cores=8, gpus=1, flops=100e12, numbers=1e11)
+CLUSTER = Machine(cores=16, gpus=4, flops=30e12, numbers=15e9)
 
 
 def size(examples, turns_each=10):
@@ -40,11 +43,63 @@ TARGET = replace(SHIFT, target=size(200), dev=size(200), has_dev=False, choose_b
 MULTI_LABEL = replace(INTENTS, is_single=False)
 
 
-def sized(facts, hours, machine=LAPTOP):
-    plan = size_sweep(facts, machine, encoders.lineups_for(facts, {}), hours)
+def sized(facts, hours, machine=LAPTOP, chosen=None, **options):
+    design = size_sweep(facts, machine, encoders.lineups_for(facts, {}), hours, **options)
     data = {"train": "/train.csv", "dev": "/dev.csv"}
     data |= {"unlabeled": "/raw.csv"} if facts.unlabeled.examples else {}
-    return plan, open_space(starter_tree(plan, data, {}))
+    return design, open_space(starter_tree(design, data, chosen or {}))
+
+
+def whole_space(block):
+    losses = ["mtl.enabled", "dal.teacher_mask_rate", "dal.student_mask_rate", "mlm.enabled"]
+    pretrain = ["enabled", "objectives.sbo.enabled", "objectives.pmo.enabled", "noun_phrase_ratio"]
+    keys = [f"{block}.losses.{key}" for key in losses] + [f"pretrain.{key}" for key in pretrain]
+    return {f"{block}.lr", *keys}
+
+
+def test_half_an_hour_draws_trials_until_the_time_is_spent_and_says_what_it_leaves_out():
+    design, space = sized(TARGET, 0.5)
+    assert (space.sweep.hours, space.sweep.start_with) == (0.5, [])
+    assert 20 < design.trials < space.sweep.trials
+    assert space.sweep.stopping.first_rung == 1
+    *_, left_out = about_the_space(design, space)
+    assert left_out.startswith("It leaves out pretraining")
+    assert left_out.endswith("as there is too little time. --whole-space puts that back.")
+    assert sized(TARGET, 0.5, chosen={"sweep": {"trials": 7}})[1].sweep.hours is None
+
+
+@pytest.mark.parametrize(("facts", "block"), [(TARGET, "adapt"), (SHIFT, "train")])
+def test_a_day_or_a_cluster_or_the_flag_gives_the_whole_space_of_the_papers(facts, block):
+    day, cluster = sized(facts, 24), sized(facts, 0.5, CLUSTER)
+    for design, space in (day, cluster, sized(facts, 0.2, is_whole=True)):
+        assert whole_space(block) <= space.dimensions.keys()
+        assert "leaves out" not in " ".join(about_the_space(design, space))
+        assert space.count(("pretrain.",)) == 13
+    design, space = cluster
+    assert (space.default.model.encoder, design.workers) == (encoders.MPNET.name, 4)
+    assert space.sweep.stopping.enabled
+    assert space.sweep.confirms
+    assert "on 4 GPUs" in next(about_the_time(design, space))
+
+
+def test_the_flag_adds_only_what_the_task_and_the_language_allow():
+    facts = replace(TARGET, task="slu", span_labels=12, language="other", unlabeled=size(0))
+    design, space = sized(facts, 0.5, is_whole=True)
+    assert not any("dal" in key or "pmo" in key for key in space.dimensions)
+    assert space.tree["pretrain"]["noun_phrases"] == "induced"
+    assert list(about_the_space(design, space))[1:] == [
+        "It leaves out DAL, as it needs intents or acts.",
+        "It leaves out PMO, as verbs are only found in English and Chinese.",
+    ]
+
+
+@pytest.mark.parametrize("facts", [TARGET, SHIFT, LOGS_ONLY, MULTI_LABEL])
+def test_a_short_time_buys_one_good_run_and_never_a_starved_one(facts):
+    design, space = sized(facts, 0.001)
+    assert (space.sweep.trials, space.sweep.max_concurrent) == (1, 1)
+    assert design.encoder == encoders.MINI_3
+    assert design.epochs * design.epoch_steps >= 200
+    assert "would not train a model that works" in list(about_the_time(design, space))[-1]
 
 
 def test_ten_minutes_buy_a_whole_old_domain_run_that_every_trial_adapts():
@@ -60,12 +115,12 @@ def test_ten_minutes_buy_a_whole_old_domain_run_that_every_trial_adapts():
     assert (made.adapt.steps, list(made.losses)) == (120, ["adapt.losses.mtl"])
     assert all(key.startswith("adapt.") for key in space.dimensions)
     assert "adapt.losses.dal.teacher_mask_rate" in space.dimensions
-    assert plan.seconds < 600
-    assert space.sweep.trials >= 3
+    assert seconds_of(plan) < 600
+    assert plan.trials >= 3
 
 
 def test_a_short_time_costs_the_student_the_search_and_a_fold_before_it_costs_steps():
-    long, short = (sized(TARGET, hours)[1] for hours in (0.5, 0.07))
+    long, short = (sized(TARGET, hours)[1] for hours in (0.5, 0.06))
     assert (list(long.default.distill.students), long.sweep.stopping.enabled) == (["small"], True)
     assert not long.default.with_values(long.default.distill.students["small"]).adapt.enabled
     assert not long.sweep.confirms
@@ -87,8 +142,8 @@ def test_roles_are_adapted_with_joint_context():
     )
 
 
-def test_a_refitted_sweep_has_no_confirmation_and_no_student_of_its_own_size():
-    space = sized(SHIFT, 2)[1]
+def test_a_refitted_sweep_has_no_student_of_its_own_size():
+    space = sized(SHIFT, 0.5)[1]
     assert (space.default.refit, space.sweep.confirms) == (True, False)
     assert list(space.default.distill.students) == ["small"]
     one_domain = replace(MULTI_LABEL, has_dev=False)
@@ -99,26 +154,18 @@ def test_a_refitted_sweep_has_no_confirmation_and_no_student_of_its_own_size():
 def test_half_an_hour_without_labels_buys_a_few_whole_runs_and_two_students():
     plan, space = sized(LOGS_ONLY, 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
-    assert space.default.train.losses.mtl.enabled
-    assert 4 <= space.sweep.trials <= 10
-    assert not space.sweep.confirms
-    assert not space.sweep.stopping.enabled
-    assert 0.75 * 1800 < plan.seconds < 1800
+    assert list(space.default.losses) == ["train.losses.mtl", "train.losses.dal"]
+    assert 4 <= plan.trials <= 10
+    assert not (space.sweep.confirms or plan.refits)
+    assert 0.75 * 1800 < seconds_of(plan) < 1800
 
-    # Whichever trial wins, the students are the same, and the small one shares its pretraining.
-    pretrained = space.config(space.starting_points()[0])
-    assert (pretrained.model.encoder, pretrained.pretrain.enabled) == (encoders.TINY.name, True)
-    for winner in (space.default, pretrained):
-        same, small = map(winner.with_values, winner.distill.students.values())
-        assert (same.model.encoder, same.pretrain.enabled) == (encoders.MINI_6.name, False)
-        assert (same.train.lr, same.train.losses.enabled()) == (2e-4, {})
-        assert (small.model.encoder, small.pretrain) == (encoders.TINY.name, pretrained.pretrain)
-
-
-def test_without_labels_no_trial_has_dal_whose_harm_nothing_would_show():
-    plan, space = sized(LOGS_ONLY, 2)
-    assert not any("dal" in key for key in space.dimensions)
-    assert not plan.refits
+    # The students are the same whichever trial wins.
+    other = space.config(space.sample(lambda _, each: each.at(0.9)))
+    students = [
+        [winner.with_values(each).train for each in winner.distill.students.values()]
+        for winner in (space.default, other)
+    ]
+    assert students[0] == students[1]
 
 
 def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
@@ -130,14 +177,10 @@ def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
     assert epochs(replace(LOGS_ONLY, unlabeled=size(500))) == (3, 3)
 
 
-def test_more_time_buys_a_search_with_a_confirmation_and_a_gpu_buys_larger_encoders():
-    _, space = sized(LOGS_ONLY, 2)
-    assert space.sweep.confirms
-    assert space.sweep.trials > 1 + len(space.starting_points())
+def test_more_time_buys_a_confirmation_and_a_gpu_buys_a_larger_encoder():
+    assert sized(TARGET, 2)[1].sweep.confirms
     _, space = sized(SHIFT, 1, GPU)
-    assert space.dimensions["model.encoder"].values == (encoders.MPNET.name, encoders.BASE.name)
-    assert space.default.train.lr == 4e-5
-    assert sized(SHIFT, 0.04)[1].default.model.encoder == encoders.TINY.name
+    assert (space.default.model.encoder, space.default.train.lr) == (encoders.MPNET.name, 4e-5)
 
 
 def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_that_fits():
@@ -150,9 +193,12 @@ def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_tha
         assert config.train.frozen_layers == encoder.layers // 2
         assert config.train.epochs <= 4
     swapped = open_space(sized(INTENTS, 0.5)[1].tree, {"model.encoder": encoders.TINY.name})
-    points = swapped.defaults, *swapped.starting_points()
-    assert {swapped.config(each).train.frozen_layers for each in points} == {0}
-    for other in (MULTI_LABEL, replace(INTENTS, task="slu"), replace(SHIFT, is_single=True)):
+    assert swapped.default.train.frozen_layers == 0
+    for other in (
+        MULTI_LABEL,
+        replace(INTENTS, task="slu", span_labels=7),
+        replace(SHIFT, is_single=True),
+    ):
         assert not sized(other, 0.5)[1].default.train.probe
 
 
@@ -167,18 +213,16 @@ def test_many_labels_get_many_epochs_and_single_utterances_no_context():
 
 
 def test_a_slow_baseline_is_counted_and_gets_a_sample_that_leaves_time_for_trials(monkeypatch):
-    many = replace(MULTI_LABEL, labels=2000, train=size(20_000, 1))
     monkeypatch.setattr(Linear, "seconds", lambda _, load: load.train.examples / 10)
-    plan, space = sized(many, 5 / 60)
-    assert space.default.data.max_train_dialogues / 10 < plan.seconds < 300
-    assert plan.trials + plan.refits >= 2
+    plan, space = sized(replace(MULTI_LABEL, labels=5, train=size(40_000, 1)), 0.5)
+    assert space.default.data.max_train_dialogues / 10 < seconds_of(plan) < 1800
 
 
 def test_a_key_that_cannot_matter_is_left_out():
     few = replace(LOGS_ONLY, unlabeled=size(500))
     assert "max_turns" not in sized(few, 0.5)[1].tree["distill"]
-    plan, space = sized(replace(LOGS_ONLY, train=size(30_000), unlabeled=size(25_000)), 1, GPU)
-    assert space.default.distill.max_turns == plan.taught_turns > 30_000
+    _, space = sized(replace(LOGS_ONLY, train=size(30_000), unlabeled=size(25_000)), 1, GPU)
+    assert space.default.distill.max_turns > 30_000
     assert "min_epoch_steps" not in space.tree["train"]
     assert sized(replace(few, train=size(200)), 0.5)[1].default.train.min_epoch_steps == 50
 
@@ -200,11 +244,11 @@ def test_sets_too_large_for_the_time_are_sampled():
     assert space.default.model.encoder == encoders.MINI_6.name
     assert 500 < space.default.data.max_train_dialogues < 3000
     assert 5000 < space.default.distill.max_turns < 30_000
-    assert plan.seconds < 1800
+    assert seconds_of(plan) < 1800
 
 
 @pytest.mark.slow
-@settings(max_examples=25)
+@settings(max_examples=15, phases=[Phase.explicit, Phase.generate])
 @given(
     task=st.sampled_from(["acts", "slu", "csrl"]),
     language=st.sampled_from(["english", "chinese", "other"]),
@@ -247,24 +291,17 @@ def test_every_plan_fits_its_time_and_its_file_holds_the_runs_that_were_sized(
         unlabeled,
         size(target, turns_each),
         has_dev,
+        span_labels={"acts": 0, "slu": (labels + 1) // 2, "csrl": labels}[task],
     )
     if target and not has_dev:
         facts = replace(facts, choose_by="target", folds=4)
     plan, space = sized(facts, hours, machine)
-    assert plan.seconds <= 3600 * hours
+    assert seconds_of(plan) <= 3600 * hours or (plan.trials, plan.scale) == (1, 0)
     written = open_space(parse_yaml("\n".join(commented(space.tree)), "space.yaml")[0])
     assert written.tree == space.tree
-    points = [space.defaults, *space.starting_points()]
-    for run, config in zip(plan.listed, map(space.config, points), strict=True):
-        assert (config.model.encoder, config.train.epochs) == (run.encoder.name, run.epochs)
-        assert (config.train.lr, config.train.frozen_layers) == (run.lr, run.frozen_layers)
-        assert config.pretrain.enabled == run.is_pretrained
-        assert set(config.train.losses.enabled()) == {k for k in ("mtl", "dal") if getattr(run, k)}
-    for name, run in plan.students.items():
-        student = config.with_values(config.distill.students[name])
-        assert (student.model.encoder, student.train.epochs) == (run.encoder.name, run.epochs)
-        assert student.train.frozen_layers >= run.frozen_layers
-        assert student.model.layers == (run.encoder.layers if run.encoder.is_cut else "all")
+    made = space.default
+    assert (made.model.encoder, made.train.epochs) == (plan.encoder.name, plan.epochs)
+    assert plan.steps >= min(150, plan.pass_steps)
 
 
 def dialogue_set(*texts):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+SHARED_TIME = 1 / 6
+"""The share of the trials' own time that may go to further pretrainings and old-domain runs."""
 _START_SECONDS = 40  # Ray and its workers, and the closing report
 _SECONDS_PER_TOKEN = 1e-5  # of reading and tokenizing
 _HANDOVER_SECONDS = 1.0  # from one job to the next
@@ -15,6 +17,9 @@ class TimedJob(NamedTuple):
     name: str
     seconds: float
     needs: Sequence[str] = ()
+
+    def times(self, factor: float) -> "TimedJob":
+        return self._replace(seconds=factor * self.seconds)
 
 
 def makespan(jobs: Iterable[TimedJob], slots: int) -> float:

@@ -42,6 +42,8 @@ class Workload:
     sets: Mapping[str, SetSize]
     """The sets that the job reads, by the keys of its shards."""
     labels: int
+    span_labels: int
+    """How many of the labels are slots or roles."""
     machine: Machine
 
     @classmethod
@@ -55,7 +57,8 @@ class Workload:
             encoder = NO_ENCODER
         speakers = tuple(labels.speakers or (0, 1))
         sets = {key: size_of(each, key, recipe.task, speakers) for key, each in job.shards.items()}
-        return cls(recipe, encoder, sets, len(labels.acts) + len(labels.spans), machine)
+        spans = len(labels.spans)
+        return cls(recipe, encoder, sets, len(labels.acts) + spans, spans, machine)
 
     @property
     def train(self) -> SetSize:

@@ -30,7 +30,7 @@ def _warnings(setup: Setup) -> Iterator[str]:
         yield from encoder_warnings(config)
     for config in setup.space.variants("model.encoder"):
         yield from data_warnings(config, setup.prepare(config))
-    if setup.pretrainings == math.inf:
+    if setup.pretrainings == math.inf and not setup.settings.hours:
         searched = setup.space.dimensions.items()
         keys = [k for k, each in searched if k.startswith(pretrain.KEYS) and not each.every_value()]
         yield (
@@ -44,7 +44,7 @@ def brief(setup: Setup) -> list[str]:
     warnings = list(dict.fromkeys(_warnings(setup)))
     for warning in warnings:
         warn(warning)
-    if 0 < (count := setup.pretrainings) < setup.trials:
+    if 0 < (count := 0 if setup.settings.hours else setup.pretrainings) < setup.trials:
         most = counted(int(count), "pretraining")
         say(f"These {setup.trials} trials need at most {most} between them.")
     elif 1 < setup.trials <= count < math.inf:

@@ -1,5 +1,6 @@
 """The time, memory and disk that a sweep will take on this machine, or on a cluster."""
 
+import math
 import resource
 import sys
 from dataclasses import dataclass, replace
@@ -70,9 +71,11 @@ def estimate(setup: Setup, cluster: list[Node] | None = None) -> Estimate:
         machine = _guessed(used) if cluster else measure(nodes[0].cpus)
     machine = machine.on_threads(config.threads or given.cpu)
     at_once = min(given.slots, machine.gpus or given.slots)  # trials share a GPU's time
-    seconds = Forecast(Plan(setup), machine).seconds_left(blank_record(setup), at_once) or 0.0
+    start = starting_seconds(sum(each.counts["tokens"] for each in prepared.shards.values()))
+    most = 3600 * (setup.settings.hours or math.inf) - start
+    seconds = Forecast(Plan(setup), machine).seconds_left(blank_record(setup), at_once, most)
     return Estimate(
-        starting_seconds(sum(each.counts["tokens"] for each in prepared.shards.values())) + seconds,
+        start + (seconds or 0.0),
         _RAY_BYTES + given.slots * (_peak_memory() - _SHARED_BYTES),
         disk.expected(given.slots, trained_bytes),
         given.slots,

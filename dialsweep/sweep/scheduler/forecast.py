@@ -1,5 +1,6 @@
 """How long the rest of a sweep will take, found by playing its plan through on a copy."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
@@ -56,7 +57,7 @@ class Forecast:
     """Adds up what the stages say that their jobs cost, and corrects it by the runs timed so far.
 
     `check` gives it this machine's rates. A running sweep gives none, as its workers may be other
-    machines. It then has no answer until a run has been timed.
+    machines. It then has no answer until a job has been timed.
     """
 
     def __init__(self, plan: Plan, machine: Machine | None = None) -> None:
@@ -75,15 +76,19 @@ class Forecast:
         return stages()[job.stage].seconds(Workload.of(job, self._machine or TYPICAL))
 
     def _timer(self, record: Record) -> Callable[[Job], float] | None:
-        timed = [run for run in record.runs if _is_timed(run)][-_TIMED_RUNS:]
+        entries = record.entries
+        runs = [run for run in record.runs if _is_timed(run)][-_TIMED_RUNS:]
+        timed = list(map(self._plan.run_job, runs))
+        if not timed and record.trials:  # the trials may still be waiting for a shared run
+            needs = with_needs(self._plan.run_job(record.trials[0]).needs.values()).values()
+            timed = [job for job in needs if _is_timed(entries.get(job.name, Entry()))]
         if not timed and not self._machine:
             return None
-        entries, trials = record.entries, {run.trial: run.whole_seconds for run in timed}
+        trials = {run.trial: run.whole_seconds for run in runs}
         ratios: dict[str | None, list[float]] = defaultdict(list)
-        for run in timed:
-            job = self._plan.run_job(run)
+        for job in timed:
             for encoder in (None, job.config.model.encoder):
-                ratios[encoder].append(run.whole_seconds / self.estimate(job))
+                ratios[encoder].append(entries[job.name].whole_seconds / self.estimate(job))
 
         def seconds(job: Job) -> float:
             entry = entries.get(job.name, Entry())
@@ -123,10 +128,11 @@ class Forecast:
             update={"trial": number, "params": params if space.is_valid(params) else space.defaults}
         )
 
-    def seconds_left(self, record: Record, slots: int) -> float | None:
+    def seconds_left(self, record: Record, slots: int, most: float = math.inf) -> float | None:
         """Listed trials are taken to run whole, and drawn ones to be stopped like those so far.
 
-        The first trials are seldom stopped, so what they took is blended with a guess.
+        The first trials are seldom stopped, so what they took is blended with a guess. The search
+        ends early if the sweep would otherwise take more than `most` seconds.
         """
         setup, drawn = self._setup, len(record.trials)
         undrawn = range(drawn, record.asked if record.wants_trials else drawn)
@@ -143,7 +149,10 @@ class Forecast:
             trial.name: len(undrawn) / len(trials) * (share if n >= len(setup.listed_trials) else 1)
             for trial, n in zip(trials, spread, strict=True)
         }
-        return self.seconds_with(record, trials, slots, times)
+        whole = self.seconds_with(record, trials, slots, times)
+        if whole is None or whole <= most:
+            return whole
+        return max(most, self.seconds_with(record, trials[: not drawn], slots) or 0.0)
 
 
 def later_jobs(setup: Setup) -> list[Job]:

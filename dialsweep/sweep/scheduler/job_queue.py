@@ -1,5 +1,6 @@
 """What the scheduler works through: a sweep's plan and new trials, or a fixed list of jobs."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 
@@ -8,9 +9,11 @@ from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import OUT_OF_TIME, Record, Run
 from dialsweep.search.sampler import propose
 from dialsweep.search.stopping import Asha
+from dialsweep.stages import pretrain
+from dialsweep.stages.costs.schedule import SHARED_TIME
 from dialsweep.stages.job import Job
 from dialsweep.sweep.scheduler.forecast import Forecast
-from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished
+from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished, with_needs
 from dialsweep.sweep.setup import Setup
 
 _TIME_MARGIN = 1.15
@@ -28,7 +31,7 @@ class JobQueue:
         """The unfinished jobs, most urgent first. The scheduler stops at one that it can start."""
         yield from unfinished(ledger.record, self._jobs)
 
-    def should_stop(self, job: Job, scores: Sequence[float]) -> bool:
+    def should_stop(self, record: Record, job: Job, scores: Sequence[float], slots: int) -> bool:
         return False
 
     def is_overdue(self, record: Record) -> bool:
@@ -39,12 +42,19 @@ class JobQueue:
 
 
 class SweepQueue(JobQueue):
-    """Follows the plan, draws trials while there is time for them, and stops poor ones early."""
+    """Follows the plan, draws trials while there is time for them, and stops poor ones early.
+
+    `sweep.hours` only ends the search. The `deadline`, which `--hours` gives, stops the sweep
+    wherever it is, so the search ends in time for that too.
+    """
 
     def __init__(self, setup: Setup, record: Record, deadline: float | None) -> None:
         self.plan = Plan(setup)
         self._setup = setup
         self._deadline = deadline
+        self._end = deadline or math.inf
+        if hours := setup.settings.hours:
+            self._end = min(self._end, time.monotonic() + 3600 * hours - record.seconds)
         self._forecast = Forecast(self.plan)
         self._asha = Asha(record.rungs, setup.settings.stopping.reduction, record.criterion)
         for trial in record.trials:
@@ -58,15 +68,18 @@ class SweepQueue(JobQueue):
         return is_late and self.has_work(record)
 
     def seconds_left(self, record: Record, slots: int) -> float | None:
-        left = self._forecast.seconds_left(record, slots)
-        if left is None or self._deadline is None or not record.wants_trials:
-            return left
-        return min(left, max(0, self._deadline - time.monotonic()))
+        return self._forecast.seconds_left(record, slots, self._end - time.monotonic())
 
-    def should_stop(self, job: Job, scores: Sequence[float]) -> bool:
-        run = job.run
+    def should_stop(self, record: Record, job: Job, scores: Sequence[float], slots: int) -> bool:
+        """Besides ASHA's losers, this stops a trial that proves too slow for `sweep.hours`."""
+        if job.run is None or job.run.phase != "search":
+            return False
+        if self._asha.should_stop(job.run.trial, scores):
+            return True
+        if not (self._setup.settings.hours and job.run.trial and record.ranked()):
+            return False
         return (
-            run is not None and run.phase == "search" and self._asha.should_stop(run.trial, scores)
+            len(scores) < record.evaluations and self._ends_in_time(record, [], slots, 1) is False
         )
 
     def candidates(self, ledger: Ledger, slots: int) -> Iterator[Job]:
@@ -116,8 +129,27 @@ class SweepQueue(JobQueue):
         while len(refused) < _MOST_PROPOSALS:
             if (proposed := propose(record, seed, space.sample, is_new)) is None:
                 return
-            yield Run(trial=number, params=proposed, seed=seed)
+            yield self._sharing(record, Run(trial=number, params=proposed, seed=seed))
             refused.append(proposed)
+
+    def _sharing(self, record: Record, trial: Run) -> Run:
+        """A trial that needs one shared run too many takes those of the best trial instead.
+
+        So the keys of a short stage get many values, and those of the long ones before it few.
+        """
+        estimate, jobs = self._forecast.estimate, list(map(self.plan.run_job, record.trials))
+        needs = self.plan.run_job(trial).needs.values()
+        begun = with_needs(need for job in jobs for need in job.needs.values())
+        further = [begun[name] for name in begun.keys() - with_needs(jobs[:1]).keys()]
+        has_room = math.fsum(map(estimate, further)) <= SHARED_TIME * sum(map(estimate, jobs))
+        if has_room or not self._setup.settings.hours or all(job.name in begun for job in needs):
+            return trial
+        adapts = self._setup.config(trial).adapt.enabled
+        shared = ("model.", "pretrain.", "train.") if adapts else pretrain.KEYS
+        own = {key: value for key, value in trial.params.items() if not key.startswith(shared)}
+        params = self._setup.space.params_of((record.ranked() or record.trials)[0].params | own)
+        is_new = params is not None and all(params != each.params for each in record.trials)
+        return trial.model_copy(update={"params": params}) if is_new else trial
 
     def _draw(self, ledger: Ledger, slots: int) -> Run | None:
         record, is_used_up = ledger.record, True
@@ -128,17 +160,28 @@ class SweepQueue(JobQueue):
         if is_used_up:
             ledger.search_closed("every config of the space has been tried", for_good=True)
         elif not _running(record):  # until then the forecast may yet find room
-            ledger.search_closed("the time that is left is needed to finish", for_good=False)
+            is_planned = bool(self._setup.settings.hours)
+            ledger.search_closed("the time that is left is needed to finish", for_good=is_planned)
         return None
 
     def _has_time(self, record: Record, trial: Run, slots: int) -> bool:
         """Whether the sweep would end in time even if this trial won."""
-        if self._deadline is None or not record.trials:
+        if self._end == math.inf or not record.trials:
             return True
-        seconds = self._forecast.seconds_with(record, [trial], slots)
-        if seconds is None:  # nothing has been timed yet
-            return _running(record) < slots
-        return time.monotonic() + _TIME_MARGIN * seconds + _CLOSING_SECONDS < self._deadline
+        if (answer := self._ends_in_time(record, [trial], slots, _TIME_MARGIN)) is not None:
+            return answer
+        # Nothing has been timed yet. A trial that would only wait for a shared run is drawn later.
+        running = {each.name for each in record.results if each.state == "running"}
+        waits = any(need.name in running for need in self.plan.run_job(trial).needs.values())
+        return _running(record) < slots and not waits
+
+    def _ends_in_time(
+        self, record: Record, trials: Sequence[Run], slots: int, margin: float
+    ) -> bool | None:
+        seconds = self._forecast.seconds_with(record, trials, slots)
+        if seconds is None:
+            return None
+        return time.monotonic() + margin * seconds + _CLOSING_SECONDS < self._end
 
 
 def _skip(ledger: Ledger, jobs: list[Job]) -> None:

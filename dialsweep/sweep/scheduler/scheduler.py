@@ -122,7 +122,8 @@ class Scheduler:
         elif evaluated := event.evaluated:
             history = evaluated.evaluations
             self._reached(name, history[-1]["step"])
-            stop = self._queue.should_stop(job, [each["score"] for each in history])
+            scores, slots = [each["score"] for each in history], self._capacity.slots
+            stop = self._queue.should_stop(ledger.record, job, scores, slots)
             ledger.evaluated(name, history, evaluated.weights, evaluated.labels, stop=stop)
         elif finished := event.finished:
             ledger.finished(name, finished.output, finished.files, finished.findings)
