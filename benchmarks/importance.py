@@ -36,7 +36,7 @@ def rates(truth, trials, sweeps, search):
         record = sweep(score, trials, seed, search)
         found = influences(record)
         important = {each.setting.key for each in found if each.is_important}
-        advice = what_next(record, Commands(Path("sweep")), found)
+        advice = what_next(record, Commands(Path("sweep")))
         counts["finds the effect"] += key in important
         counts["names another setting"] += bool(important - {key})
         counts["says to widen"] += any(each.kind == "widen" for each in advice)
