@@ -37,7 +37,7 @@ class _MaskedTokens(Objective):
         with torch.no_grad():
             for draw in (each for step in range(_FIT_STEPS) for each in draws(step)):
                 (term,) = self.terms(model, draw)
-                read += [(term, *encoder(term.views))] * (term.count > 0)
+                read += [(term, encoder(term.views)[0])] * (term.count > 0)
                 if sum(each.count for each, _ in read) >= _FIT_TOKENS:
                     break
             tokens, running_shares = term.views[0].batch.corpus.unigram

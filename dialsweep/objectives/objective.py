@@ -75,7 +75,7 @@ class Objective(nn.Module, ABC):
     def terms(self, model: Any, draw: Any) -> list[Term]:
         """The parts of the loss for one micro-batch. The list is empty if it does not act yet."""
 
-    def before_training(self, model: Any, draws: Callable[[int], Sequence[Draw]]) -> None:
+    def before_training(self, model: Any, draws: Callable[[int], Sequence[Any]]) -> None:
         """The trainer calls this once, on a resume too. `draws` gives the batches of any step."""
 
     def after_step(self, model: Any) -> None:

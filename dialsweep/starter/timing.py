@@ -97,7 +97,7 @@ def _phases(design: Design) -> Iterator[list[TimedJob]]:
         finalists, seeds = design.confirm
         yield [first, *[first.times(dearer)] * finalists] * seeds
         labeled = {"train": facts.train, "target": facts.target, "dev": facts.dev}
-        tested = job(trial, **labeled, **{SCORED: facts.test} if facts.test.examples else {})
+        tested = job(trial, None, **labeled | ({SCORED: facts.test} if facts.test.examples else {}))
         yield [tested, tested.times(dearer)] * seeds
     if design.refits:
         yield [job("refit").times(dearer)]
