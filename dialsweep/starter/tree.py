@@ -108,7 +108,7 @@ def _losses(design: Design) -> Json:
     losses: Json = {"mtl": {"enabled": mtl, "mask_rate": rate}}
     if "DAL" in design.parts:
         losses["dal"] = {
-            "enabled": _switch(on=facts.choose_by == "unlabeled"),
+            "enabled": _switch(on=False),
             "teacher_mask_rate": {"uniform": [0, 0.1], "default": 0.05},
             "student_mask_rate": {"uniform": [0.15, 0.5], "default": 0.3},
             **({} if adapts else {"start_after": design.dal_start}),

@@ -154,7 +154,8 @@ def test_a_refitted_sweep_has_no_student_of_its_own_size():
 def test_half_an_hour_without_labels_buys_a_few_whole_runs_and_two_students():
     plan, space = sized(LOGS_ONLY, 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
-    assert list(space.default.losses) == ["train.losses.mtl", "train.losses.dal"]
+    assert list(space.default.losses) == ["train.losses.mtl"]
+    assert space.config({"train.losses.dal.enabled": True}).train.losses.dal.guard
     assert 4 <= plan.trials <= 10
     assert not (space.sweep.confirms or plan.refits)
     assert 0.75 * 1800 < seconds_of(plan) < 1800
