@@ -7,15 +7,14 @@ from typing import Literal
 from dialsweep.cluster.link import Link, Unreachable
 from dialsweep.cluster.protocol import Message, Request
 from dialsweep.config.space import Space
-from dialsweep.config.yaml_file import read_yaml
 from dialsweep.messages.errors import DialsweepError, InputError, Interrupted
 from dialsweep.messages.progress import say, warn
 from dialsweep.record.folder import INPUTS, SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.record.offers import exported
-from dialsweep.sweep.monitor.terminal import Activity, Display
+from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.monitor.wandb.tracking import wandb_environment
-from dialsweep.sweep.resources.clusters import STORAGE_KEY, with_cluster_storage
+from dialsweep.sweep.resources.clusters import ClusterFile, with_cluster_storage
 
 
 def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
@@ -36,27 +35,13 @@ def _follow(link: Link, request: Request, folder: SweepFolder) -> Message:
     display = Display()
     with display.showing():
         for message in link.ask(request):
-            if message.record:
+            if message.record and message.record.id:  # measuring a GPU has a record of its own
                 folder.keep(message.record)
             if message.line is not None:
                 (display.event if message.is_event else display.say)(message.line)
             if message.record and message.active is not None and display.is_due():
-                active = {name: Activity(*each) for name, each in message.active.items()}
-                display.draw(message.record, active, message.seconds_left)
+                display.draw(message.record, message.active, message.seconds_left)
     return message
-
-
-def _with_storage(space: Space, folder: SweepFolder, cluster_file: Path) -> Space:
-    cluster, _ = read_yaml(cluster_file)
-    space = with_cluster_storage(space, cluster, folder)
-    may_add_workers = cluster.get("available_node_types") and cluster.get("max_workers") != 0
-    has_workers = may_add_workers or cluster.get("provider", {}).get("worker_ips")
-    if has_workers and not space.sweep.storage:
-        raise InputError(
-            f"The workers of {cluster_file} need storage that they all see. Add `{STORAGE_KEY}` "
-            "under `provider` there, or --set sweep.storage=s3://BUCKET/FOLDER."
-        )
-    return space
 
 
 def _logins(space: Space) -> dict[str, str]:
@@ -74,7 +59,13 @@ def run_on_cluster(
     """Starts, resumes or joins the sweep on the head, and follows it to its end."""
     from dialsweep.cluster.inputs import pack_inputs
 
-    space = _with_storage(space, folder, cluster_file)
+    cluster = ClusterFile.read(cluster_file)
+    space = with_cluster_storage(space, cluster, folder)
+    if cluster.may_have_workers and not space.sweep.storage:
+        raise InputError(
+            f"The workers of {cluster_file} need storage that they all see. Add "
+            "`dialsweep_storage` under `provider` there, or --set sweep.storage=s3://BUCKET/FOLDER."
+        )
     with folder.lock():
         link = Link.to_cluster(cluster_file, folder.path)
         if space.sweep.storage:

@@ -6,8 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +17,7 @@ from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import Record
 from dialsweep.storage.files import describe_os_error, write_file
 from dialsweep.storage.location import Location
-from dialsweep.sweep.monitor.terminal import Activity, Display
+from dialsweep.sweep.monitor.terminal import Active, Display
 
 _EVENT = "- "
 _POLL_SECONDS = 0.5
@@ -31,10 +30,13 @@ class _Files:
 
     def __init__(self, request: Request) -> None:
         self.folder = SweepFolder(Path.home() / request.folder, warn)
-        self.log, self.live, self.ending, self.owner = (
-            self.folder.path.with_name(f"{self.folder.path.name}.{ending}")
-            for ending in ("log", "live.json", "ending.json", "pid")
+        self.log, self.live, self.owner = (
+            Path(f"{self.folder.path}.{ending}") for ending in ("log", "live.json", "pid")
         )
+
+    def tell(self, message: Message) -> None:
+        """The newest state of the sweep, and at last how it ended."""
+        write_file(self.live, message.model_dump_json().encode())
 
     def claim(self) -> IO[str] | None:
         """None while the sweep runs. The lock lasts as long as some process has the file open."""
@@ -56,9 +58,9 @@ class _Files:
 class _Feed(Display):
     """Writes down what the live table needs."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, files: _Files) -> None:
         super().__init__()
-        self._file = file
+        self._files = files
 
     def event(self, line: str) -> None:
         say(_EVENT + line)
@@ -66,11 +68,9 @@ class _Feed(Display):
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_draw
 
-    def draw(self, record: Record, active: Mapping[str, Activity], left: float | None) -> None:
+    def draw(self, record: Record, active: Active, left: float | None) -> None:
         self._next_draw = time.monotonic() + _FEED_SECONDS
-        shown = {name: (each.label, each.share, each.has_worker) for name, each in active.items()}
-        message = Message(record=record, active=shown, seconds_left=left)
-        write_file(self._file, message.model_dump_json().encode())
+        self._files.tell(Message(record=record, active=dict(active), seconds_left=left))
 
 
 def _sweep(request: Request, folder: SweepFolder, display: Display) -> None:
@@ -91,17 +91,16 @@ def _sweep(request: Request, folder: SweepFolder, display: Display) -> None:
 def _work(request: Request) -> None:
     files, ending = _Files(request), Message(status=0)
     try:
-        _sweep(request, files.folder, _Feed(files.live))
+        _sweep(request, files.folder, _Feed(files))
     except (DialsweepError, Interrupted) as error:
         ending = Message(status=error.exit_status, error=str(error))
     except OSError as error:
         ending = Message(status=1, error=describe_os_error(error))
-    Location(str(files.ending)).write(ending.model_dump_json().encode())
+    files.tell(ending)
 
 
 def _start(request: Request, files: _Files, claim: IO[str]) -> None:
-    files.live.unlink(missing_ok=True)
-    files.ending.unlink(missing_ok=True)
+    files.tell(Message())
     with claim, files.log.open("w") as log:
         sweep = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -118,24 +117,27 @@ def _start(request: Request, files: _Files, claim: IO[str]) -> None:
             sweep.stdin.write(request.model_dump_json(exclude={"environment"}).encode())
 
 
+def _record(files: _Files) -> Record | None:
+    return files.folder.find() and files.folder.read()
+
+
 def _follow(files: _Files) -> Iterator[Message]:
-    shown, unread = "", ""
+    shown, unread = None, ""
     with files.log.open(errors="replace") as log:
         while True:
             is_running = files.is_running()
             *lines, unread = (unread + log.read()).split("\n")
             for line in lines:
                 yield Message(line=line.removeprefix(_EVENT), is_event=line.startswith(_EVENT))
+            state = Message.model_validate_json(files.live.read_text())
             if not is_running:
-                return
-            with suppress(FileNotFoundError):
-                if (live := files.live.read_text()) != shown:
-                    yield Message.model_validate_json(shown := live)
+                break
+            if state.status is None and state != shown:
+                yield (shown := state)
             time.sleep(_POLL_SECONDS)
-
-
-def _record(files: _Files) -> Record | None:
-    return files.folder.find() and files.folder.read()
+    if state.status is None:
+        state = Message(status=1, error="The sweep's process on the head was killed. Run it again.")
+    yield state.model_copy(update={"record": _record(files)})
 
 
 def _run(request: Request, files: _Files) -> Iterator[Message]:
@@ -145,10 +147,6 @@ def _run(request: Request, files: _Files) -> Iterator[Message]:
     else:
         yield Message(line="Attached to the running sweep. It keeps the settings it started with.")
     yield from _follow(files)
-    ending = Message(status=1, error="The sweep's process on the head was killed. Run it again.")
-    with suppress(FileNotFoundError):
-        ending = Message.model_validate_json(files.ending.read_text())
-    yield ending.model_copy(update={"record": _record(files)})
 
 
 def _stop(files: _Files) -> None:

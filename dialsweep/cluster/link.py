@@ -39,15 +39,9 @@ class Address(BaseModel):
 
 
 def _look_up(cluster_file: Path, folder: str) -> Address:
-    given, _ = read_yaml(cluster_file)
-    if "provider" not in given:
-        raise InputError(f"--cluster: {cluster_file} has no `provider`. Give the file of `ray up`.")
-    if given.get("docker"):
-        raise InputError(
-            f"{cluster_file}: `docker` is not supported. Install on the nodes instead."
-        )
     from ray.autoscaler import sdk
 
+    given, _ = read_yaml(cluster_file)
     try:
         with contextlib.redirect_stdout(io.StringIO()):  # Ray's advice on its own flags
             auth = sdk.bootstrap_config(given)["auth"]

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import Record
 
-VERSION = 1
+VERSION = 2
 MARK = "dialsweep> "
 """Starts each message. A login shell may print anything."""
 
@@ -33,7 +33,7 @@ class Message(BaseModel):
     is_event: bool = False
     """Whether the live table shows this line's news anyway."""
     record: Record | None = None
-    active: dict[str, tuple[str, float, bool]] | None = None
+    active: dict[str, bool] | None = None
     seconds_left: float | None = None
     error: str | None = None
     status: int | None = None

@@ -26,9 +26,9 @@ from dialsweep.sweep.monitor.reporter import Reporter
 from dialsweep.sweep.monitor.terminal import Display
 from dialsweep.sweep.monitor.wandb.tracking import tracking
 from dialsweep.sweep.preflight.checks import brief
-from dialsweep.sweep.resources.clusters import check_folder_lasts, with_cluster_storage
+from dialsweep.sweep.resources.clusters import ClusterFile, check_folder_lasts, with_cluster_storage
 from dialsweep.sweep.resources.disk import DiskPlan
-from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray, launcher_config
+from dialsweep.sweep.resources.machine import cluster_address, has_callers_ray
 from dialsweep.sweep.resources.sharing import share_out
 from dialsweep.sweep.resources.store import Store
 from dialsweep.sweep.resume import known_record, open_record, with_assumed
@@ -148,7 +148,7 @@ def run_sweep(
     """Runs the sweep in `folder` to its end, or raises `Interrupted` at a state that can resume."""
     deadline = None if hours is None else time.monotonic() + 3600 * hours
     check_folder_lasts(folder)
-    space = with_cluster_storage(space, launcher_config(), folder)
+    space = with_cluster_storage(space, ClusterFile.on_head(), folder)
     known = known_record(space, folder)
     if start_from:
         check_source(known, folder, start_from)

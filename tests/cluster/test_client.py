@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,10 +13,13 @@ from moto import mock_aws
 
 import dialsweep
 from dialsweep.api import open_space
+from dialsweep.cluster.client import _follow
 from dialsweep.cluster.inputs import pack_inputs
+from dialsweep.cluster.protocol import Message
 from dialsweep.config.stored import stored_space
 from dialsweep.record.folder import SweepFolder
-from dialsweep.sweep.resources.clusters import with_cluster_storage
+from dialsweep.record.model import Record
+from dialsweep.sweep.resources.clusters import ClusterFile, with_cluster_storage
 from tests.cluster.hub_server import NAME, HubServer
 from tests.cluster.test_files import AWS
 from tests.support import COMMAND, prepared, write_space
@@ -105,6 +109,13 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     assert len(server.runs) == trials + 1
 
 
+def test_the_record_of_measuring_a_gpu_never_replaces_the_sweeps_own(out):
+    out.mkdir()
+    said = [Message(record=Record(id="ours")), Message(record=Record(), active={})]
+    _follow(SimpleNamespace(ask=lambda _: said), None, SweepFolder(out))
+    assert SweepFolder(out).find().id == "ours"
+
+
 def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):
     data = config["data"]
     config["sweep"] |= {
@@ -131,7 +142,7 @@ def test_cloud_workers_without_storage_are_refused_at_once(config, out, tmp_path
 def test_the_shipped_cluster_file_names_the_bucket_of_this_account(config, out):
     def storage(overrides):
         space = open_space(config, overrides)
-        return with_cluster_storage(space, AWS, SweepFolder(out)).sweep.storage
+        return with_cluster_storage(space, ClusterFile(**AWS), SweepFolder(out)).sweep.storage
 
     assert storage({}) == "s3://dialsweep-123456789012"
     assert storage({"sweep.storage": "s3://mine"}) == "s3://mine"

@@ -11,8 +11,6 @@ from botocore.validate import validate_parameters
 from packaging.requirements import Requirement
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from dialsweep.sweep.resources.clusters import STORAGE_KEY
-
 TOP = Path(__file__).parents[2]
 AWS = yaml.safe_load((TOP / "cluster.yaml").read_text())
 
@@ -46,5 +44,5 @@ def test_each_node_config_is_a_request_that_ec2_takes():
 
 def test_each_provider_field_is_one_that_rays_aws_provider_reads():
     source = (Path(ray.__file__).parent / "autoscaler/_private/aws/node_provider.py").read_text()
-    for field in AWS["provider"].keys() - {"type", STORAGE_KEY}:
+    for field in AWS["provider"].keys() - {"type", "dialsweep_storage"}:
         assert f'provider_config["{field}"]' in source or f'provider_config.get("{field}"' in source

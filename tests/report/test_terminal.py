@@ -4,8 +4,9 @@ from rich.console import Console
 import dialsweep
 from dialsweep.api import open_space
 from dialsweep.record.folder import SweepFolder
+from dialsweep.record.model import Result
 from dialsweep.report.words import run_settings
-from dialsweep.sweep.monitor.terminal import Activity, live_table, time_left
+from dialsweep.sweep.monitor.terminal import live_table, time_left
 from dialsweep.sweep.scheduler.forecast import Forecast
 from dialsweep.sweep.scheduler.plan import Plan
 from dialsweep.sweep.setup import Setup
@@ -14,7 +15,8 @@ from tests.report.records import searched
 
 def drawn(record, width, height):
     screen = Console(width=width, no_color=True)
-    active = {"student": Activity("student [small]", 0.5, has_worker=True)}
+    student = Result(name="student", stage="distill", title="student [small]", step=1, steps=2)
+    record, active = record.model_copy(update={"results": (student,)}), {"student": True}
     with screen.capture() as shown:
         screen.print(live_table(record, active, width, height))
     return shown.get()

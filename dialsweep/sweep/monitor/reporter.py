@@ -8,7 +8,7 @@ from dialsweep.record.model import Record, Run
 from dialsweep.report.words import counted, duration, evaluation_line, run_settings, score_words
 from dialsweep.stages.job import Job
 from dialsweep.sweep.execution.contract import Event
-from dialsweep.sweep.monitor.terminal import Activity, Display
+from dialsweep.sweep.monitor.terminal import Display
 
 FIRST_WAIT_NOTICE = 60.0
 _FORECAST_SECONDS = 3.0
@@ -27,12 +27,13 @@ class Reporter:
     def __init__(self, display: Display, *, on_cluster: bool = False) -> None:
         self._display = display
         self._why_no_worker = _ON_A_CLUSTER if on_cluster else _ON_ONE_MACHINE
-        self._active: dict[str, Activity] = {}
+        self._waiting_since: dict[str, float | None] = {}
+        """For each job that has been handed out. It is None once the job has a worker."""
         self._wait_notice = FIRST_WAIT_NOTICE
         self._forecast: tuple[float, float | None] = -math.inf, None
 
     def started(self, record: Record, job: Job) -> None:
-        self._active[job.name] = Activity(job.title)
+        self._waiting_since[job.name] = time.monotonic()
         entry = record.entries[job.name]
         about = f": {run_settings(entry) or 'the defaults'}" if isinstance(entry, Run) else ""
         self._display.event(f"{job.title} {'resumed' if entry.evaluations else 'started'}{about}")
@@ -41,8 +42,7 @@ class Reporter:
         self._display.event(f"{job.title} is already stored")
 
     def heard(self, record: Record, job: Job, event: Event, known_evaluations: int) -> None:
-        activity, entry = self._active[job.name], record.entries[job.name]
-        activity.has_worker, activity.share = True, entry.step / max(entry.steps, 1)
+        self._waiting_since[job.name], entry = None, record.entries[job.name]
         is_trial = isinstance(entry, Run) and entry.phase == "search"
         if event.notice:
             self._display.warn(event.notice.text)
@@ -50,7 +50,7 @@ class Reporter:
             self._display.event(f"{job.title} {evaluation_line(record, entry)}")
 
     def released(self, name: str) -> None:
-        del self._active[name]
+        del self._waiting_since[name]
 
     def ended(self, record: Record, job: Job) -> None:
         entry = record.entries[job.name]
@@ -72,7 +72,7 @@ class Reporter:
 
     def tick(self, record: Record, seconds_left: Callable[[], float | None]) -> None:
         now = time.monotonic()
-        waits = [now - each.since for each in self._active.values() if not each.has_worker]
+        waits = [now - since for since in self._waiting_since.values() if since]
         if waits and max(waits) > self._wait_notice:
             self._wait_notice *= 3
             waiting = f"{counted(len(waits), 'job')} without a worker after {duration(max(waits))}"
@@ -80,4 +80,5 @@ class Reporter:
         if self._display.is_due():
             if self._forecast[1] is None or now > self._forecast[0] + _FORECAST_SECONDS:
                 self._forecast = now, seconds_left()
-            self._display.draw(record, self._active, self._forecast[1])
+            active = {name: not since for name, since in self._waiting_since.items()}
+            self._display.draw(record, active, self._forecast[1])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 from dialsweep.config.schema import Config
@@ -75,5 +74,5 @@ def check_space(space: Space, cluster: Path | None = None) -> Json:
         "unscored": setup.folds.unscored,
         "sets": sets,
         "warnings": warnings,
-        "estimate": asdict(estimate(setup, nodes)),
+        "estimate": estimate(setup, nodes),
     }

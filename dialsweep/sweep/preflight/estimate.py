@@ -3,11 +3,12 @@
 import math
 import resource
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
+from dialsweep.core.dialogue import Json
 from dialsweep.stages.costs.disk import checkpoint_bytes
 from dialsweep.stages.costs.machine import TYPICAL, Machine, measure
 from dialsweep.stages.costs.schedule import starting_seconds
@@ -27,18 +28,6 @@ _L4 = Machine(cores=1, gpus=1, flops=30e12, numbers=15e9)
 """A quarter of the card's stated bf16 products, and most of its memory's stated speed."""
 
 
-@dataclass(frozen=True)
-class Estimate:
-    seconds: float
-    memory_bytes: float
-    disk_bytes: float
-    """At the fullest moment, with the encoders that the sweep pretrains."""
-    concurrent: int
-    gpus: int
-    cpus: int
-    on_cluster: bool
-
-
 def _peak_memory() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
@@ -55,7 +44,7 @@ def machine_of(cluster_file: Path) -> Machine:
     return _guessed(nodes_in(cluster_file))
 
 
-def estimate(setup: Setup, cluster: list[Node] | None = None) -> Estimate:
+def estimate(setup: Setup, cluster: list[Node] | None = None) -> Json:
     """The time is the cost model's. The rest comes from a few real steps of the largest config."""
     nodes = cluster or [Node(usable_cores(), torch.cuda.device_count(), usable_memory())]
     planner = Planner.of(setup, disk := DiskPlan.of(setup), nodes, elastic=False)
@@ -74,12 +63,12 @@ def estimate(setup: Setup, cluster: list[Node] | None = None) -> Estimate:
     start = starting_seconds(sum(each.counts["tokens"] for each in prepared.shards.values()))
     most = 3600 * (setup.settings.hours or math.inf) - start
     seconds = Forecast(Plan(setup), machine).seconds_left(blank_record(setup), at_once, most)
-    return Estimate(
-        start + (seconds or 0.0),
-        _RAY_BYTES + given.slots * (_peak_memory() - _SHARED_BYTES),
-        disk.expected(given.slots, trained_bytes),
-        given.slots,
-        machine.gpus,
-        machine.cores,
-        bool(cluster),
-    )
+    return {
+        "seconds": start + (seconds or 0.0),
+        "memory_bytes": _RAY_BYTES + given.slots * (_peak_memory() - _SHARED_BYTES),
+        "disk_bytes": disk.expected(given.slots, trained_bytes),
+        "concurrent": given.slots,
+        "gpus": machine.gpus,
+        "cpus": machine.cores,
+        "on_cluster": bool(cluster),
+    }

@@ -1,8 +1,10 @@
 """What a cluster file says of a sweep's nodes, and of where the sweep keeps its files."""
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
@@ -13,8 +15,6 @@ from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.record.folder import SweepFolder
 
-STORAGE_KEY = "dialsweep_storage"
-"""It goes under `provider`, the one block where Ray's schema allows keys that it does not know."""
 _ACCOUNT = "{account}"
 
 
@@ -40,18 +40,47 @@ class _NodeType(BaseModel):
 
 
 class _Provider(BaseModel):
-    type: str
+    """Our own keys go in this block, the only one where Ray's schema allows unknown keys."""
+
+    type: str = ""
+    region: str | None = None
     worker_ips: list[str] = []
+    dialsweep_storage: str | None = None
     dialsweep_resources: dict[str, float] = {}
 
 
 class ClusterFile(BaseModel):
-    """The part of a file for `ray up` that says which nodes there may be."""
+    """The part of a file for `ray up` that says which nodes and which storage there may be."""
 
     provider: _Provider
+    cluster_name: str | None = None
+    docker: Json | None = None
     max_workers: NonNegativeInt | None = None
     head_node_type: str | None = None
     available_node_types: dict[str, _NodeType] = {}
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        try:
+            cluster = cls.model_validate(read_yaml(file)[0])
+        except ValidationError as error:
+            key, problem = ".".join(map(str, error.errors()[0]["loc"])), error.errors()[0]["msg"]
+            raise InputError(f"{file}: {key}: {problem}. Give the file of `ray up`.") from None
+        if cluster.docker:
+            raise InputError(f"{file}: `docker` is not supported. Install on the nodes instead.")
+        return cluster
+
+    @classmethod
+    def on_head(cls) -> Self:
+        """The file as `ray up` leaves it on the head. Elsewhere it is one with no name or node."""
+        file = Path.home() / "ray_bootstrap_config.yaml"
+        given = read_yaml(file)[0] if file.is_file() and os.getenv("RAY_ADDRESS") != "local" else {}
+        return cls.model_validate(given if "cluster_name" in given else {"provider": {}})
+
+    @property
+    def may_have_workers(self) -> bool:
+        may_rent = self.available_node_types and self.max_workers != 0
+        return bool(may_rent or self.provider.worker_ips)
 
     @property
     def own_workers(self) -> int:
@@ -73,13 +102,7 @@ class ClusterFile(BaseModel):
 
 def nodes_in(file: Path) -> list[Node]:
     """The nodes that a sweep would get from a cluster file. The cluster need not be up."""
-    try:
-        cluster = ClusterFile.model_validate(read_yaml(file)[0])
-    except ValidationError as error:
-        key, problem = ".".join(map(str, error.errors()[0]["loc"])), error.errors()[0]["msg"]
-        raise InputError(
-            f"--cluster: {file}: {key}: {problem}. Give the file of `ray up`."
-        ) from None
+    cluster = ClusterFile.read(file)
     kinds = cluster.available_node_types
     if cluster.provider.type == "local":
         workers = cluster.provider.worker_ips[: cluster.max_workers]
@@ -109,19 +132,18 @@ def _aws_account(region: str | None) -> str:
         return boto3.client("sts", region_name=region).get_caller_identity()["Account"]
     except Exception as error:  # boto3 may be missing, and its own errors have no common class
         raise InputError(
-            f"{STORAGE_KEY} has {_ACCOUNT} in it, and AWS did not say which account this is "
+            f"dialsweep_storage has {_ACCOUNT} in it, and AWS did not say which account this is "
             f"({error}). Install boto3, and log in to AWS."
         ) from None
 
 
-def with_cluster_storage(space: Space, cluster: Json, folder: SweepFolder) -> Space:
+def with_cluster_storage(space: Space, cluster: ClusterFile, folder: SweepFolder) -> Space:
     """A space with no storage takes the cluster file's, unless its sweep began without one."""
-    provider, known = cluster.get("provider") or {}, folder.find()
-    storage = provider.get(STORAGE_KEY)
+    storage, known = cluster.provider.dialsweep_storage, folder.find()
     if space.sweep.storage or not storage or (known and not known.storage):
         return space
     if _ACCOUNT in storage:
-        storage = storage.replace(_ACCOUNT, _aws_account(provider.get("region")))
+        storage = storage.replace(_ACCOUNT, _aws_account(cluster.provider.region))
     return Space(trees.with_values(space.tree, {"sweep.storage": storage}), space.origin)
 
 

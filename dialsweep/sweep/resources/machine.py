@@ -8,8 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from dialsweep.config.yaml_file import read_yaml
-from dialsweep.core.dialogue import Json
+from dialsweep.sweep.resources.clusters import ClusterFile
 
 CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -68,15 +67,10 @@ def usable_gpus() -> int | None:
     return None
 
 
-def launcher_config() -> Json:
-    """The cluster file, as `ray up` leaves it on the head. Empty for a sweep elsewhere."""
-    file = Path.home() / "ray_bootstrap_config.yaml"
-    config = read_yaml(file)[0] if file.is_file() and os.getenv("RAY_ADDRESS") != "local" else {}
-    return config if "cluster_name" in config else {}
-
-
 def cluster_address() -> str | None:
-    address = os.environ.get("RAY_ADDRESS") or ("auto" if launcher_config() else None)
+    address = os.environ.get("RAY_ADDRESS") or (
+        "auto" if ClusterFile.on_head().cluster_name else None
+    )
     return None if address == "local" else address
 
 

@@ -7,17 +7,13 @@ from dialsweep.config.schema import SweepSettings
 from dialsweep.messages.errors import Stalled
 from dialsweep.messages.progress import say, warn
 from dialsweep.sweep.resources.clusters import ClusterFile, Node
-from dialsweep.sweep.resources.machine import launcher_config, usable_memory
+from dialsweep.sweep.resources.machine import usable_memory
 
 _WORKERS_SECONDS = 1800
 _ANSWER_SECONDS = 10
 _WHY_NOT = (
     "In a cloud, the usual cause is a GPU quota of zero or no spot capacity. See `ray monitor`."
 )
-
-
-def _cluster() -> ClusterFile:
-    return ClusterFile.model_validate(launcher_config() or {"provider": {"type": "unknown"}})
 
 
 def _alive() -> list[Any]:
@@ -65,7 +61,10 @@ def await_workers(settings: SweepSettings) -> float:
     """
     import ray
 
-    cluster, may_use_gpus = _cluster(), settings.resources == "auto" or settings.resources.gpu != 0
+    cluster, may_use_gpus = (
+        ClusterFile.on_head(),
+        settings.resources == "auto" or settings.resources.gpu != 0,
+    )
     rented = cluster.rented_workers()
     needed = [node for node in rented if node.gpus and may_use_gpus]
     if not needed and not ray.cluster_resources().get("CPU"):
@@ -84,7 +83,7 @@ def await_workers(settings: SweepSettings) -> float:
 
 def possible_nodes() -> list[Node]:
     """Those that are up, and those that the autoscaler may add."""
-    rented, up = _cluster().rented_workers(), [node["Resources"] for node in _alive()]
+    rented, up = ClusterFile.on_head().rented_workers(), [node["Resources"] for node in _alive()]
     if rented:  # the workers that are up are among those that the autoscaler may have
         up = [each for each in up if "node:__internal_head__" in each]
     elif len(up) == 1:  # it is this machine, and Ray knows nothing of a SLURM job's limit
