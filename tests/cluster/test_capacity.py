@@ -60,6 +60,10 @@ def test_trials_reach_every_gpu_or_node_that_the_file_allows(trials, search):
             assert given.slots * given.gpu == pytest.approx(4, abs=0.01)
 
 
+def test_a_sweep_that_fills_its_hours_gives_each_gpu_one_trial():
+    assert planner(nodes_in(TOP / "cluster.yaml"), True, 300, hours=2).plan(8) == Capacity(4, 1, 1)
+
+
 def test_tpes_limit_leaves_no_node_of_a_cpu_cluster_idle():
     nodes = [Node(0, 0), *[Node(8, 0)] * 3]
     assert [planner(nodes, True, n).plan() for n in (5, 28)] == [

@@ -70,12 +70,14 @@ class Planner:
     def _wanted(self) -> int:
         """TPE learns nothing from trials that have not ended, so few run at once.
 
-        Every GPU, or else every node, still gets a trial, and each gets as many as the others.
+        Every GPU, or else every node, still gets a trial, and each gets as many as the others. With
+        `sweep.hours`, the number of trials is only a cap, so a GPU gets no second one.
         """
         if (wanted := self.settings.max_concurrent) == "auto":
             wanted = max(2, self.trials // 4) if self.settings.search == "tpe" else self.trials
             gpu = 1 if self.needs_measuring else self._given_gpu
             places = self._fitting(1, gpu) if gpu else sum(node.cpus > 0 for node in self.nodes)
+            wanted = 1 if gpu and self.settings.hours else wanted
             wanted = max(places, wanted - wanted % max(places, 1))
         return min(wanted, self.disk_slots or wanted)
 
