@@ -29,6 +29,7 @@ def private_environment(folder):
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": os.urandom(16).hex(),
         "RAY_idle_worker_killing_time_threshold_ms": "600000",  # as in cluster.yaml
+        "RAY_worker_niceness": "0",  # or the tests that run beside these would starve the workers
     }
 
 
