@@ -1,5 +1,7 @@
 """The user's side: starts or joins a sweep on the head, and brings its results home."""
 
+import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -32,13 +34,15 @@ def _bring_home(link: Link, folder: SweepFolder, record: Record) -> None:
 
 
 def _follow(link: Link, request: Request, folder: SweepFolder) -> Message:
-    display = Display()
+    display, here = Display(), f"wandb sync {shlex.quote(folder.shown)}"
+    there = re.compile(rf"wandb sync .*/{re.escape(link.address.folder)}'?(?=/wandb/)")
     with display.showing():
         for message in link.ask(request):
             if message.record and message.record.id:  # measuring a GPU has a record of its own
                 folder.keep(message.record)
             if message.line is not None:
-                (display.event if message.is_event else display.say)(message.line)
+                line = there.sub(lambda _: here, message.line)  # the offline runs will come home
+                (display.event if message.is_event else display.say)(line)
             if message.record and message.active is not None and display.is_due():
                 display.draw(message.record, message.active, message.seconds_left)
     return message

@@ -109,11 +109,20 @@ def test_a_sweep_outlives_its_client_and_its_results_outlive_the_head(
     assert len(server.runs) == trials + 1
 
 
-def test_the_record_of_measuring_a_gpu_never_replaces_the_sweeps_own(out):
+def follow(out, *messages):
     out.mkdir()
-    said = [Message(record=Record(id="ours")), Message(record=Record(), active={})]
-    _follow(SimpleNamespace(ask=lambda _: said), None, SweepFolder(out))
+    link = SimpleNamespace(ask=lambda _: messages, address=SimpleNamespace(folder="sweeps/s"))
+    _follow(link, None, SweepFolder(out))
+
+
+def test_the_record_of_measuring_a_gpu_never_replaces_the_sweeps_own(out):
+    follow(out, Message(record=Record(id="ours")), Message(record=Record(), active={}))
     assert SweepFolder(out).find().id == "ours"
+
+
+def test_the_command_that_syncs_offline_runs_names_the_users_own_folder(out, capsys):
+    follow(out, Message(line="To upload: wandb sync /home/me/sweeps/s/wandb/offline-run-*"))
+    assert capsys.readouterr().err == f"To upload: wandb sync {out}/wandb/offline-run-*\n"
 
 
 def test_a_packed_grid_needs_nothing_outside_its_folder(config, out, tmp_path):
