@@ -67,7 +67,7 @@ def await_workers(settings: SweepSettings) -> float:
     )
     rented = cluster.rented_workers()
     needed = [node for node in rented if node.gpus and may_use_gpus]
-    if not needed and not ray.cluster_resources().get("CPU"):
+    if rented and not needed and not ray.cluster_resources().get("CPU"):
         needed = [node for node in rented if not node.gpus] or rented
     if not needed:
         return _await(cluster.own_workers)
