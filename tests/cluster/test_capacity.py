@@ -1,6 +1,7 @@
 import json
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -13,6 +14,7 @@ from dialsweep.sweep.execution.ray import nodes as ray_nodes
 from dialsweep.sweep.resources import machine
 from dialsweep.sweep.resources.capacity import Capacity, Planner, more_gpu, trials_per_gpu
 from dialsweep.sweep.resources.clusters import Node, nodes_in
+from dialsweep.training import hardware, measuring
 from tests.cluster.test_files import AWS, TOP
 from tests.support import command_output, write_space
 
@@ -156,7 +158,8 @@ def test_trials_are_packed_into_the_memory_that_other_programs_leave(
         if job.stage != "measure":
             return scripted(job, events)
         with monkeypatch.context() as patch:
-            patch.setattr("dialsweep.training.measuring.best_device", lambda: torch.device("cuda"))
+            on_cuda = mock.patch.object(hardware, "best_device", lambda: torch.device("cuda"))
+            patch.setattr(measuring, "free_gpu_memory", on_cuda(hardware.free_gpu_memory))
             patch.setattr(torch.cuda, "mem_get_info", lambda: (free - 2e9, 24e9))
             for name in ("max_memory_reserved", "memory_reserved"):
                 patch.setattr(torch.cuda, name, lambda: 2e9)
