@@ -39,7 +39,7 @@ def is_lost(node: str) -> bool:
 
 def _await(wanted: int) -> float:
     started, told = time.monotonic(), None
-    while (joined := len(_alive()) - 1) < wanted:
+    while wanted and (joined := len(_alive()) - 1) < wanted:
         if time.monotonic() > started + _WORKERS_SECONDS:
             problem = f"Only {joined} of {wanted} workers have joined. {_WHY_NOT}"
             if not joined:
