@@ -22,6 +22,8 @@ from dialsweep.tasks.model import Model
 from dialsweep.tasks.task import Term
 
 EMA_DECAY = 0.99
+TEMPERATURE = 0.5
+"""Without sharpening, the answers drift towards one half, and a threshold matters too much."""
 RATE_BOUNDS = (0.9, 2.0)
 """A label may gain more than it loses, since a model under-predicts in a new domain."""
 _RECENT_TURNS = 384
@@ -71,14 +73,14 @@ class Dal(Objective):
         self.first_rates.copy_(self._probabilities(self.recent).mean(0))
 
     def _guarded(self, logits: Tensor) -> Tensor:
-        """Shifts the logits of each label whose recent rate is out of bounds."""
+        """Sharpens the answers, and shifts each label whose recent rate is out of bounds."""
         self._remember(logits)
         low, high = (bound * self.first_rates + 1e-6 for bound in RATE_BOUNDS)
         shifts = torch.zeros_like(low)
         for _ in range(_FITTING_ROUNDS):
-            rates = self._probabilities(self.recent + shifts).mean(0) + 1e-6
+            rates = self._probabilities(self.recent / TEMPERATURE + shifts).mean(0) + 1e-6
             shifts += 2 * (rates.clamp(low, high) / rates).log().clamp(-1, 1)
-        return self._probabilities(logits + shifts)
+        return self._probabilities(logits / TEMPERATURE + shifts)
 
     @torch.no_grad()
     def terms(self, model: Model, draw: FinetuneDraw) -> list[Term]:
