@@ -14,9 +14,8 @@ Part = Literal["DAL", "MLM", "pretraining"]
 BATCH_SIZE = 16
 MIN_EPOCH_STEPS = 50
 FOLDS = 4
-TARGET_SHARE = 0.5
 _LEAST_STEPS = 300
-_OLD_DOMAIN_STEPS = {"dialogues": 400, "utterances": 800}
+_OLD_DOMAIN_STEPS = {"dialogues": 400, "utterances": 800, "slots": 200}
 _ADAPT_STEPS = 120
 _TARGET_PASSES = 2
 _LONG_RUN_STEPS = 3000
@@ -65,12 +64,14 @@ class Design:
     def _step_range(self) -> tuple[float, float]:
         """The steps on `--data` without which a model is starved, and those that it could use."""
         facts, one_pass = self.facts, self.pass_steps
-        # A softmax learns its labels faster than sigmoids do.
-        by_labels = facts.labels * (30 if facts.is_single and facts.has_turn_labels else 50)
+        # A softmax learns a turn's label faster than sigmoids do, and faster than a span's tags.
+        by_labels = facts.labels * (30 if facts.is_single and not facts.span_labels else 50)
         needed = max(_LEAST_STEPS, min(by_labels, 12 * one_pass))
         if facts.target.examples:
-            usual = _OLD_DOMAIN_STEPS["dialogues" if facts.has_context else "utterances"]
-            return usual, max(one_pass, needed / 2)
+            kind = "dialogues" if facts.has_context else "utterances"
+            return _OLD_DOMAIN_STEPS["slots" if facts.has_slots else kind], max(
+                one_pass, needed / 2
+            )
         passes = (3 if facts.has_context else 4) * one_pass
         if self.starts_ahead:
             return min(needed / 2, one_pass), max(_LEAST_STEPS, passes)
@@ -112,9 +113,18 @@ class Design:
         return bool(facts.new_examples) or (facts.choose_by == "dev" and not self.train_dialogues)
 
     @property
+    def target_share(self) -> float:
+        return 0.75 if self.facts.has_slots else 0.5
+
+    @property
+    def adapts_upper_layers(self) -> bool:
+        """Whether adapting is made cheap by frozen layers and pooled context. Spans lose by it."""
+        return bool(self.adapt_steps) and not self.facts.span_labels
+
+    @property
     def adapt_steps(self) -> int:
         """0 without a target set."""
-        passes = _TARGET_PASSES * self.facts.new_examples / (TARGET_SHARE * BATCH_SIZE)
+        passes = _TARGET_PASSES * self.facts.new_examples / (self.target_share * BATCH_SIZE)
         steps = max(_ADAPT_STEPS * self.encoder.pace, self.scale * passes)
         return 10 * math.ceil(steps / 10) if self.facts.target.examples else 0
 

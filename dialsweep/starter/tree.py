@@ -12,7 +12,7 @@ from dialsweep.config import trees
 from dialsweep.config.distributions import BY_ENCODER, OTHER_ENCODERS
 from dialsweep.core.dialogue import Json
 from dialsweep.settings.distill import DistillSettings
-from dialsweep.starter.design import BATCH_SIZE, MIN_EPOCH_STEPS, TARGET_SHARE, Design
+from dialsweep.starter.design import BATCH_SIZE, MIN_EPOCH_STEPS, Design
 from dialsweep.starter.encoders import BASE
 from dialsweep.tasks import TASKS
 
@@ -25,6 +25,7 @@ _ADAPT_HEAD_LR = 1e-2
 
 On NLU++'s hotels this gave 76 F1, against 66 at `_HEAD_LR`. On two other shifts it cost 0.4.
 """
+_SLOT_WEIGHT = 3  # most tokens are outside every slot, so the mean over tokens is small
 
 
 def _rounded(lr: float) -> float:
@@ -40,20 +41,20 @@ def _rates(lr: float) -> Json:
 
 
 def _frozen_layers(design: Design) -> int:
-    return design.encoder.layers // 2 if design.adapt_steps or design.starts_ahead else 0
+    return design.encoder.layers // 2 if design.adapts_upper_layers or design.starts_ahead else 0
 
 
 def _usual_rate(design: Design) -> float:
-    """With its lower half frozen, an encoder takes a higher rate."""
+    """An encoder takes a higher rate in a short run, or with its lower half frozen."""
     lr = design.encoder.lr
     if design.adapt_steps:
         return _rounded(2 * lr)
     return _rounded(min(2.5 * lr, _MOST_LR_AFTER_A_PROBE) if design.starts_ahead else lr)
 
 
-def _learning_rate(design: Design, spell: Callable[[float], Any] = _rates) -> Any:
+def _learning_rate(lr: float, design: Design, spell: Callable[[float], Any] = _rates) -> Any:
     """A small encoder's rate would harm a large one that `--set` put in its place."""
-    if (lr := _usual_rate(design)) <= 2 * BASE.lr:
+    if lr <= 2 * BASE.lr:
         return spell(lr)
     return {BY_ENCODER: {design.encoder.name: spell(lr), OTHER_ENCODERS: spell(BASE.lr)}}
 
@@ -73,9 +74,9 @@ def _model(design: Design) -> Json:
         model |= {"labels": "single" if facts.is_single else "multi", "pooling": "turn_mean"}
     if facts.has_turn_labels and not facts.is_single:
         model["threshold"] = 0.5 if design.adapt_steps else "dev"
-    if design.adapt_steps:
+    if design.adapts_upper_layers:
         return model | {"context": "pooled", "context_turns": 2 * facts.has_context}
-    turns = {"choice": [0, 1, 3], "default": 1}
+    turns = 1 if design.adapt_steps else {"choice": [0, 1, 3], "default": 1}
     return model | {"context_turns": turns if facts.has_context else 0}
 
 
@@ -126,26 +127,30 @@ def _train(design: Design) -> Json:
         train["min_epoch_steps"] = min(design.epoch_steps, MIN_EPOCH_STEPS)
     if half := encoder.layers // 2:
         frozen = _frozen_layers(design)
-        own = half if design.adapt_steps else {"choice": [0, half], "default": frozen}
+        own = frozen if design.adapt_steps else {"choice": [0, half], "default": frozen}
         for_each = {BY_ENCODER: {encoder.name: own, OTHER_ENCODERS: 0}}
         train["frozen_layers"] = for_each if frozen else own
     if facts.suits_a_probe:
         train["probe"] = True
-    if design.adapt_steps:
-        return train | {"lr": _learning_rate(design, float), "head_lr": _HEAD_LR}
-    train |= {"lr": _learning_rate(design), "evaluations": design.evaluations}
+    if design.adapt_steps or facts.has_slots:
+        train["head_lr"] = _HEAD_LR
     if facts.has_turn_labels and facts.has_slots:
-        train["head_weights"] = {"intent": {"loguniform": [0.3, 3], "default": 1}}
+        searched = {"intent": {"loguniform": [0.3, 3], "default": 1}}
+        train["head_weights"] = {"slot": _SLOT_WEIGHT} if design.adapt_steps else searched
+    if design.adapt_steps:
+        own_rate = _usual_rate(design) if design.adapts_upper_layers else encoder.lr
+        return train | {"lr": _learning_rate(own_rate, design, float)}
+    train |= {"lr": _learning_rate(_usual_rate(design), design), "evaluations": design.evaluations}
     return train | {"losses": _losses(design)}
 
 
 def _adapt(design: Design) -> Json:
-    steps = design.adapt_steps
+    steps, head_lr = design.adapt_steps, _ADAPT_HEAD_LR / (2 if design.facts.has_slots else 1)
     return {
-        "lr": _learning_rate(design),
-        "head_lr": {"loguniform": [_HEAD_LR, 2 * _ADAPT_HEAD_LR], "default": _ADAPT_HEAD_LR},
+        "lr": _learning_rate(_usual_rate(design), design),
+        "head_lr": {"loguniform": [_HEAD_LR, 2 * head_lr], "default": head_lr},
         "steps": {"choice": [steps // 2, 2 * steps // 3, steps, 3 * steps // 2], "default": steps},
-        "target_share": {"uniform": [0.3, 0.8], "default": TARGET_SHARE},
+        "target_share": {"uniform": [0.3, 0.8], "default": design.target_share},
         "losses": _losses(design),
     }
 
@@ -169,7 +174,7 @@ def recipe_tree(design: Design) -> Json:
 def _student_epochs(design: Design) -> int:
     """With plenty of the teacher's labels, a student has matched the teacher in half the steps."""
     facts = design.facts
-    is_quick = facts.unlabeled.examples >= facts.train.examples and facts.has_turn_labels
+    is_quick = facts.unlabeled.examples >= facts.train.examples and not facts.span_labels
     return math.ceil(design.epochs / 2) if is_quick else design.epochs
 
 

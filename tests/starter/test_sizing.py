@@ -203,6 +203,16 @@ def test_one_label_an_utterance_gets_a_probe_of_the_largest_sentence_encoder_tha
         assert not sized(other, 0.5)[1].default.train.probe
 
 
+def test_slots_are_adapted_in_every_layer_with_joint_context():
+    slots, acts = (
+        sized(facts, 0.5)[1].default
+        for facts in (replace(TARGET, task="slu", span_labels=9), TARGET)
+    )
+    assert (acts.model.context, acts.train.frozen_layers, acts.train.lr) == ("pooled", 3, 4e-4)
+    assert (slots.model.context, slots.train.frozen_layers, slots.train.lr) == ("joint", 0, 2e-4)
+    assert (slots.adapt.lr, slots.adapt.head_lr, slots.adapt.target_share) == (4e-4, 5e-3, 0.75)
+
+
 def test_many_labels_get_many_epochs_and_single_utterances_no_context():
     _, space = sized(MULTI_LABEL, 0.5)
     assert space.default.train.epochs == 12
