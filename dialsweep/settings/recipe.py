@@ -141,6 +141,8 @@ class AdaptSettings(Switchable):
     warmup: Share = 0.1
     frozen_layers: Natural | None = None
     target_share: Share = 0.5
+    averaged_runs: Count = 1
+    """The refitted model has the mean weights of so many runs, each with a seed of its own."""
     losses: Losses = Losses()
 
 

@@ -32,7 +32,7 @@ def split(target: Corpus, folds: Folds, fold: int) -> tuple[Corpus, Corpus]:
     return target.only(~is_held_out), target.only(is_held_out)
 
 
-def _as_part(
+def as_part(
     run: Generator[Progress | Notice, None, tuple[Model, Json]], history: list[Json], parts: int
 ) -> Generator[Progress | Notice, None, tuple[Model, Json]]:
     """Counts one model's progress and time as a part of the whole job's, after its `history`."""
@@ -75,7 +75,7 @@ class CrossValidation(Finetune):
             trained, own = split(work.corpus("target"), work.folds, fold)
             checkpoint = work.checkpoint(f"fold-{fold}")
             run = train_model(recipe, replace(inputs, target=trained), checkpoint)
-            model, facts = yield from _as_part(run, history, parts)
+            model, facts = yield from as_part(run, history, parts)
             held_out += predict(model, own)
             scores = (tally := held_out.tally()).scores()
             score = recipe.criterion.score(scores)
@@ -89,7 +89,7 @@ class CrossValidation(Finetune):
         tallies = {DEV: whole} if scores_dev else {}
         if tests:
             run = train_model(recipe, inputs, work.checkpoint())
-            model, _ = yield from _as_part(run, history, parts)
+            model, _ = yield from as_part(run, history, parts)
             tallies |= {name: predict(model, each).tally() for name, each in tests.items()}
         finished = scored(work, tallies, [PREDICTIONS])
         jackknife = whole.jackknife(recipe.metric)

@@ -1,13 +1,16 @@
 """The stage that trains the winner once more, on every label. Its model is the one to export."""
 
+from collections.abc import Generator
 from dataclasses import replace
 
 from dialsweep.batches.shards import Corpus
+from dialsweep.core.dialogue import Json
 from dialsweep.settings.distill import WINNER
+from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.calibration import fit_calibration
 from dialsweep.stages.costs.disk import model_bytes
 from dialsweep.stages.costs.workload import Workload
-from dialsweep.stages.folds import trial_stage
+from dialsweep.stages.folds import as_part, trial_stage
 from dialsweep.stages.inputs import (
     FINETUNING_VERSION,
     MODEL,
@@ -19,8 +22,13 @@ from dialsweep.stages.job import Finished, Job, StageContext, Work
 from dialsweep.stages.old_domain import training_needs
 from dialsweep.stages.stage import Events, Stage, register_stage
 from dialsweep.storage.location import Location
+from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import Evaluated, Inputs, save_model, train_model
+from dialsweep.training.loop import Notice, Progress
 from dialsweep.training.predictions import Predictions
+from dialsweep.training.tensors import load_tensors, load_weights, read_description, save_tensors
+
+_MEAN = "mean.safetensors"
 
 
 def with_dev(work: Work, train: Corpus, target: Corpus | None) -> tuple[Corpus, Corpus | None]:
@@ -37,6 +45,30 @@ def every_label(work: Work) -> Inputs:
     inputs = inputs_of(work)
     train, target = with_dev(work, inputs.train, inputs.target)
     return replace(inputs, train=train, target=target)
+
+
+def _runs(recipe: Recipe) -> int:
+    return recipe.adapt.averaged_runs if recipe.adapt.enabled else 1
+
+
+def _averaged(work: Work) -> Generator[Progress | Notice, None, tuple[Model, Json]]:
+    """Runs that adapt one model stay so close to it that their weights can be averaged."""
+    recipe, inputs, file = work.recipe, every_label(work), work.folder / _MEAN
+    history = (read_description(file) or {}).get("runs", [])
+    for done in range(len(history), runs := _runs(recipe)):
+        seeded = recipe.model_copy(update={"seed": (recipe.seed + done) % 2**31})
+        checkpoint = work.checkpoint(f"run-{done}")
+        model, facts = yield from as_part(train_model(seeded, inputs, checkpoint), history, runs)
+        history.append(facts)
+        if done:
+            own, (mean, _) = model.weights(), load_tensors(file)
+            share = 1 / len(history)
+            load_weights(own, {k: mean[k].lerp(each.cpu(), share) for k, each in own.items()})
+        if len(history) < runs:
+            save_tensors(file, model.weights(), {"runs": history})
+            if checkpoint:
+                checkpoint.delete()
+    return model, facts
 
 
 class Refit(Stage):
@@ -74,7 +106,7 @@ class Refit(Stage):
 
     def run(self, work: Work) -> Events:
         recipe, (held_out, _) = work.recipe, Predictions.load(Location(work.needs["trial"].folder))
-        model, facts = yield from train_model(recipe, every_label(work), work.checkpoint())
+        model, facts = yield from _averaged(work)
         scores = held_out.tally().scores()
         evaluation = {"score": recipe.criterion.score(scores), "scores": scores, **facts}
         fair = held_out.without(work.folds.suggested)
@@ -88,10 +120,10 @@ class Refit(Stage):
         yield Finished({"scores": tally.scores() if fair.rows else {}}, (fair.save(work.folder),))
 
     def seconds(self, load: Workload) -> float:
-        return load.training()
+        return _runs(load.recipe) * load.training()
 
     def stored_bytes(self, job: Job) -> float:
-        return model_bytes(job.config, job.prepared)
+        return min(2, _runs(job.config)) * model_bytes(job.config, job.prepared)
 
 
 register_stage(REFIT := Refit())

@@ -36,6 +36,7 @@ class Design:
     folds: int = 0
     has_masks: bool = True
     """Whether the defaults may have MTL, which doubles the time of a step."""
+    averaged_runs: int = 1
     students: tuple[str, ...] = ()
     parts: tuple[Part, ...] = ()
     pretraining_steps: int = 1
@@ -69,9 +70,8 @@ class Design:
         needed = max(_LEAST_STEPS, min(by_labels, 12 * one_pass))
         if facts.target.examples:
             kind = "dialogues" if facts.has_context else "utterances"
-            return _OLD_DOMAIN_STEPS["slots" if facts.has_slots else kind], max(
-                one_pass, needed / 2
-            )
+            usual = _OLD_DOMAIN_STEPS["slots" if facts.has_slots else kind]
+            return usual, max(one_pass, needed / 2)
         passes = (3 if facts.has_context else 4) * one_pass
         if self.starts_ahead:
             return min(needed / 2, one_pass), max(_LEAST_STEPS, passes)

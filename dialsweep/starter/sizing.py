@@ -22,6 +22,7 @@ _USED_SHARE = 0.92  # the rest is a margin for the error of the estimates
 _SCALES = [0.8**power for power in range(40)]
 _LARGE_TARGET = 1500
 _TRIALS_IF_LARGE = 40
+_AVERAGED_RUNS = 3
 _TRIALS_TO_DISTILL = 3
 _TRIALS_FOR: dict[Part, int] = {"DAL": 4, "MLM": 20, "pretraining": 20}
 """With fewer trials than these, a part would only thin the search out."""
@@ -138,6 +139,8 @@ def size_sweep(
     With `is_whole`, the space has every part that the task can use, whatever the time.
     """
     design = _bare(facts, machine, lineups, hours)
+    if design.adapt_steps and _fits(averaging := replace(design, averaged_runs=_AVERAGED_RUNS)):
+        design = averaging
     if design.lineup.small and facts.unlabeled.examples:
         distilling = replace(design, students=(*design.students, "small"))
         design = distilling if _fits(distilling, max(design.trials, _TRIALS_TO_DISTILL)) else design

@@ -12,6 +12,7 @@ from dialsweep.api import open_space
 from dialsweep.data.prepared import Preparer
 from dialsweep.data.sets import Sets
 from dialsweep.record.folder import SweepFolder
+from dialsweep.stages import refit
 from dialsweep.stages.calibration import fit_calibration
 from dialsweep.stages.job import Stored
 from dialsweep.stages.linear import Linear
@@ -161,7 +162,7 @@ def test_kills_in_every_new_stage_lose_nothing(target, workers, tmp_path, monkey
         with pytest.raises(Killed):
             dialsweep.run(target, tmp_path / "killed", trials=1)
     status = dialsweep.run(target, tmp_path / "killed", trials=1)
-    assert {("old_domain", 3), ("folds", 1000), ("folds", 2000), ("refit", 4)} <= set(starts)
+    assert {("old_domain", 3), ("folds", 1000), ("folds", 2000), ("refit", 500)} <= set(starts)
     assert status["estimate"] == expected["estimate"]
     dialsweep.export(tmp_path / "killed", tmp_path / "killed-export")
     assert_same_model(tmp_path / "whole-export", tmp_path / "killed-export")
@@ -258,3 +259,27 @@ def test_the_threshold_and_the_calibration_come_from_the_folds(target, workers, 
     assert description["threshold"] == predictions.best_threshold("f1") != 0.5
     outcomes = predictions.with_fitted_thresholds("f1").outcomes()
     assert description["calibration"] == fit_calibration(outcomes)
+
+
+def test_an_averaged_export_has_the_mean_weights_of_its_runs_even_after_a_kill(
+    target, workers, out, tmp_path, monkeypatch
+):
+    def noted(recipe, *arguments):
+        if len(runs) == 2 and not killed:
+            killed.append(True)
+            raise KeyboardInterrupt
+        model, facts = yield from train_model(recipe, *arguments)
+        runs.append(model.turn_head.linear.weight.detach().clone())
+        return model, facts
+
+    runs, killed, train_model = [], [], refit.train_model
+    monkeypatch.setattr(refit, "train_model", noted)
+    target["adapt"]["averaged_runs"] = 3
+    with pytest.raises(KeyboardInterrupt):
+        dialsweep.run(target, out, trials=1)
+    dialsweep.run(target, out, trials=1)
+    dialsweep.export(out, tmp_path / "best")
+    assert len(runs) == 3
+    assert not torch.equal(runs[0], runs[1])
+    mean = torch.stack(runs).mean(0)
+    torch.testing.assert_close(weights(tmp_path / "best")["act.linear.weight"], mean)
