@@ -1,9 +1,9 @@
 """Finds the turns that a warning about data is about, and says where they stand."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
-from dialsweep.core.dialogue import Dialogue, Turn
+from dialsweep.core.dialogue import Dialogue
 from dialsweep.readers.values import shown
 
 SHOWN = 5
@@ -17,11 +17,6 @@ def with_places(warning: str, places: Iterable[str]) -> str:
 
 def quoted(dialogue: Dialogue, turn: int) -> str:
     return f"{dialogue.place(turn)}: {shown(dialogue.turns[turn].text)}"
-
-
-def turns_where(dialogues: Iterable[Dialogue], test: Callable[[Turn], object]) -> Iterator[str]:
-    for dialogue in dialogues:
-        yield from (quoted(dialogue, at) for at, turn in enumerate(dialogue.turns) if test(turn))
 
 
 def label_places(dialogues: Iterable[Dialogue], labels: Collection[str]) -> Iterator[str]:

@@ -62,7 +62,6 @@ class Shards:
     write: Callable[[Path], Json] = field(compare=False)
     """Writes the shards into a folder, and returns their summary."""
     storage: Location | None = field(default=None, compare=False)
-    is_streamed: bool = False
 
     @property
     def key(self) -> str:
@@ -149,7 +148,7 @@ def make_shards(
 
     layout = [shard_size] if shard_size else []
     key = fingerprint([dialogue_set.fingerprint, base.tokenizer.name, phrases, VERSION, *layout])
-    return Shards(cache_folder() / "shards" / key, write, storage, bool(shard_size)).share()
+    return Shards(cache_folder() / "shards" / key, write, storage).share()
 
 
 def make_word_shards(dialogue_set: DialogueSet, storage: Location | None = None) -> Shards:

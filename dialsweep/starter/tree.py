@@ -81,12 +81,17 @@ def _model(design: Design) -> Json:
 
 
 def _pretrain(design: Design) -> Json:
-    """A sentence encoder has more to lose than a masked language model, and so goes slowly."""
+    """A sentence encoder has more to lose than a masked language model, and so goes slowly.
+
+    Masking random spans, as SBO and PMO do at an α of 0, left slots far worse than no pretraining.
+    """
     is_tagged, encoder = design.facts.language != "other", design.encoder
+    has_slots = design.facts.has_slots
+    alphas = [0.8, 0.5] if has_slots else [0, 0.5, 0.8]
     objectives = {
         "mlm": {"softmax": "corpus"},
-        "sbo": {"enabled": _switch(on=False), "softmax": "corpus"},
-        **({"pmo": _switch(on=False)} if is_tagged else {}),
+        "sbo": {"enabled": _switch(on=has_slots), "softmax": "corpus"},
+        **({"pmo": _switch(on=has_slots)} if is_tagged else {}),
     }
     return {
         "enabled": _switch(on=False),
@@ -96,7 +101,7 @@ def _pretrain(design: Design) -> Json:
         "lr": _rounded(encoder.lr * (3 if encoder.is_masked_lm else 0.5)),
         "mask_rate": 0.3,
         "objectives": objectives,
-        "noun_phrase_ratio": {"choice": [0, 0.5, 0.8], "default": 0},
+        "noun_phrase_ratio": {"choice": alphas, "default": alphas[0]},
         **({} if is_tagged else {"noun_phrases": "induced"}),
     }
 

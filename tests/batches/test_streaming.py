@@ -11,7 +11,7 @@ import dialsweep
 from dialsweep.batches.batch import Framing, make_batch
 from dialsweep.batches.examples import turn_examples, window_examples
 from dialsweep.batches.sampling import Sampler, sample_dialogues, sampler_for
-from dialsweep.batches.streaming import WINDOW, map_files, open_corpus
+from dialsweep.batches.streaming import OUTLINE, WINDOW, map_files, open_corpus
 from dialsweep.record.migrations import _assumed
 from dialsweep.training import loop
 from dialsweep.training.pretraining import StoredEncoder, pretrain
@@ -37,7 +37,7 @@ def text(large):
 def test_only_unlabelled_text_above_the_limit_is_streamed(large):
     def streamed(limit):
         shards = prepared(large, {"data.stream_above_dialogues": limit})[1].shards
-        return {key for key, each in shards.items() if each.is_streamed}
+        return {key for key, each in shards.items() if (each.folder / OUTLINE).exists()}
 
     assert [streamed(each) for each in ("never", 64, 32)] == [
         set(),

@@ -87,6 +87,7 @@ def test_the_flag_adds_only_what_the_task_and_the_language_allow():
     design, space = sized(facts, 0.5, is_whole=True)
     assert not any("dal" in key or "pmo" in key for key in space.dimensions)
     assert space.tree["pretrain"]["noun_phrases"] == "induced"
+    assert space.tree["pretrain"]["noun_phrase_ratio"] == {"choice": [0.8, 0.5], "default": 0.8}
     assert list(about_the_space(design, space))[1:] == [
         "It leaves out DAL, as it needs intents or acts.",
         "It leaves out PMO, as verbs are only found in English and Chinese.",
