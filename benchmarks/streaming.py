@@ -22,7 +22,6 @@ from unittest.mock import patch
 import numpy as np
 import psutil
 
-import dialsweep
 from dialsweep.record.folder import SweepFolder
 from dialsweep.training.pretraining import StoredEncoder
 from dialsweep.training.tensors import load_tensors, read_description
@@ -76,17 +75,17 @@ def _two_pretrainings(folder: Path) -> dict:
     return space | {"pretrain": pretrain | {"lr": {"choice": RATES}}}
 
 
-def _weights(sweep: Path) -> dict[str, dict]:
-    record = SweepFolder(sweep).read()
-    stored = {key: StoredEncoder.under(record.storage, key) for key in record.pretrainings}
-    return {key: load_tensors(each.weights)[0] for key, each in stored.items()}
+def _stored(space: dict, sweep: Path) -> dict[str, StoredEncoder]:
+    record, storage = SweepFolder(sweep).find(), space["sweep"].get("storage")
+    return {key: StoredEncoder.under(storage, key) for key in record.pretrainings} if record else {}
 
 
 @cache
 def _unbroken(folder: Path) -> dict[str, dict]:
-    found, space = {}, _two_pretrainings(folder) | {"sweep": {}}
-    for rate in RATES:
-        dialsweep.pretrain(space, folder / f"unbroken-{rate}", overrides={"pretrain.lr": rate})
+    file, found = write_space(folder / "alone.yaml", _two_pretrainings(folder) | {"sweep": {}}), {}
+    command = [*COMMAND, "pretrain", file, "--set"]
+    runs = [psutil.Popen([*command, f"pretrain.lr={n}", "--out", folder / str(n)]) for n in RATES]
+    assert [each.wait() for each in runs] == [0] * len(RATES)
     for each in (folder / "cache/encoders").iterdir():
         stored = StoredEncoder.under(None, each.name)
         found[each.name] = {k: v.clone() for k, v in load_tensors(stored.weights)[0].items()}
@@ -106,15 +105,7 @@ def _note_spills(seen: dict[Path, tuple[int, int]]) -> None:
                         seen[log] = int(flags["--object_store_memory"]), int(rest.split()[0])
 
 
-def _checkpoints(sweep: Path) -> list[int]:
-    record = SweepFolder(sweep).find()
-    stored = (
-        StoredEncoder.under(record.storage, key) for key in (record and record.pretrainings) or ()
-    )
-    return [said["step"] for each in stored if (said := read_description(each.checkpoint))]
-
-
-def _kill_and_resume(space: dict, folder: Path, name: str) -> tuple[dict, list[int]]:
+def _kill_and_resume(space: dict, folder: Path, name: str) -> tuple[dict, list[int], dict]:
     sweep, seen = folder / name, {}
     command = [*COMMAND, "run", write_space(folder / "space.yaml", space), "--out", sweep]
     first, steps = psutil.Popen(command), []
@@ -122,7 +113,8 @@ def _kill_and_resume(space: dict, folder: Path, name: str) -> tuple[dict, list[i
         assert first.poll() is None
         time.sleep(0.5)
         _note_spills(seen)
-        steps = _checkpoints(sweep)
+        saved = (read_description(each.checkpoint) for each in _stored(space, sweep).values())
+        steps = [each["step"] for each in saved if each]
     first.kill()
     first.wait()
     time.sleep(3)  # for Ray to end the workers
@@ -131,7 +123,7 @@ def _kill_and_resume(space: dict, folder: Path, name: str) -> tuple[dict, list[i
         time.sleep(0.5)
         _note_spills(seen)
     assert second.returncode == 0
-    return seen, steps
+    return seen, steps, {k: load_tensors(v.weights)[0] for k, v in _stored(space, sweep).items()}
 
 
 def _verdict(folder: Path, name: str, seen: dict, steps: list[int], resumed: dict) -> None:
@@ -159,7 +151,7 @@ def on_a_cluster(folder: Path) -> None:
         nodes.cluster({"num_cpus": 2}) as cluster,
         patch.dict(os.environ, RAY_ADDRESS=cluster.address),
     ):
-        found = *_kill_and_resume(space, folder, "cluster"), _weights(folder / "cluster")
+        found = _kill_and_resume(space, folder, "cluster")
     _verdict(folder, "cluster", *found)
 
 
@@ -167,7 +159,7 @@ def on_two_cpus(folder: Path) -> None:
     _unbroken(folder)
     with patch.dict(os.environ, _LOG_OFTEN, SLURM_CPUS_PER_TASK="2"):  # of however many there are
         found = _kill_and_resume(_two_pretrainings(folder), folder, "local")
-    _verdict(folder, "local", *found, _weights(folder / "local"))
+    _verdict(folder, "local", *found)
 
 
 def cpu_time(folder: Path) -> None:
