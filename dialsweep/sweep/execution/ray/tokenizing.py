@@ -17,17 +17,19 @@ def _encode_block(encode: Encode, block: pa.Table) -> pa.Table:
 
 
 def encode_on_workers(encode: Encode, chunks: Iterable[Chunk]) -> Iterator[Encoded]:
-    """Gives the results in order. A few chunks a CPU go at once, so any set fits the store."""
+    """Gives the results in order. Two chunks a CPU go at once, so any set fits the store."""
     import ray
 
     say("Tokenising on the cluster's workers.")
     if not ray.cluster_resources().get("CPU"):
         warn("Tokenising is waiting for a worker. See `ray status`.")
     blocks = (pa.table({"first": [first] * len(lines), "line": lines}) for first, lines in chunks)
-    while some := list(islice(blocks, 4 * int(ray.cluster_resources().get("CPU", 1)))):
+    while some := list(islice(blocks, 2 * int(ray.cluster_resources().get("CPU", 1)))):
         results = ray.data.from_blocks(some).map_batches(
             partial(_encode_block, encode), batch_size=None, batch_format="pyarrow"
         )
         results.context.execution_options.preserve_order = True
-        for each in results.iter_batches(batch_size=None, batch_format="pyarrow"):
+        for each in results.iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        ):
             yield pickle.loads(each["encoded"][0].as_py())
