@@ -49,8 +49,8 @@ def _row(record: Record, entry: Run | Result, active: Active) -> list[str]:
 
 def live_table(record: Record, active: Active, width: int, height: int) -> Table:
     """Settings are wrapped and never cut. If rows must go, the running and the best ones stay."""
-    others = [each for each in (*record.reruns, *record.results) if each.name in active]
-    entries: list[Run | Result] = [*record.trials, *others]
+    others: list[Run | Result] = [*record.reruns, *record.results]
+    entries = [*record.trials, *(each for each in others if each.name in active)]
     room = max(1, width - sum(size + _GAP for size in _COLUMNS.values()))
     shown: dict[str, list[str]] = {}
     for entry in sorted(entries, key=lambda each: (each.state != "running", -(each.score or 0))):
