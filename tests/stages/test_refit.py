@@ -140,7 +140,7 @@ def test_kills_in_every_new_stage_lose_nothing(target, workers, tmp_path, monkey
     for name in ("PROGRESS_SECONDS", "CHECKPOINT_SECONDS"):
         monkeypatch.setattr(f"dialsweep.training.loop.{name}", 0)
     monkeypatch.setattr("dialsweep.training.loop.CHECKPOINT_SHARE", 1e9)
-    kills = [("old_domain", 3), ("folds", 300), ("folds", 1000), ("folds", 2500), ("refit", 4)]
+    kills = [("old_domain", 3), ("folds", 300), ("folds", 1000), ("folds", 2500), ("refit", 500)]
 
     def kill(job, event):
         if (
