@@ -28,7 +28,7 @@ available_node_types:
   gpu:
     min_workers: 0
     max_workers: 4
-    resources: {CPU: 8, GPU: 1}
+    resources: {CPU: 8, GPU: 1} # keep this true to the InstanceType
     node_config:
       InstanceType: g6.2xlarge # one L4 with 24 GB
       ImageId: *image

@@ -129,6 +129,8 @@ def search_line(record: Record) -> str:
                 f"The defaults are kept, with {score}. Trial {top.trial} has "
                 f"{percent(top.score)}, but so small a lead may be luck."
             )
+        if len(record.trials) == 1:
+            return f"Only the defaults were tried, with {score}."
         if best.trial == 0:
             return f"Trial 0, the defaults, won the search with {score}, on one seed."
         defaults = record.trials[0]

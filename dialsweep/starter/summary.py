@@ -97,13 +97,16 @@ def about_the_space(design: Design, space: Space) -> Iterator[str]:
 def about_the_time(design: Design, space: Space) -> Iterator[str]:
     machine, seconds, hours = design.machine, seconds_of(design), design.hours
     hardware = counted(machine.gpus or machine.cores, "GPU" if machine.gpus else "idle core")
-    is_changed = any(key.partition(".")[0] in _SIZED_BLOCKS for key in space.origin.overridden)
+    unsized = set(space.origin.overridden) - {"model.encoder", "model.layers"}
+    is_changed = any(key.partition(".")[0] in _SIZED_BLOCKS for key in unsized)
     caveat = ", apart from what --set changes" if is_changed else ""
     is_filled = space.sweep.hours and design.trials < MOST_TRIALS
     expected = max(seconds, 3600 * hours) if is_filled else seconds
     yield f"It should take about {duration(expected)} on {hardware}{caveat}."
     if seconds > 3600 * hours:
         yield f"A shorter sweep would not train a model that works, and --hours {hours:g} is less."
+    elif design.trials == MOST_TRIALS:
+        yield f"The search ends early, at {MOST_TRIALS} trials. Less time or hardware would do."
     elif not (space.sweep.confirms or space.default.is_refitted):
         yield (
             "There is no time to train the winner again on fresh seeds, so the sweep will not say "

@@ -16,7 +16,7 @@ from dialsweep.starter.design import BATCH_SIZE, MIN_EPOCH_STEPS, Design
 from dialsweep.starter.encoders import BASE
 from dialsweep.tasks import TASKS
 
-MOST_TRIALS = 300
+MOST_TRIALS = 1000
 _MOST_TEACHERS = 8
 _MOST_LR_AFTER_A_PROBE = 3e-4
 _HEAD_LR = 2e-3

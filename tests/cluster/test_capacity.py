@@ -87,6 +87,7 @@ def test_a_cluster_file_gives_its_nodes_or_says_what_it_lacks(tmp_path):
         ({"max_workers": 0}, "allows no node with a CPU"),
         ({"max_workers": "four"}, "max_workers: Input should be a valid integer"),
         ({"available_node_types": kinds | {"gpu": {}}}, "`gpu` a line such as `resources: {CPU"),
+        ({"available_node_types": {"a": {"resources": {"CPU": 8, "GPUs": 1}}}}, "Write GPU"),
         ({"provider": {"type": "local"}}, "`provider` a line such as `dialsweep_resources"),
     ):
         with pytest.raises(InputError, match=said):

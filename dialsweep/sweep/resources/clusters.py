@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -13,7 +14,9 @@ from dialsweep.config.space import Space
 from dialsweep.config.yaml_file import read_yaml
 from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
+from dialsweep.messages.progress import say
 from dialsweep.record.folder import SweepFolder
+from dialsweep.report.words import counted
 
 _ACCOUNT = "{account}"
 
@@ -100,6 +103,14 @@ class ClusterFile(BaseModel):
         return sorted(nodes, key=lambda node: (-node.gpus, -node.cpus))[:most]
 
 
+def _in_words(nodes: list[Node]) -> str:
+    kinds = Counter(node for node in nodes if node.cpus).items()
+    return ", and ".join(
+        f"{counted(n, 'node')} with {counted(node.cpus, 'core')} and {counted(node.gpus, 'GPU')}"
+        for node, n in kinds
+    )
+
+
 def nodes_in(file: Path) -> list[Node]:
     """The nodes that a sweep would get from a cluster file. The cluster need not be up."""
     cluster = ClusterFile.read(file)
@@ -120,8 +131,12 @@ def nodes_in(file: Path) -> list[Node]:
         raise InputError(
             f"{file} does not say what its nodes have. Give {unknown[0]}: {{CPU: 8, GPU: 1}}`."
         )
+    for name in (name for kind in kinds.values() for name in kind.resources):
+        if (meant := name.upper().removesuffix("S")) in ("CPU", "GPU") and name != meant:
+            raise InputError(f"{file}: Ray would not know the resource {name}. Write {meant}.")
     if not any(node.cpus for node in nodes):
         raise InputError(f"{file} allows no node with a CPU. See its max_workers and resources.")
+    say(f"By its resources and each max_workers, {file} allows {_in_words(nodes)}.")
     return nodes
 
 

@@ -137,12 +137,14 @@ class SweepQueue(JobQueue):
 
         So the keys of a short stage get many values, and those of the long ones before it few.
         """
+        if not self._setup.settings.hours:
+            return trial
         estimate, jobs = self._forecast.estimate, list(map(self.plan.run_job, record.trials))
-        needs = self.plan.run_job(trial).needs.values()
         begun = with_needs(need for job in jobs for need in job.needs.values())
+        if all(job.name in begun for job in self.plan.run_job(trial).needs.values()):
+            return trial
         further = [begun[name] for name in begun.keys() - with_needs(jobs[:1]).keys()]
-        has_room = math.fsum(map(estimate, further)) <= SHARED_TIME * sum(map(estimate, jobs))
-        if has_room or not self._setup.settings.hours or all(job.name in begun for job in needs):
+        if math.fsum(map(estimate, further)) <= SHARED_TIME * sum(map(estimate, jobs)):
             return trial
         adapts = self._setup.config(trial).adapt.enabled
         shared = ("model.", "pretrain.", "train.") if adapts else pretrain.KEYS
