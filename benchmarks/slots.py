@@ -7,7 +7,7 @@ on `heldout`, which has no say in it.
 import argparse
 import statistics
 import time
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,6 +24,7 @@ from dialsweep.tasks import TASKS
 from dialsweep.training.adapting import discourage_unseen
 from dialsweep.training.evaluation import predict
 from dialsweep.training.pretraining import StoredEncoder, pretrain
+from dialsweep.training.tensors import load_weights
 
 SHIFTS = ("snips", "restaurants", "hotels")
 _FILES = {"train": "old", "target": "new200", "dev": "heldout", "unlabeled": "logs"}
@@ -35,15 +36,21 @@ _SHARED = {
 
 _MINI_LM = {"model.encoder": "sentence-transformers/all-MiniLM-L6-v2", "train.lr": 2e-4}
 _ADAPTED = _MINI_LM | {"train.head_lr": 2e-3, "adapt.lr": 4e-4, "adapt.losses.mtl": True}
-RUNS: dict[str, Json] = {
-    "One plain run": _MINI_LM | {"train.epochs": 8},
-    "Adapted as for intents": _ADAPTED
-    | {"model.context": "pooled", "model.context_turns": 2, "train.frozen_layers": 3}
-    | {"train.epochs": 3, "train.lr": 4e-4, "adapt.head_lr": 1e-2},
-    "Adapted as for slots": _ADAPTED
-    | {"train.epochs": 2, "train.head_weights.slot": 3}
-    | {"adapt.head_lr": 5e-3, "adapt.target_share": 0.75},
-}
+
+
+def _configs(shift: str) -> dict[str, Json]:
+    """Hotels has the most old turns, and only Restaurants has context."""
+    pooled = {"model.context": "pooled", "model.context_turns": 2 * (shift == "restaurants")}
+    frozen = {"train.frozen_layers": 3, "train.epochs": 3, "train.lr": 4e-4}
+    for_slots = {"train.epochs": 2, "train.head_weights.slot": 3, "adapt.target_share": 0.75}
+    return {
+        "One plain run": _MINI_LM | {"train.epochs": 6 if shift == "hotels" else 8},
+        "Adapted as for intents": _ADAPTED | pooled | frozen | {"adapt.head_lr": 1e-2},
+        "Adapted as for slots": _ADAPTED
+        | for_slots
+        | {"adapt.head_lr": 5e-3, "adapt.averaged_runs": 3},
+    }
+
 
 _SPANS = {f"pretrain.objectives.{name}.softmax": "corpus" for name in ("mlm", "sbo")}
 _SPANS_AND_VERBS = _SPANS | {"pretrain.objectives.pmo": True}
@@ -74,7 +81,10 @@ def _tree(shift: Path, values: Json) -> Json:
 
 
 def measure(shift: Path, values: Json) -> Json:
-    """Trains the config that has these dotted keys, through all of its stages."""
+    """Trains the config that has these dotted keys, through all of its stages.
+
+    `alone` has the slot F1 of each run whose weights were averaged.
+    """
     recipe, prepared = prepare(_tree(shift, values))
     started, stored = time.process_time(), None
     if prepared.pretraining:
@@ -85,11 +95,17 @@ def measure(shift: Path, values: Json) -> Json:
     if recipe.adapt.enabled:
         [old] = checkpoints(recipe, replace(inputs, target=None))
         inputs = replace(inputs, start=old)
-    [model] = checkpoints(recipe, inputs)
-    if inputs.start and inputs.target:
-        discourage_unseen(model, inputs.train, inputs.target, recipe.adapt.target_share)
+    models = []
+    for seed in range(recipe.seed, recipe.seed + recipe.adapt.averaged_runs):
+        models += checkpoints(recipe.model_copy(update={"seed": seed}), inputs)
+        if inputs.start and inputs.target:
+            discourage_unseen(models[-1], inputs.train, inputs.target, recipe.adapt.target_share)
     seconds = time.process_time() - started
-    return predict(model, inputs.dev).tally().scores() | {"seconds": seconds}
+    alone = [predict(each, inputs.dev).tally().scores()["slot_f1"] for each in models]
+    weights = [each.weights() for each in models]
+    mean = {name: sum(each[name] for each in weights) / len(weights) for name in weights[0]}
+    load_weights(weights[0], mean)
+    return predict(models[0], inputs.dev).tally().scores() | {"alone": alone, "seconds": seconds}
 
 
 def measure_crf(shift: Path) -> Json:
@@ -105,10 +121,18 @@ def measure_crf(shift: Path) -> Json:
 
 
 def shifts_table(folder: Path, out: Path) -> None:
-    methods = {"CRF": measure_crf} | {k: partial(measure, values=v) for k, v in RUNS.items()}
+    rows: dict[str, list[Json]] = defaultdict(list)
+    for shift in SHIFTS:
+        rows["The CRF"].append(
+            kept(out / f"{shift}-crf.json", partial(measure_crf, folder / shift))
+        )
+        for number, (name, values) in enumerate(_configs(shift).items()):
+            found = kept(out / f"{shift}-{number}.json", partial(measure, folder / shift, values))
+            rows[name].append(found)
+            for seed, score in enumerate(found["alone"] if len(found["alone"]) > 1 else ()):
+                rows[f"Its seed {seed} alone"].append(found | {"slot_f1": score})
     print(f"| Slot F1 | {' | '.join(SHIFTS)} | Mean | CPU seconds |\n|{'---|' * 6}")
-    for number, (name, method) in enumerate(methods.items()):
-        found = [kept(out / f"{s}-{number}.json", partial(method, folder / s)) for s in SHIFTS]
+    for name, found in rows.items():
         scores = [100 * each["slot_f1"] for each in found]
         cells = " | ".join(f"{each:.1f}" for each in (*scores, statistics.mean(scores)))
         print(f"| {name} | {cells} | {statistics.mean(each['seconds'] for each in found):.0f} |")
