@@ -221,6 +221,7 @@ def stages_run(task: str, folder: Path) -> set[str]:
     from tests.in_process import Workers
     from tests.support import save_small_encoder, small_config, with_spans
 
+    (folder := folder / task).mkdir()
     space = small_config(save_small_encoder(folder / "encoder"), folder, dialogues=4)
     space, workers = with_spans(space, task), Workers(raise_errors=True)
     if "folds" in SWEEPS[task]:

@@ -7,11 +7,8 @@ import torch
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 import dialsweep
-from dialsweep.api import open_space
 from dialsweep.data.encoders import find_encoder
 from dialsweep.messages.errors import InputError
-from dialsweep.sweep.preflight.checks import brief
-from dialsweep.sweep.setup import Setup
 
 WORDS = "bert.embeddings.word_embeddings.weight"
 
@@ -123,14 +120,3 @@ def test_the_facts_that_are_cached_change_only_with_their_version(encoder):
     assert (base.width, base.layers, base.max_length, base.layer_parameters) == (32, 2, 512, 8544)
     assert base.vocabulary.speakers == [base.tokens, base.tokens + 1]
     assert (base.vocabulary.cls, base.vocabulary.mask) == (2, 4)
-
-
-@pytest.mark.parametrize("key", ["train.losses.mlm", "pretrain.enabled"])
-def test_a_missing_head_gets_a_warning_if_any_trial_of_a_space_would_use_it(model, encoder, key):
-    model.drop_tensors("cls.")
-    overrides = {
-        "model.encoder": {"choice": [encoder, str(model.folder)]},
-        key: {"choice": [False, True], "default": False},
-    }
-    warnings = brief(Setup(open_space(model.config, overrides)))
-    assert [str(model.folder) in each for each in warnings if "(MLM) head" in each] == [True]

@@ -227,7 +227,7 @@ def test_a_span_model_says_which_tokenizers_it_needs(exported, monkeypatch):
 
 
 def test_set_says_how_to_read_the_dev_file_of_a_model(released_model, tmp_path):
-    (dev := tmp_path / "dev.csv").write_text("Said,Meant\na table for two,INFORM\n")
+    (dev := tmp_path / "dev.csv").write_text("Said,Meant\nyes,INFORM\n")
     columns = {"data.columns.text": "Said", "data.columns.acts": "Meant"}
     result = dialsweep.export(released_model, tmp_path / "out", dev=dev, overrides=columns)
     assert "calibration_error" in result

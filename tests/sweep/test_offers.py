@@ -56,7 +56,7 @@ def test_losing_to_the_baseline_is_said_first(config, workers, out):
     low, high = result["interval"]
     assert low < winner["test"] - result["baseline_score"] < high < 0
     text = printing.status(SweepFolder(out).read(), "text")
-    assert text.index("linear baseline") < text.index("Trial 0")
+    assert text.index("linear baseline") < text.index("Only the defaults")
 
 
 @pytest.mark.slow

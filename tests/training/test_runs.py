@@ -83,6 +83,7 @@ CHANGES = {
     "train.losses.dal.student_mask_rate": 0.6,
     "train.losses.dal.teacher": "ema",
     "train.losses.dal.start_after": 0,
+    "train.losses.dal.guard": False,
 }
 
 
