@@ -33,7 +33,7 @@ def _about_the_labels(kept: list[str] | None, sets: Sets) -> Iterator[str]:
     old, new = (
         {name for _, name in each.labels} for each in (sets.train, sets.target or sets.train)
     )
-    noun = sets.nouns.label
+    noun = "label" if sets.train.counts["slots"] else sets.nouns.label
     if kept:
         wanted = {name.casefold() for name in kept}
         dropped = [name for name in old | new if name.casefold() not in wanted]
