@@ -42,7 +42,6 @@ OTHER_SPEAKER = 1
 """The position, in a sequence with a predicate, of the token that stands for the other speaker."""
 _SKIN_TONE = re.compile("[\U0001f3fb-\U0001f3ff]")
 # Thai, Lao, Tibetan, Burmese, Khmer, Chinese and Japanese, and Korean with its joined particles.
-_IN_NUMBER = re.compile(r"(?<=\d)[.,:]\d|(?<=\d[.,:])\d")  # 4.5, 1,000 and 7:30 are one word each
 _UNSPACED = re.compile(
     "[\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7ff\uf900-\ufaff"
     "\uff66-\uff9f\U00020000-\U0003ffff]"
@@ -85,8 +84,6 @@ def cuts_word(text: str, at: int) -> bool:
     """Whether an offset lies inside a word. In a script without spaces, a character is a word."""
     if not 0 < at < len(text):
         return False
-    if _IN_NUMBER.match(text, at):
-        return True
     pair = text[at - 1 : at + 1]
     are_letters = pair.isalnum() or (pair[1].isalnum() and is_attached(pair[0]))
     return (are_letters and not _UNSPACED.search(pair)) or is_attached(pair[1])

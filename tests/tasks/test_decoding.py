@@ -15,7 +15,7 @@ from dialsweep.batches.vocabulary import Vocabulary
 from dialsweep.core.dialogue import Dialogue, Turn
 from dialsweep.data.tokenizing import ShardEncoder
 from dialsweep.readers.markup import marked_slots
-from dialsweep.serving.standalone import SpanDecoder, cuts_word
+from dialsweep.serving.standalone import SpanDecoder
 from dialsweep.settings.model import ModelSettings
 from dialsweep.tasks import TASKS
 
@@ -102,10 +102,3 @@ def test_decoding_gives_the_best_path(seed, kinds, cuts):
 
     found = SpanDecoder("ab", habits).best_tags(logits, kinds == "opens", kinds == "inside")
     assert tuple(found) == max(product(range(5), repeat=len(kinds)), key=score)
-
-
-@pytest.mark.parametrize(
-    ("text", "cuts"), [("4.5", [1, 2]), ("7:30.", [1, 2, 3]), ("2, 3", []), ("a.5", [])]
-)
-def test_a_number_is_one_word(text, cuts):
-    assert [at for at in range(len(text) + 1) if cuts_word(text, at)] == cuts
