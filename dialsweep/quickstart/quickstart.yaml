@@ -21,6 +21,7 @@ pretrain:
 train: {epochs: 8, lr: 1e-3, head_lr: 5e-3, warmup: 0.1}
 adapt:
   steps: 120
+  averaged_runs: 3
   lr: {loguniform: [3e-4, 3e-3], default: 1e-3}
   target_share: {uniform: [0.3, 0.8], default: 0.5}
   losses:
