@@ -49,6 +49,7 @@ class Dal(Objective):
         self.recent = nn.Parameter(torch.zeros(_RECENT_TURNS, len(model.turn_head.labels)))
         """The teacher's logits for the latest turns."""
         self.first_rates = nn.Parameter(torch.zeros(len(model.turn_head.labels)))
+        self._has_started = False
         self._probabilities = model.turn_head.probabilities
 
     def before_training(self, model: Model, draws: Callable[[int], Sequence[FinetuneDraw]]) -> None:
@@ -87,8 +88,10 @@ class Dal(Objective):
         if draw.epochs_done < self.settings.start_after:
             return []
         is_guarded = self.settings.guard and draw.epochs_done < math.inf
-        if is_guarded and not self.first_rates.any():
+        # Reading the rates makes a GPU wait, so only the first step asks whether a resume has them.
+        if is_guarded and not self._has_started and not self.first_rates.any():
             self._take_first_rates(model, draw.step)
+        self._has_started = True
         batch = draw.unlabeled
         light = mask_tokens(batch, self.settings.teacher_mask_rate, draw.rng("teacher"))
         heavy = mask_tokens(batch, self.settings.student_mask_rate, draw.rng("student"))
