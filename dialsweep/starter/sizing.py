@@ -83,11 +83,9 @@ def ruled_out(facts: Facts, part: Part) -> str | None:
     if not facts.unlabeled.examples:
         return "there is no --unlabeled text"
     tokens = facts.train.tokens + facts.unlabeled.tokens
-    return (
-        "there is too little text"
-        if part == "pretraining" and tokens < _LEAST_PRETRAINING_TOKENS
-        else None
-    )
+    if part == "pretraining" and tokens < _LEAST_PRETRAINING_TOKENS:
+        return "there is too little text"
+    return None
 
 
 def _with_part(design: Design, part: Part) -> Design:
@@ -119,15 +117,13 @@ def _with_parts(design: Design, *, is_whole: bool) -> Design:
 def _with_confirmation(design: Design) -> Design:
     """It may take a part of the time or, on GPUs, as much as it needs."""
     trials = max(design.trials, 8)
-    before, limit = (
-        seconds_of(replace(design, trials=trials)),
-        _CONFIRMING_SHARE * 3600 * design.hours,
-    )
+    before = seconds_of(replace(design, trials=trials))
+    limit = _CONFIRMING_SHARE * 3600 * design.hours
     for confirm in _CONFIRMATIONS:
         longer = replace(design, confirm=confirm, trials=trials)
         if _fits(longer) and seconds_of(longer) - before <= limit:
             return longer
-    least = replace(design, confirm=confirm)
+    least = replace(design, confirm=_CONFIRMATIONS[-1])
     return least if design.machine.gpus and _fits(least) else design
 
 
