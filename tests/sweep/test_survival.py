@@ -2,7 +2,6 @@ import errno
 import json
 import random
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,8 @@ from dialsweep.messages.errors import DialsweepError, Stalled
 from dialsweep.record.folder import SweepFolder
 from dialsweep.record.model import FORMAT
 from dialsweep.storage import files
-from dialsweep.training import finetuning
 from tests.support import read_lines, write_lines
+from tests.sweep.clock import evaluations_take
 
 CONFIRMED = {"sweep.confirm": {"finalists": 1, "seeds": 2}}
 PRETRAINED = {"pretrain": {"max_steps": 2, "batch_size": 4, "lr": {"choice": [1e-3, 2e-3]}}}
@@ -137,13 +136,7 @@ def test_a_moved_folder_resumes_exports_and_reports(space, workers, out, tmp_pat
 
 @pytest.mark.slow
 def test_hours_keeps_time_back_for_confirmation(space, workers, out, monkeypatch):
-    def slowly(*arguments):
-        clock[0] += 10
-        return evaluate(*arguments)
-
-    clock, evaluate = [0.0], finetuning.evaluate_on_dev
-    monkeypatch.setattr(finetuning, "evaluate_on_dev", slowly)
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    clock = evaluations_take(10, monkeypatch)
     given = CONFIRMED | {"sweep.max_concurrent": 1, "sweep.stopping": False, "train.losses": {}}
     with pytest.raises(dialsweep.Interrupted, match="--hours"):
         dialsweep.run(space, out, trials=50, hours=15 / 3600, overrides=given)
@@ -159,13 +152,7 @@ def test_hours_keeps_time_back_for_confirmation(space, workers, out, monkeypatch
 def test_a_student_that_hours_has_no_time_for_is_left_for_the_next_run(
     config, workers, out, monkeypatch
 ):
-    def slowly(*arguments):
-        clock[0] += 100
-        return evaluate(*arguments)
-
-    clock, evaluate = [0.0], finetuning.evaluate_on_dev
-    monkeypatch.setattr(finetuning, "evaluate_on_dev", slowly)
-    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+    evaluations_take(100, monkeypatch)
     config["train"] |= {"epochs": 1, "evaluations": 1}
     config["distill"] = {"teachers": 1, "students": {"short": {}, "long": {"train.epochs": 8}}}
     status = dialsweep.run(config, out, hours=500 / 3600)

@@ -1,34 +1,19 @@
 """`sweep.hours`: the search fills its time, and spends little of it on shared runs."""
 
-import time
-
 import pytest
 
 import dialsweep
 from dialsweep.record.folder import SweepFolder
-from dialsweep.training import finetuning
+from tests.sweep.clock import evaluations_take
 
 PLAIN = {"sweep.max_concurrent": 1, "sweep.stopping": False, "sweep.confirm": False}
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    """Only evaluations take time: ten seconds each."""
-
-    def slowly(*arguments):
-        now[0] += 10
-        return evaluate(*arguments)
-
-    now, evaluate = [0.0], finetuning.evaluate_on_dev
-    monkeypatch.setattr(finetuning, "evaluate_on_dev", slowly)
-    monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    return now
-
-
 @pytest.mark.slow
 def test_the_search_fills_its_time_and_goes_on_only_when_it_is_given_more(
-    space, workers, out, clock
+    space, workers, out, monkeypatch
 ):
+    clock = evaluations_take(10, monkeypatch)
     space["train"] |= {"epochs": 1, "evaluations": 1, "losses": {}}
     given = PLAIN | {"sweep.trials": 100, "sweep.hours": 200 / 3600}
     status = dialsweep.run(space, out, overrides=given)
