@@ -154,7 +154,7 @@ def _adapt(design: Design) -> Json:
     return {
         "lr": _learning_rate(_usual_rate(design), design),
         "head_lr": {"loguniform": [_HEAD_LR, 2 * head_lr], "default": head_lr},
-        "steps": {"choice": [steps // 2, 2 * steps // 3, steps, 3 * steps // 2], "default": steps},
+        "steps": {"choice": [steps // 2, 2 * steps // 3, steps, 4 * steps // 3], "default": steps},
         "target_share": {"uniform": [0.3, 0.8], "default": design.target_share},
         **({"averaged_runs": design.averaged_runs} if design.averaged_runs > 1 else {}),
         "losses": _losses(design),
