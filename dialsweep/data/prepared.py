@@ -115,7 +115,7 @@ class Preparer:
             key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
         prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
         keys = recipe.model.model_dump_json(include={"labels", "reject", "keep_labels"})
-        asked = name, recipe.task, recipe.choose_by, recipe.refit, keys
+        asked = name, recipe.task, recipe.choose_by, recipe.refit, keys, *recipe.losses
         if labeled and asked not in self._checked:
             _check_labels(recipe, prepared)
             if recipe.model.reject:
@@ -148,6 +148,12 @@ def _check_labels(recipe: Recipe, prepared: Prepared) -> None:
     labels = prepared.labels(recipe.task)
     if not labels.acts and not labels.spans:
         raise InputError(f"data.train has no labels. Task {recipe.task} needs {task.needs}.")
+    keys = [key for key in recipe.losses if key.endswith(".dal")]
+    keys += ["model.reject"] * bool(recipe.model.reject)
+    if keys and not labels.among(recipe.model.keep_labels).acts:
+        raise InputError(
+            f"{keys[0]} needs intents or acts, and the model has only slots. Remove it."
+        )
     known = {name.casefold(): name for name in (*labels.acts, *labels.spans)}
     for name in recipe.model.keep_labels or ():
         if name.casefold() not in known:

@@ -44,7 +44,7 @@ class Dal(Objective):
 
     def __init__(self, settings: DalSettings, model: Model) -> None:
         super().__init__(settings, model)
-        assert model.turn_head  # `check` refuses the other tasks
+        assert model.turn_head  # a model without one is refused before any training
         self.average = copy.deepcopy(model) if settings.teacher == "ema" else None
         self.recent = nn.Parameter(torch.zeros(_RECENT_TURNS, len(model.turn_head.labels)))
         """The teacher's logits for the latest turns."""

@@ -6,6 +6,7 @@ import pytest
 
 import dialsweep
 from dialsweep.batches.batch import make_batch
+from dialsweep.config import trees
 from dialsweep.data.sets import DataSettings, Sets
 from dialsweep.readers import Notes, ReadOptions, read_dialogues
 from dialsweep.serving import standalone
@@ -175,3 +176,19 @@ def test_a_model_gives_values_in_torch_and_in_onnx(encoder, tmp_path):
     (tmp_path / "intents.csv").write_text("text,intent\na table for two tonight,book\n")
     scores = dialsweep.load(tmp_path / "o").evaluate(tmp_path / "intents.csv")
     assert (scores["f1"], list(scores["labels"])) == (1, ["intent:book"])
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "named"),
+    [
+        ("train.losses.dal.enabled", {"choice": [False, True]}, "train.losses.dal"),
+        ("model.reject", True, "model.reject"),
+    ],
+)
+def test_a_key_for_intents_is_refused_where_the_data_have_only_slots(
+    tmp_path, encoder, key, value, named
+):
+    lines = "".join(turn_line(text=f"on Monday {n}", slots=SLOT) for n in range(20))
+    space = slu(encoder, files(tmp_path, train=[("train.jsonl", lines)]))
+    with pytest.raises(dialsweep.DialsweepError, match=f"{named} needs intents or acts"):
+        dialsweep.check(trees.with_values(space, {key: value, "model.labels": "multi"}))
