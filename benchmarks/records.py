@@ -12,7 +12,7 @@ from dialsweep.config.distributions import Distribution
 from dialsweep.config.trees import with_values
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import LossWords, Record, Run
-from dialsweep.search.sampler import propose
+from dialsweep.search.sampler import proposals
 from dialsweep.search.stopping import Asha
 
 LR, SWITCH, RATE = "train.lr", "train.losses.mtl.enabled", "train.losses.mtl.mask_rate"
@@ -75,7 +75,7 @@ def sweep(truth, trials, seed=0, search="random", curve=_LEARNING_CURVE, labels=
         if number == 0:
             params = _sample(lambda _, dimension: dimension.default)
         elif search == "tpe":
-            params = propose(ledger.record, seed, _sample, lambda _: True)
+            params = next(proposals(ledger.record, seed, _sample, lambda _: True))
         else:
             params = _sample(lambda _, dimension: _draw(rng, dimension))
         score = truth(params) + rng.normal(0, NOISE)

@@ -61,7 +61,7 @@ def _exported(cell: Cell, sweep: Path, name: str) -> Answers:
 def run_sweep(cell: Cell) -> Json:
     """A sweep that was interrupted resumes with the time that it has left.
 
-    The space's defaults are then trained alone, off the clock, to show what the search adds.
+    Defaults that did not win are then trained alone, off the clock, to show what the search adds.
     """
     space, sweep, defaults = (cell.folder / name for name in ("space.yaml", "sweep", "defaults"))
     if not space.exists():
@@ -76,8 +76,10 @@ def run_sweep(cell: Cell) -> Json:
     given = {name: _exported(cell, sweep, name) for name in names}
     rows = {"dialsweep's export": given[status["exported"]], "Its winner": given["winner"]}
     rows |= {f"Its student `{name}`": given[name] for name in names[1:]}
-    cell.run(*COMMAND, "run", space, "--out", defaults, *_DEFAULTS_ALONE)
-    rows["Its defaults, with no search"] = _exported(cell, defaults, "winner")
+    if status["best"]:
+        cell.run(*COMMAND, "run", space, "--out", defaults, *_DEFAULTS_ALONE)
+        given["winner"] = _exported(cell, defaults, "winner")
+    rows["Its defaults, with no search"] = given["winner"]
     return {"answers": rows, "seconds": status["seconds"], "status": status}
 
 

@@ -109,13 +109,13 @@ def _suggest(record: Record, trial: optuna.Trial, key: str, _distribution: Any) 
     return trial.suggest_float(key, low, high, log=dimension.kind == "loguniform")
 
 
-def propose(
+def proposals(
     record: Record,
     seed: int,
     sample: Callable[[Callable[[str, Any], Any]], Json],
     is_valid: Callable[[Json], bool],
-) -> Json | None:
-    """Params that no trial has had; None once the space is used up.
+) -> Iterator[Json]:
+    """Params that no trial has had, until the space is used up. Only the first few are TPE's.
 
     The sampler is made anew from the record, so it knows the same after a resume.
     """
@@ -132,11 +132,12 @@ def propose(
         )
         # TPE ignores failed trials, but ranks a pruned one without a score last.
         study = study_of(record, failed=TrialState.PRUNED)
-        for attempt in range(_RANDOM_TRIES):
+    for attempt in range(_RANDOM_TRIES):
+        with quiet():
             study.sampler = tpe if record.search == "tpe" and attempt < _TPE_TRIES else random
             trial = study.ask()
             params = sample(partial(_suggest, record, trial))
-            if params not in tried and is_valid(params):
-                return params
             study.tell(trial, state=TrialState.FAIL)
-    return None
+        if params not in tried and is_valid(params):
+            tried.append(params)
+            yield params

@@ -104,7 +104,8 @@ def _phases(design: Design) -> Iterator[list[TimedJob]]:
     students = [tree.student_overrides(design, name) for name in design.students]
     if students:
         taught = facts.unlabeled.part(tree.taught_turns(design) / facts.unlabeled.turns)
-        yield [job("teach", taught=taught)] * tree.teachers(design)
+        teachers = 1 if design.refits else min(tree.MOST_TEACHERS, design.trials)
+        yield [job("teach", taught=taught)] * teachers
         yield [job("distill", each) for each in students]
     yield [job("score", each, dev=facts.dev, test=facts.test) for each in ({}, *students)]
 

@@ -17,7 +17,7 @@ from dialsweep.starter.encoders import BASE
 from dialsweep.tasks import TASKS
 
 MOST_TRIALS = 1000
-_MOST_TEACHERS = 8
+MOST_TEACHERS = 8
 _MOST_LR_AFTER_A_PROBE = 3e-4
 _HEAD_LR = 2e-3
 _ADAPT_HEAD_LR = 1e-2
@@ -202,8 +202,11 @@ def student_overrides(design: Design, name: str) -> Json:
     return values | {"train.losses": {}}
 
 
-def teachers(design: Design) -> int:
-    return 1 if design.refits else min(_MOST_TEACHERS, design.trials)
+def _most_trials(design: Design) -> int:
+    """The cap on a search, which the time should reach first. A GPU's speed is only a guess."""
+    if not (design.facts.can_search and (design.trials > 1 or design.machine.gpus)):
+        return 1
+    return min(MOST_TRIALS, 10 * design.trials if design.machine.gpus else 2 * design.trials + 4)
 
 
 def taught_turns(design: Design) -> int:
@@ -214,7 +217,7 @@ def taught_turns(design: Design) -> int:
 
 
 def _distill(design: Design) -> Json:
-    distill: Json = {} if design.refits else {"teachers": teachers(design)}
+    distill: Json = {} if design.refits else {"teachers": min(MOST_TEACHERS, _most_trials(design))}
     if design.facts.unlabeled.turns > min(taught_turns(design), DistillSettings().max_turns):
         distill["max_turns"] = taught_turns(design)
     return distill | {"students": {n: student_overrides(design, n) for n in design.students}}
@@ -223,9 +226,8 @@ def _distill(design: Design) -> Json:
 def _sweep(design: Design, chosen: Json) -> Json:
     """A block that the user has set a key in is not switched off."""
     sweep: Json = {"trials": 1, "max_concurrent": 1}
-    if design.facts.can_search and (design.trials > 1 or design.machine.gpus):
-        spare = 10 if design.machine.gpus else 2  # a GPU's speed is little more than a guess
-        sweep = {"hours": round(design.hours, 4), "trials": min(MOST_TRIALS, spare * design.trials)}
+    if (trials := _most_trials(design)) > 1:
+        sweep = {"hours": round(design.hours, 4), "trials": trials}
     if trees.get(chosen, "sweep.trials"):
         sweep = {}
     if not design.stops_early and not trees.get(chosen, "sweep.stopping"):

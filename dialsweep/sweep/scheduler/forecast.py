@@ -22,6 +22,9 @@ _MOST_PLAYED = 48  # any more trials are taken to be like these
 _WEIGHT_OF_THE_GUESS = 3  # in trials that have ended
 _LEAST_SHARE = 0.05  # of its steps must be done before a job's own speed is believed
 
+Lead = Callable[[Job], float]
+"""How far above the best score so far a run that has not ended is taken to end."""
+
 
 def _is_timed(entry: Entry) -> bool:
     return entry.state != "failed" and entry.step > _LEAST_SHARE * entry.steps > 0
@@ -32,11 +35,14 @@ def blank_record(setup: Setup) -> Record:
     return Record(asked=setup.trials, finalists=setup.finalists)
 
 
-def play(plan: Plan, record: Record, trials: Sequence[Run] = ()) -> list[list[Job]]:
-    """The jobs that are left, phase by phase, if `trials` are the last to be drawn.
+def _latest_wins(job: Job) -> float:
+    return 1e-6 * (1 + (job.run.trial if job.run else 0))
 
-    A trial that has not ended is taken to win, since a winner costs the most from then on.
-    """
+
+def play(
+    plan: Plan, record: Record, trials: Sequence[Run] = (), lead: Lead = _latest_wins
+) -> list[list[Job]]:
+    """The jobs that are left, phase by phase, if `trials` are the last to be drawn."""
     ledger, phases = Ledger(record.model_copy(update={"search_closed": "for the forecast"})), []
     for trial in trials:
         ledger.added(trial)
@@ -46,9 +52,10 @@ def play(plan: Plan, record: Record, trials: Sequence[Run] = ()) -> list[list[Jo
         for job in phases[-1]:
             if job.name not in ledger.record.entries:
                 ledger.added(entry_of(job))
-            score = top + 1e-6 * (1 + (job.run.trial if job.run else 0))
-            evaluation = {"score": score, "scores": {}, "losses": {}, "step": 0, "seconds": 0}
-            ledger.evaluated(job.name, [evaluation], "forecast", {}, stop=False)
+            last = {"score": top + lead(job), "is_fold": True, "step": 0, "seconds": 0}
+            count = len(ledger.record.entries[job.name].evaluations) or 1
+            history = [last | {"scores": {}, "losses": {}}] * count
+            ledger.evaluated(job.name, history, "forecast", {}, stop=False)
             ledger.finished(job.name, {})
     return phases
 
@@ -106,7 +113,12 @@ class Forecast:
         return seconds
 
     def seconds_with(
-        self, record: Record, trials: Sequence[Run], slots: int, times: Mapping[str, float] = {}
+        self,
+        record: Record,
+        trials: Sequence[Run],
+        slots: int,
+        times: Mapping[str, float] = {},
+        lead: Lead = _latest_wins,
     ) -> float | None:
         """The time left if `trials` are the last. `times` multiplies the seconds of some jobs."""
         if (seconds := self._timer(record)) is None:
@@ -116,7 +128,18 @@ class Forecast:
             needs = [need.name for need in job.needs.values()]
             return TimedJob(job.name, seconds(job) * times.get(job.name, 1), needs)
 
-        return sum(makespan(map(timed, jobs), slots) for jobs in play(self._plan, record, trials))
+        phases = play(self._plan, record, trials, lead)
+        return sum(makespan(map(timed, jobs), slots) for jobs in phases)
+
+    def most_seconds(self, record: Record, trials: Sequence[Run], slots: int) -> float | None:
+        """The winner is trained again, so this lets the slowest trial win, or the best so far."""
+
+        def slowest_wins(job: Job) -> float:
+            return 1e-9 * self.estimate(job) if job.run and job.run.trial else 0
+
+        leads = slowest_wins, lambda _: -1
+        times = (self.seconds_with(record, trials, slots, lead=each) for each in leads)
+        return max((each for each in times if each is not None), default=None)
 
     def _stand_in(self, number: int) -> Run:
         """The trial of that number if it is known beforehand, and otherwise a random one."""

@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from dialsweep.config.space import Params
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import OUT_OF_TIME, Record, Run
-from dialsweep.search.sampler import propose
+from dialsweep.search.sampler import proposals
 from dialsweep.search.stopping import Asha
 from dialsweep.stages import pretrain
 from dialsweep.stages.costs.schedule import SHARED_TIME
@@ -17,7 +17,7 @@ from dialsweep.sweep.scheduler.plan import Plan, entry_of, unfinished, with_need
 from dialsweep.sweep.setup import Setup
 
 _TIME_MARGIN = 1.15
-_MOST_PROPOSALS = 4  # if one is too slow for the time that is left, a cheaper one may follow
+_MOST_PROPOSALS = 16  # if TPE's are too slow for the time that is left, a random one may fit
 _CLOSING_SECONDS = 10  # for Ray to stop, and for wandb and the report
 
 
@@ -121,16 +121,10 @@ class SweepQueue(JobQueue):
         for params in (*record.inherited, *(trial.params for trial in listed[1:])):
             if params not in tried:
                 yield Run(trial=number, params=params, seed=seed, is_listed=True)
-        refused: list[Params] = []
-
-        def is_new(params: Params) -> bool:
-            return params not in refused and space.is_valid(params)
-
-        while len(refused) < _MOST_PROPOSALS:
-            if (proposed := propose(record, seed, space.sample, is_new)) is None:
-                return
-            yield self._sharing(record, Run(trial=number, params=proposed, seed=seed))
-            refused.append(proposed)
+        for params in islice(
+            proposals(record, seed, space.sample, space.is_valid), _MOST_PROPOSALS
+        ):
+            yield self._sharing(record, Run(trial=number, params=params, seed=seed))
 
     def _sharing(self, record: Record, trial: Run) -> Run:
         """A trial that needs one shared run too many takes those of the best trial instead.
@@ -167,7 +161,7 @@ class SweepQueue(JobQueue):
         return None
 
     def _has_time(self, record: Record, trial: Run, slots: int) -> bool:
-        """Whether the sweep would end in time even if this trial won."""
+        """Whether the sweep would end in time with this trial, whichever won."""
         if self._end == math.inf or not record.trials:
             return True
         if (answer := self._ends_in_time(record, [trial], slots, _TIME_MARGIN)) is not None:
@@ -180,7 +174,7 @@ class SweepQueue(JobQueue):
     def _ends_in_time(
         self, record: Record, trials: Sequence[Run], slots: int, margin: float
     ) -> bool | None:
-        seconds = self._forecast.seconds_with(record, trials, slots)
+        seconds = self._forecast.most_seconds(record, trials, slots)
         if seconds is None:
             return None
         return time.monotonic() + margin * seconds + _CLOSING_SECONDS < self._end
