@@ -66,7 +66,7 @@ def test_stages_change_only_with_their_versions(config, workers, out):
         "pretrain": (1, near({"mlm": 5.5718, "sbo": 5.593, "pmo": -0.447})),
         "finetune": (2, near({"stl": 0.2548, "mtl": 0.2568, "dal": 0.2844})),
         "linear": (4, near(0.7532)),
-        "distill": (3, near(0.4326)),
+        "distill": (4, near(0.4326)),
     }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from dialsweep.config import trees
 from dialsweep.core.criterion import Criterion
 from dialsweep.core.dialogue import Json
 from dialsweep.record.model import BaselineComparison, Record, Result, Run
@@ -33,6 +34,13 @@ class Offer:
     mb: float | None
     coverage: list[Json] | None
     """The share of the held-out turns that it answers at each of some precisions."""
+
+    @property
+    def is_whole_student(self) -> bool:
+        """Whether it is a student that keeps the winner's encoder, with all of its layers."""
+        changes = self.entry.settings.get("changes") if isinstance(self.entry, Result) else None
+        keys = [key for key, _ in trees.leaves(changes or {})]
+        return changes is not None and not {"model.encoder", "model.layers"} & {*keys}
 
     @property
     def has_both_heads(self) -> bool:
@@ -93,8 +101,14 @@ def baselines(record: Record) -> list[Offer]:
 
 
 def exported(record: Record, winner: Run | None = None) -> Offer | None:
-    """The model that `export` takes unless it is given a name. The test set has no say in it."""
+    """The model that `export` takes unless it is given a name. The test set has no say in it.
+
+    The old domain cannot show what a student has learnt of the new one. So without labels from
+    that, a student with the winner's encoder comes first.
+    """
     ranked = Criterion.ranked(models(record, winner), lambda each: each.score or 0.0)
+    if record.choose_by == "unlabeled" and not record.refits:
+        ranked.sort(key=lambda each: not each.is_whole_student)
     return next(iter(ranked), None)
 
 

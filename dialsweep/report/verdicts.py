@@ -21,6 +21,9 @@ from dialsweep.report.words import (
 )
 from dialsweep.settings.distill import WINNER
 
+_WHY_THE_STUDENT = (
+    " So the model to export is a student, which has also learnt from the new domain's text."
+)
 _FEW_LABELS = 200
 _VERY_WIDE = 0.15
 
@@ -274,10 +277,11 @@ def _choice_line(record: Record) -> str:
     is_grid = record.search == "grid" and not record.refits
     chosen = "each trial's best evaluation" if is_grid else "the winner"
     if record.choose_by == "unlabeled":
+        model = offers.exported(record)
         return (
             f"No label of the new domain has a say in {chosen}. The {record.criterion.name} only "
             "ranks the runs, and does not say how well they do there."
-        )
+        ) + _WHY_THE_STUDENT * bool(model and model.is_whole_student)
     if record.held_out:
         return HELD_OUT
     line = f"The labels of {record.dev} {'chose' if is_over else 'will choose'} {chosen}."

@@ -113,7 +113,7 @@ def _overrides(teacher: Config, winner: Config) -> Json:
 
 class Distill(Stage):
     name = "distill"
-    version = 3
+    version = 4
 
     def _teachers(self, context: StageContext) -> list[Job]:
         config, listed = context.config, context.config.distill.teachers

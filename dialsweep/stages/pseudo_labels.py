@@ -14,9 +14,6 @@ from dialsweep.settings.recipe import Recipe
 from dialsweep.stages.labeler import Answers, Place, Span
 from dialsweep.tasks.acts import TurnHead
 
-_THRESHOLD_WITHOUT_LABELS = 0.35
-"""In a new domain, models miss more labels than they make up."""
-
 
 def _voted(members: list[list[Span]]) -> list[Span]:
     """The spans of most members, of which the first breaks a tie. So no two of them overlap."""
@@ -46,9 +43,7 @@ class PseudoLabels:
             taggers += [] if answers.spans is None else [answers.spans]
         mean = total / len(thresholds)
         if recipe.model.labels == "multi":
-            is_blind = recipe.choose_by == "unlabeled" and not recipe.is_refitted
-            centre = _THRESHOLD_WITHOUT_LABELS if is_blind else np.mean(thresholds)
-            shift = special.logit(np.float32(centre).clip(0.01, 0.99))
+            shift = special.logit(np.float32(np.mean(thresholds)).clip(0.01, 0.99))
             mean = special.expit(special.logit(mean.clip(0, 1)) - shift)
         for place, head, item in _voted(taggers) if taggers else ():
             spans[place, head].append(item)

@@ -68,7 +68,7 @@ class Design:
         # A softmax learns a turn's label faster than sigmoids do, and faster than a span's tags.
         by_labels = facts.labels * (30 if facts.is_single and not facts.span_labels else 50)
         needed = max(_LEAST_STEPS, min(by_labels, 12 * one_pass))
-        if facts.target.examples:
+        if facts.target.examples or self.trains_upper_layers:
             kind = "dialogues" if facts.has_context else "utterances"
             usual = _OLD_DOMAIN_STEPS["slots" if facts.has_slots else kind]
             return usual, max(one_pass, needed / 2)
@@ -117,9 +117,15 @@ class Design:
         return 0.75 if self.facts.has_slots else 0.5
 
     @property
-    def adapts_upper_layers(self) -> bool:
-        """Whether adapting is made cheap by frozen layers and pooled context. Spans lose by it."""
-        return bool(self.adapt_steps) and not self.facts.span_labels
+    def trials_only_teach(self) -> bool:
+        """No score can tell trials apart without new labels, so the export learns from them all."""
+        return self.facts.choose_by == "unlabeled" and "same" in self.students
+
+    @property
+    def trains_upper_layers(self) -> bool:
+        """Whether trials are made cheap by frozen layers and pooled context. Spans lose by it."""
+        wants_many = self.trials_only_teach and self.facts.has_context and not self.lineup.is_large
+        return bool(self.adapt_steps or wants_many) and not self.facts.span_labels
 
     @property
     def adapt_steps(self) -> int:
@@ -131,6 +137,8 @@ class Design:
     @property
     def evaluations(self) -> int:
         """Up to four, as long as they add at most a fifth to a run. Reading costs a third."""
+        if self.trials_only_teach:  # the old domain may be at its best before DAL has acted
+            return 1
         read = 3 * self.epochs * self.epoch_steps * BATCH_SIZE / 5
         return (
             4 if self.machine.gpus else max(1, min(4, int(read / max(self.facts.dev.examples, 1))))

@@ -24,7 +24,7 @@ _LARGE_TARGET = 1500
 _TRIALS_IF_LARGE = 40
 _AVERAGED_RUNS = 3
 _TRIALS_TO_DISTILL = 3
-_TRIALS_FOR: dict[Part, int] = {"DAL": 4, "MLM": 20, "pretraining": 20}
+_TRIALS_FOR: dict[Part, int] = {"DAL": 3, "MLM": 20, "pretraining": 20}
 """With fewer trials than these, a part would only thin the search out."""
 _PRETRAININGS = 4  # so many must fit, or their keys could not be compared
 _LEAST_PRETRAINING_STEPS = 200

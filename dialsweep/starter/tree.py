@@ -41,13 +41,13 @@ def _rates(lr: float) -> Json:
 
 
 def _frozen_layers(design: Design) -> int:
-    return design.encoder.layers // 2 if design.adapts_upper_layers or design.starts_ahead else 0
+    return design.encoder.layers // 2 if design.trains_upper_layers or design.starts_ahead else 0
 
 
 def _usual_rate(design: Design) -> float:
     """An encoder takes a higher rate in a short run, or with its lower half frozen."""
     lr = design.encoder.lr
-    if design.adapt_steps:
+    if design.adapt_steps or design.trains_upper_layers:
         return _rounded(2 * lr)
     return _rounded(min(2.5 * lr, _MOST_LR_AFTER_A_PROBE) if design.starts_ahead else lr)
 
@@ -74,8 +74,10 @@ def _model(design: Design) -> Json:
         model |= {"labels": "single" if facts.is_single else "multi", "pooling": "turn_mean"}
     if facts.has_turn_labels and not facts.is_single:
         model["threshold"] = 0.5 if design.adapt_steps else "dev"
-    if design.adapts_upper_layers:
-        return model | {"context": "pooled", "context_turns": 2 * facts.has_context}
+    if design.trains_upper_layers:
+        searched = {"choice": [0, 1, 2], "default": 2}
+        earlier = 2 * facts.has_context if design.adapt_steps else searched
+        return model | {"context": "pooled", "context_turns": earlier}
     turns = 1 if design.adapt_steps else {"choice": [0, 1, 3], "default": 1}
     return model | {"context_turns": turns if facts.has_context else 0}
 
@@ -112,6 +114,8 @@ def _losses(design: Design) -> Json:
     mtl = _switch(on=design.has_masks and (adapts or (facts.has_context and facts.has_turn_labels)))
     rate = {"uniform": [0.05, 0.4], "default": 0.15 if adapts else 0.2}
     losses: Json = {"mtl": {"enabled": mtl, "mask_rate": rate}}
+    if design.trains_upper_layers and not adapts:  # without masks, such a model transfers badly
+        losses["mtl"] = {"mask_rate": rate | {"uniform": [0.15, 0.4]}}
     if "DAL" in design.parts:
         losses["dal"] = {
             "enabled": _switch(on=False),
@@ -126,24 +130,26 @@ def _losses(design: Design) -> Json:
 
 
 def _train(design: Design) -> Json:
-    facts, encoder = design.facts, design.encoder
+    facts, encoder, is_pooled = design.facts, design.encoder, design.trains_upper_layers
     train: Json = {"epochs": design.epochs, "warmup": 0.1}
     if design.epoch_steps < 2 * MIN_EPOCH_STEPS:  # a longer pass surely fills an epoch
         train["min_epoch_steps"] = min(design.epoch_steps, MIN_EPOCH_STEPS)
     if half := encoder.layers // 2:
         frozen = _frozen_layers(design)
-        own = frozen if design.adapt_steps else {"choice": [0, half], "default": frozen}
+        own = (
+            frozen if is_pooled or design.adapt_steps else {"choice": [0, half], "default": frozen}
+        )
         for_each = {BY_ENCODER: {encoder.name: own, OTHER_ENCODERS: 0}}
         train["frozen_layers"] = for_each if frozen else own
     if facts.suits_a_probe:
         train["probe"] = True
-    if design.adapt_steps or facts.has_slots:
+    if design.adapt_steps or is_pooled or facts.has_slots:
         train["head_lr"] = _HEAD_LR
     if facts.has_turn_labels and facts.has_slots:
         searched = {"intent": {"loguniform": [0.3, 3], "default": 1}}
         train["head_weights"] = {"slot": _SLOT_WEIGHT} if design.adapt_steps else searched
     if design.adapt_steps:
-        own_rate = _usual_rate(design) if design.adapts_upper_layers else encoder.lr
+        own_rate = _usual_rate(design) if is_pooled else encoder.lr
         return train | {"lr": _learning_rate(own_rate, design, float)}
     train |= {"lr": _learning_rate(_usual_rate(design), design), "evaluations": design.evaluations}
     return train | {"losses": _losses(design)}
@@ -180,6 +186,8 @@ def recipe_tree(design: Design) -> Json:
 def _student_epochs(design: Design) -> int:
     """With plenty of the teacher's labels, a student has matched the teacher in half the steps."""
     facts = design.facts
+    if design.trains_upper_layers and not design.adapt_steps:  # its steps are cheap
+        return design.epochs
     is_quick = facts.unlabeled.examples >= facts.train.examples and not facts.span_labels
     return math.ceil(design.epochs / 2) if is_quick else design.epochs
 
@@ -198,7 +206,7 @@ def student_overrides(design: Design, name: str) -> Json:
     if design.adapt_steps:
         return values | {"adapt": False}
     if design.facts.has_context and design.facts.has_turn_labels:
-        values["model.context_turns"] = 1
+        values["model.context_turns"] = 2 if design.trains_upper_layers else 1
     return values | {"train.losses": {}}
 
 

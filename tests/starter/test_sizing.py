@@ -152,13 +152,16 @@ def test_a_refitted_sweep_has_no_student_of_its_own_size():
     assert not sized(replace(one_domain, train=size(10**6, 1)), 0.1)[1].default.refit
 
 
-def test_half_an_hour_without_labels_buys_a_few_whole_runs_and_two_students():
+def test_half_an_hour_without_labels_buys_cheap_masked_runs_that_all_teach_two_students():
     plan, space = sized(LOGS_ONLY, 0.5)
-    assert space.default.model.encoder == encoders.MINI_6.name
+    model = space.default.model
+    assert (model.encoder, model.context) == (encoders.MINI_6.name, "pooled")
     assert list(space.default.losses) == ["train.losses.mtl"]
+    assert "train.losses.mtl.enabled" not in space.dimensions
     assert space.config({"train.losses.dal.enabled": True}).train.losses.dal.guard
-    assert 4 <= plan.trials <= 10
-    assert not (space.sweep.confirms or plan.refits)
+    assert plan.trials >= 4
+    assert (space.default.distill.teachers, space.sweep.stopping.enabled) == (8, False)
+    assert not plan.refits
     assert 0.75 * 1800 < seconds_of(plan) < 1800
 
     # The students are the same whichever trial wins.
@@ -175,12 +178,18 @@ def test_students_are_short_only_where_the_teacher_has_plenty_to_label():
         config = sized(facts, 1)[1].default
         return config.train.epochs, config.with_values(config.distill.students["same"]).train.epochs
 
-    assert epochs(LOGS_ONLY) == (3, 2)
-    assert epochs(replace(LOGS_ONLY, unlabeled=size(500))) == (3, 3)
+    utterances = replace(LOGS_ONLY, train=size(3500, 1))
+    assert epochs(utterances) == (4, 2)
+    assert epochs(replace(utterances, unlabeled=size(500))) == (4, 4)
+
+
+def test_without_time_for_a_student_a_model_with_no_new_labels_has_joint_context():
+    plan, space = sized(LOGS_ONLY, 0.04)
+    assert (plan.students, space.default.model.context) == ((), "joint")
 
 
 def test_more_time_buys_a_confirmation_and_a_gpu_buys_a_larger_encoder():
-    assert sized(TARGET, 2)[1].sweep.confirms
+    assert sized(TARGET, 8)[1].sweep.confirms
     _, space = sized(SHIFT, 1, GPU)
     assert (space.default.model.encoder, space.default.train.lr) == (encoders.MPNET.name, 4e-5)
 
@@ -254,8 +263,8 @@ def test_one_encoder_has_its_own_rate_only_if_that_would_harm_another():
 def test_sets_too_large_for_the_time_are_sampled():
     plan, space = sized(replace(LOGS_ONLY, train=size(10**6), unlabeled=size(10**6)), 0.5)
     assert space.default.model.encoder == encoders.MINI_6.name
-    assert 500 < space.default.data.max_train_dialogues < 3000
-    assert 5000 < space.default.distill.max_turns < 30_000
+    assert 500 < space.default.data.max_train_dialogues < 6000
+    assert 5000 < space.default.distill.max_turns < 60_000
     assert seconds_of(plan) < 1800
 
 

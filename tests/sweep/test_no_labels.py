@@ -50,3 +50,13 @@ def test_scrambling_the_unlabelled_sets_labels_changes_nothing(config, workers, 
 def test_choosing_without_labels_needs_a_new_domain(config):
     with pytest.raises(dialsweep.InputError, match=r"Give them as data\.unlabeled"):
         prepared(config, {"choose_by": "unlabeled", "data.unlabeled": None})
+
+
+def test_the_export_is_the_whole_student_although_it_trails_in_the_old_domain(config, workers, out):
+    del config["data"]["dev"], config["data"]["test"]
+    config["train"] |= {"epochs": 4, "evaluations": 1}
+    students = {"cut": {"model": {"layers": 1}}, "slow": {"train.lr": 1e-6}}
+    config |= {"choose_by": "unlabeled", "distill": {"students": students}}
+    status = dialsweep.run(config, out, trials=1)
+    scores = {each["name"]: each["score"] for each in status["models"]}
+    assert status["exported"] == "slow" == min(scores, key=scores.get)
