@@ -45,7 +45,7 @@ _COMMENTS = {
     "adapt": "a short run on data.target; trials with the same `train` start from the same model",
     "adapt.target_share": "of each batch comes from data.target",
     "adapt.averaged_runs": "the export has the mean weights of so many runs of the winner",
-    "distill": "a student learns the labels that the sweep's best models give to data.unlabeled",
+    "distill": "a student learns the labels that the sweep's models give to data.unlabeled",
     "distill.max_turns": "a student has too few steps to read more",
     "distill.students": "each is the winner's config with these overrides",
     "distill.students.same": "as large as the defaults",
