@@ -41,7 +41,7 @@ def _labels(sets: Json, nouns: Nouns) -> str:
 def describe(result: Json) -> str:
     sets, estimate, reruns = result["sets"], result["estimate"], result["confirmation_runs"]
     nouns = nouns_for(*(sum(each[key] for each in sets.values()) for key in ("dialogues", "turns")))
-    runs = counted(result["trials"], "trial")
+    runs = "At most " * bool(result["hours"]) + counted(result["trials"], "trial")
     runs += f" of {result['folds']} folds" if result["folds"] else ""
     runs += f" and up to {reruns} runs to confirm the best" if reruns else ""
     gpus = estimate["gpus"]

@@ -53,7 +53,10 @@ def init(
         typer.Option(metavar="FILE", help="Sizes it for that cluster, and not for this machine."),
     ] = None,
     whole_space: Annotated[
-        bool, typer.Option("--whole-space", help="Searches DAL, MLM and pretraining in any case.")
+        bool,
+        typer.Option(
+            "--whole-space", help="Searches every way to learn from raw text, whatever the time."
+        ),
     ] = False,
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("space.yaml"),
     assignments: Sets = None,

@@ -19,7 +19,7 @@ from dialsweep.models.saving import check_tokenizer
 from dialsweep.record import offers
 from dialsweep.record.configs import config_of, trial_of
 from dialsweep.record.folder import SweepFolder
-from dialsweep.record.model import Record, Result, Run
+from dialsweep.record.model import OUT_OF_TIME, Record, Result, Run
 from dialsweep.record.status import findings
 from dialsweep.report import verdicts, words
 from dialsweep.settings.distill import WINNER
@@ -27,6 +27,11 @@ from dialsweep.storage.location import Location
 from dialsweep.tasks.model import Model
 from dialsweep.training.finetuning import load_model
 from dialsweep.training.tensors import read_description
+
+_OLD_DOMAIN_ONLY = (
+    "This model's score and confidences come from the old domain. `dialsweep evaluate` scores it "
+    "on labelled turns of the new one."
+)
 
 
 def _own_config(config: Config, entry: Run | Result) -> Config:
@@ -160,6 +165,10 @@ def export(
     trained, tokenizer = _model_of(folder, record, entry)
     config = _own_config(config_of(folder.path, record, entry), entry)
     sets, config = _fitting_data(record, config, trained)
+    if record.choose_by == "unlabeled":
+        say(_OLD_DOMAIN_ONLY)
+    if put_off := [each.title for each in record.results if each.error == OUT_OF_TIME]:
+        warn(f"Time ran out before {', '.join(put_off)}. `dialsweep run` on the sweep trains that.")
     summary = words.score_words(record, entry) or words.NO_SCORE
     has_score = not record.refits or bool(record.estimate and chosen.name == WINNER)
     scores = chosen.scores if has_score else {}

@@ -24,7 +24,7 @@ _LARGE_TARGET = 1500
 _TRIALS_IF_LARGE = 40
 _AVERAGED_RUNS = 3
 _TRIALS_TO_DISTILL = 3
-_TRIALS_FOR: dict[Part, int] = {"DAL": 3, "MLM": 20, "pretraining": 20}
+TRIALS_FOR: dict[Part, int] = {"DAL": 3, "MLM": 20, "pretraining": 20}
 """With fewer trials than these, a part would only thin the search out."""
 _PRETRAININGS = 4  # so many must fit, or their keys could not be compared
 _LEAST_PRETRAINING_STEPS = 200
@@ -93,7 +93,7 @@ def _with_part(design: Design, part: Part) -> Design:
     design = replace(design, parts=(*design.parts, part))
     if part != "pretraining":
         return design
-    many = replace(design, trials=_TRIALS_FOR[part])
+    many = replace(design, trials=TRIALS_FOR[part])
     seconds = SHARED_TIME * 3600 * design.hours * many.workers / 2 / _PRETRAININGS
     return replace(
         design, pretraining_steps=min(5000, 10 * math.ceil(seconds / pretraining_step(many) / 10))
@@ -102,7 +102,7 @@ def _with_part(design: Design, part: Part) -> Design:
 
 def _with_parts(design: Design, *, is_whole: bool) -> Design:
     facts = design.facts
-    for part, trials in _TRIALS_FOR.items():
+    for part, trials in TRIALS_FOR.items():
         if (reason := ruled_out(facts, part)) and (reason == NEEDS_TURN_LABELS or not is_whole):
             continue
         wider = _with_part(design, part)

@@ -8,7 +8,7 @@ from dialsweep.data.folds import NEVER, make_folds
 from dialsweep.data.sets import Sets
 from dialsweep.report.words import counted, duration, never_held_out_line
 from dialsweep.starter.design import Design, Part
-from dialsweep.starter.sizing import NEEDS_TURN_LABELS, ruled_out
+from dialsweep.starter.sizing import NEEDS_TURN_LABELS, TRIALS_FOR, ruled_out
 from dialsweep.starter.timing import seconds_of
 from dialsweep.starter.tree import MOST_TRIALS
 
@@ -103,6 +103,8 @@ def about_the_time(design: Design, space: Space) -> Iterator[str]:
     is_filled = space.sweep.hours and design.trials < MOST_TRIALS
     expected = max(seconds, 3600 * hours) if is_filled else seconds
     yield f"It should take about {duration(expected)} on {hardware}{caveat}."
+    if design.trials < (wanted := max((TRIALS_FOR[part] for part in design.parts), default=0)):
+        yield f"Comparing all the parts of this space takes {wanted} trials, and so more --hours."
     if seconds > 3600 * hours:
         yield f"A shorter sweep would not train a model that works, and --hours {hours:g} is less."
     elif design.trials == MOST_TRIALS:

@@ -75,6 +75,8 @@ def test_a_day_or_a_cluster_or_the_flag_gives_the_whole_space_of_the_papers(fact
         assert whole_space(block) <= space.dimensions.keys()
         assert "leaves out" not in " ".join(about_the_space(design, space))
         assert space.count(("pretrain.",)) == 13
+    assert "takes 20 trials" in " ".join(about_the_time(design, space))
+    assert "takes 20 trials" not in " ".join(about_the_time(*day))
     design, space = cluster
     assert (space.default.model.encoder, design.workers) == (encoders.MPNET.name, 4)
     assert space.sweep.stopping.enabled

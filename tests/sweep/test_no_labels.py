@@ -52,7 +52,9 @@ def test_choosing_without_labels_needs_a_new_domain(config):
         prepared(config, {"choose_by": "unlabeled", "data.unlabeled": None})
 
 
-def test_the_export_is_the_whole_student_although_it_trails_in_the_old_domain(config, workers, out):
+def test_the_export_is_the_whole_student_although_it_trails_in_the_old_domain(
+    config, workers, out, capsys
+):
     del config["data"]["dev"], config["data"]["test"]
     config["train"] |= {"epochs": 4, "evaluations": 1}
     students = {"cut": {"model": {"layers": 1}}, "slow": {"train.lr": 1e-6}}
@@ -60,3 +62,5 @@ def test_the_export_is_the_whole_student_although_it_trails_in_the_old_domain(co
     status = dialsweep.run(config, out, trials=1)
     scores = {each["name"]: each["score"] for each in status["models"]}
     assert status["exported"] == "slow" == min(scores, key=scores.get)
+    assert dialsweep.export(out, out.with_name("best"))["name"] == "slow"
+    assert "come from the old domain" in capsys.readouterr().err

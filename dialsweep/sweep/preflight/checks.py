@@ -67,6 +67,7 @@ def check_space(space: Space, cluster: Path | None = None) -> Json:
             sets |= {f"{name} {key}".strip(): vars(profile) for key, profile in found.items()}
     return {
         "trials": setup.trials,
+        "hours": setup.settings.hours,
         "confirmation_runs": setup.reruns,
         "rungs": setup.rungs,
         "folds": setup.folds.count,
