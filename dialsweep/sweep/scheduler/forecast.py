@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from statistics import fmean
 
+from dialsweep.core.dialogue import Json
 from dialsweep.record.ledger import Ledger
 from dialsweep.record.model import Entry, Record, Result, Run
 from dialsweep.stages.costs.machine import TYPICAL, Machine
@@ -54,7 +55,7 @@ def play(
                 ledger.added(entry_of(job))
             last = {"score": top + lead(job), "is_fold": True, "step": 0, "seconds": 0}
             count = len(ledger.record.entries[job.name].evaluations) or 1
-            history = [last | {"scores": {}, "losses": {}}] * count
+            history: list[Json] = [last | {"scores": {}, "losses": {}}] * count
             ledger.evaluated(job.name, history, "forecast", {}, stop=False)
             ledger.finished(job.name, {})
     return phases
