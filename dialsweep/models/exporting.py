@@ -19,7 +19,7 @@ from dialsweep.models.saving import check_tokenizer
 from dialsweep.record import offers
 from dialsweep.record.configs import config_of, trial_of
 from dialsweep.record.folder import SweepFolder
-from dialsweep.record.model import OUT_OF_TIME, Record, Result, Run
+from dialsweep.record.model import Record, Result, Run
 from dialsweep.record.status import findings
 from dialsweep.report import verdicts, words
 from dialsweep.settings.distill import WINNER
@@ -167,7 +167,7 @@ def export(
     sets, config = _fitting_data(record, config, trained)
     if record.choose_by == "unlabeled":
         say(_OLD_DOMAIN_ONLY)
-    if put_off := [each.title for each in record.results if each.error == OUT_OF_TIME]:
+    if put_off := record.put_off:
         warn(f"Time ran out before {', '.join(put_off)}. `dialsweep run` on the sweep trains that.")
     summary = words.score_words(record, entry) or words.NO_SCORE
     has_score = not record.refits or bool(record.estimate and chosen.name == WINNER)

@@ -286,6 +286,11 @@ class Record(Frozen):
         return start.needs.get("pretraining")
 
     @property
+    def put_off(self) -> list[str]:
+        """The titles of the jobs that `--hours` left no time for."""
+        return [each.title for each in self.results if each.error == OUT_OF_TIME]
+
+    @property
     def wants_trials(self) -> bool:
         return not self.search_closed and len(self.trials) < self.asked
 

@@ -13,7 +13,7 @@ from dialsweep.core.dialogue import Json
 from dialsweep.messages.errors import InputError
 from dialsweep.record import offers
 from dialsweep.record.configs import config_of
-from dialsweep.record.model import OUT_OF_TIME, Record
+from dialsweep.record.model import Record
 from dialsweep.report import verdicts, words
 from dialsweep.report.commands import Commands
 from dialsweep.report.importance import Influence, influences
@@ -87,7 +87,7 @@ class _Adviser:
             return
         if record.state == "interrupted":
             reason = "The sweep was interrupted. It goes on from where it stopped."
-        elif put_off := [each.title for each in record.results if each.error == OUT_OF_TIME]:
+        elif put_off := record.put_off:
             reason = f"Time ran out before {', '.join(put_off)}. Finished work is kept."
         elif len(record.trials) < record.asked:
             reason = f"Time ran out after {len(record.trials)} of the {record.asked} trials."
@@ -213,7 +213,7 @@ def what_next(record: Record, commands: Commands) -> list[Advice]:
     if record.state == "failed":
         return [adviser.after_failure()]
     unfinished = list(adviser.unfinished())
-    if record.state != "finished" or any(each.error == OUT_OF_TIME for each in record.results):
+    if record.state != "finished" or record.put_off:
         return unfinished
     if record.search == "grid":
         return [*unfinished, adviser.for_a_grid()]
