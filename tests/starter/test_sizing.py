@@ -163,7 +163,7 @@ def test_half_an_hour_without_labels_buys_cheap_masked_runs_that_all_teach_two_s
     assert space.config({"train.losses.dal.enabled": True}).train.losses.dal.guard
     assert plan.trials >= 4
     assert (space.default.distill.teachers, space.sweep.stopping.enabled) == (8, False)
-    assert not plan.refits
+    assert not (space.sweep.confirms or plan.refits)
     assert 0.75 * 1800 < seconds_of(plan) < 1800
 
     # The students are the same whichever trial wins.
