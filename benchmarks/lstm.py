@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
 
-from benchmarks.shifts.predictions import Example, decide, examples_of, f1, labels_of, targets
+from benchmarks.shifts.predictions import Decider, Example, examples_of, f1, labels_of, targets
 
 DIRECTIONS = {"GMov→GRes": ("sim-M", "sim-R"), "GRes→GMov": ("sim-R", "sim-M")}
 PUBLISHED = {"GMov→GRes": (91.4, 75.1), "GRes→GMov": (89.2, 85.0)}
@@ -71,7 +71,7 @@ class Tagger(nn.Module):
         dialogues = _dialogues(examples)
         logits = [self.eval()(dialogues[at : at + 64]) for at in range(0, len(dialogues), 64)]
         probabilities = torch.cat(logits).sigmoid().numpy()
-        return f1(examples, decide(self.labels, probabilities, 0.5))
+        return f1(examples, Decider(self.labels).decide(probabilities))
 
 
 def train_tagger(train: list[Example], dev: list[Example], seed: int) -> Tagger:

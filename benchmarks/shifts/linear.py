@@ -15,15 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 
 from benchmarks.shifts.cell import Cell
-from benchmarks.shifts.predictions import (
-    TARGET_WEIGHT,
-    Example,
-    best_threshold,
-    decide,
-    has_single_labels,
-    labels_of,
-    targets,
-)
+from benchmarks.shifts.predictions import TARGET_WEIGHT, Decider, Example, labels_of, targets
 from dialsweep.core.dialogue import Json
 
 _FOLDS = 4
@@ -46,15 +38,16 @@ def _probabilities(train: list[Example], labels: list[str], scored: list[Example
 
 def _acts(old: list[Example], new: list[Example], scored: list[Example]) -> list[list]:
     """The threshold is the best one in a cross-validation over the new domain's labels."""
-    labels, threshold = labels_of(old + new), None if has_single_labels(old + new) else 0.5
-    if threshold and new:
+    decider, threshold = Decider.of(old + new), 0.5
+    labels = decider.labels
+    if new and not decider.at_most_one:
         folds = np.array([each.dialogue % _FOLDS for each in new])
         held_out = np.empty((len(new), len(labels)))
         for fold in set(folds):
             seen, unseen = (list(compress(new, kept)) for kept in (folds != fold, folds == fold))
             held_out[folds == fold] = _probabilities(old + seen * TARGET_WEIGHT, labels, unseen)
-        threshold = best_threshold(labels, held_out, new)
-    return decide(labels, _probabilities(old + new * TARGET_WEIGHT, labels, scored), threshold)
+        threshold = decider.best_threshold(held_out, new)
+    return decider.decide(_probabilities(old + new * TARGET_WEIGHT, labels, scored), threshold)
 
 
 def _word_features(example: Example) -> list[list[str]]:

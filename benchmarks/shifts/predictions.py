@@ -58,24 +58,31 @@ def labels_of(examples: list[Example]) -> list[str]:
     return sorted({act for each in examples for act in each.acts or ()})
 
 
-def has_single_labels(examples: list[Example]) -> bool:
-    return all(len(each.acts) == 1 for each in examples)
-
-
 def targets(examples: list[Example], labels: list[str]) -> np.ndarray:
     """[examples, labels], true where the example has the label."""
     return np.array([[label in each.acts for label in labels] for each in examples])
 
 
-def decide(labels: list[str], probabilities: np.ndarray, threshold: float | None) -> list[list]:
-    """Gives each label that reaches the threshold, or without one the likeliest label."""
-    if threshold is None:
-        return [[labels[at]] for at in probabilities.argmax(axis=1)]
-    return [[labels[at] for at in np.flatnonzero(row >= threshold)] for row in probabilities]
+@dataclass(frozen=True)
+class Decider:
+    """Turns a rival's probabilities into labels, by the same rules as dialsweep's models do."""
 
+    labels: list[str]
+    at_least_one: bool = False
+    at_most_one: bool = False
 
-def best_threshold(labels: list[str], probabilities: np.ndarray, held_out: list[Example]) -> float:
-    return max(THRESHOLDS, key=lambda each: f1(held_out, decide(labels, probabilities, each)))
+    @classmethod
+    def of(cls, train: list[Example]) -> "Decider":
+        counts = {len(each.acts or ()) for each in train}
+        return cls(labels_of(train), at_least_one=0 not in counts, at_most_one=counts == {1})
+
+    def decide(self, probabilities: np.ndarray, threshold: float = 0.5) -> list[list]:
+        given = (probabilities >= threshold) & (not self.at_most_one)
+        given[np.arange(len(given)), probabilities.argmax(axis=1)] |= self.at_least_one
+        return [[self.labels[at] for at in np.flatnonzero(row)] for row in given]
+
+    def best_threshold(self, probabilities: np.ndarray, held_out: list[Example]) -> float:
+        return max(THRESHOLDS, key=lambda each: f1(held_out, self.decide(probabilities, each)))
 
 
 def _without_spaces(text: str, slots: Sequence[Slot]) -> set[tuple[str, int, str]]:

@@ -14,16 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.shifts.cell import ENCODER, Cell
-from benchmarks.shifts.predictions import (
-    TARGET_WEIGHT,
-    Example,
-    best_threshold,
-    decide,
-    f1,
-    has_single_labels,
-    labels_of,
-    targets,
-)
+from benchmarks.shifts.predictions import TARGET_WEIGHT, Decider, Example, f1, targets
 from dialsweep.core.dialogue import Json
 from dialsweep.storage.files import cache_folder
 
@@ -65,9 +56,9 @@ def _forms(train: list[Example]) -> dict[str, Callable[[Example], str]]:
 
 def run_setfit(cell: Cell) -> Json:
     old, new, scored = map(cell.examples, ("train", "target", "scored"))
-    if not (labels := labels_of(old + new)):
+    if not (decider := Decider.of(old + new)).labels:
         return {"answers": {}, "seconds": 0}
-    forms, single = _forms(old), has_single_labels(old + new)
+    forms = _forms(old)
     seen, unseen = ([each for each in new if bool(each.dialogue % 4) == kept] for kept in (1, 0))
 
     def attempt(form: str, steps: int, is_last: bool = False) -> tuple[np.ndarray, float]:
@@ -78,9 +69,9 @@ def run_setfit(cell: Cell) -> Json:
                 "encoder": cell.encoder or ENCODER,
                 "seed": cell.seed,
                 "steps": steps,
-                "single": single,
+                "single": decider.at_most_one,
                 "train": list(map(forms[form], train)),
-                "targets": targets(train, labels).astype(int).tolist(),
+                "targets": targets(train, decider.labels).astype(int).tolist(),
                 "scored": list(map(forms[form], scored if is_last else unseen)),
             }
             python, script = _python(cell), Path(__file__).with_name("with_setfit.py")
@@ -92,9 +83,9 @@ def run_setfit(cell: Cell) -> Json:
             return stored["probabilities"], float(stored["seconds"])
 
     tries = {form: attempt(form, MORE_STEPS) for form in forms}
-    cuts = {k: None if single else best_threshold(labels, p, unseen) for k, (p, _) in tries.items()}
-    form = max(forms, key=lambda each: f1(unseen, decide(labels, tries[each][0], cuts[each])))
+    cuts = {form: decider.best_threshold(tries[form][0], unseen) for form in forms}
+    form = max(forms, key=lambda each: f1(unseen, decider.decide(tries[each][0], cuts[each])))
     steps = steps_within(3600 * cell.hours, attempt(form, FEW_STEPS)[1], tries[form][1])
     probabilities, seconds = attempt(form, steps, is_last=True)
-    given = {"acts": decide(labels, probabilities, cuts[form])}
+    given = {"acts": decider.decide(probabilities, cuts[form])}
     return {"answers": {"SetFit": given}, "seconds": seconds, "form": form, "steps": steps}

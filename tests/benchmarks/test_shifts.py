@@ -12,7 +12,7 @@ from benchmarks.shifts.__main__ import METHODS, main
 from benchmarks.shifts.cell import Cell
 from benchmarks.shifts.linear import run_linear
 from benchmarks.shifts.ours import answers
-from benchmarks.shifts.predictions import Example, best_threshold, decide, f1, labels_of, targets
+from benchmarks.shifts.predictions import Decider, Example, f1, labels_of, targets
 from benchmarks.shifts.rival import run_setfit, steps_within
 from tests.support import command_output, read_lines, with_spans, write_lines
 
@@ -37,7 +37,7 @@ def cell(shift, tmp_path):
 
 
 def test_a_label_that_the_model_does_not_know_counts_as_a_miss():
-    said = decide(["a", "b"], np.array([[0.9, 0.6], [0.1, 0.2]]), 0.5)
+    said = Decider(["a", "b"]).decide(np.array([[0.9, 0.6], [0.1, 0.2]]))
     assert f1(examples("a", "c"), said) == 2 * 1 / (2 + 2)
 
 
@@ -47,10 +47,24 @@ def test_a_slot_is_right_with_its_label_and_place_whatever_the_spaces_at_its_end
     assert [f1([turn], [each], "slots") for each in given] == [1, 0, 0]
 
 
-def test_labels_are_decided_by_the_best_threshold_or_else_the_likeliest():
+def test_the_best_threshold_is_the_nearest_to_a_half_that_scores_best():
     probabilities = np.array([[0.3, 0.1], [0.1, 0.2]])
-    assert best_threshold(["a", "b"], probabilities, examples("a", "")) == 0.3
-    assert decide(["a", "b"], probabilities, None) == [["a"], ["b"]]
+    assert Decider(["a", "b"]).best_threshold(probabilities, examples("a", "")) == 0.3
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "expected"),
+    [
+        (("a", "b"), [["a"], ["b"]]),
+        (("a", "ab"), [["a", "b"], ["b"]]),
+        (("", "ab"), [["a", "b"], []]),
+    ],
+)
+def test_a_rival_gives_a_turn_as_few_or_as_many_labels_as_its_training_set_does(
+    trained_on, expected
+):
+    probabilities = np.array([[0.9, 0.6], [0.1, 0.2]])
+    assert Decider.of(examples(*trained_on)).decide(probabilities) == expected
 
 
 def test_stored_answers_score_what_dialsweep_evaluate_does(config, cell, tmp_path, monkeypatch):
