@@ -6,11 +6,13 @@ Only the finished models see the scored set, and they read no more than its text
 import json
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.shifts.cell import ENCODER, Cell
 from benchmarks.shifts.predictions import Answers
-from dialsweep.core.dialogue import Json
+from dialsweep.core.dialogue import Dialogue, Json
+from dialsweep.readers import ReadOptions, read_dialogues, write_dialogues
 
 COMMAND = [sys.executable, "-m", "dialsweep"]
 OUT_OF_TIME = 3
@@ -83,18 +85,28 @@ def run_sweep(cell: Cell) -> Json:
     return {"answers": rows, "seconds": status["seconds"], "status": status}
 
 
+def _unused_dev(cell: Cell) -> Path:
+    """Writes a dev set of one turn. With none, `train` would hold labels out, or train twice."""
+    dialogues = read_dialogues(str(cell.files["train"]), ReadOptions())
+    turn = next(turn for each in dialogues for turn in each.turns if turn.acts or turn.slots)
+    unlike_any = replace(turn, text=f"{turn.text} (nothing is chosen by this turn)")
+    write_dialogues(file := cell.folder / "dev.jsonl", [Dialogue("dev", (unlike_any,))])
+    return file
+
+
 def run_plain(cell: Cell) -> Json:
     """Fine-tunes once on every label, with no search and no other loss, and keeps the last step."""
     epochs = _PLAIN_EPOCHS.get(cell.files["train"].parent.name, _PLAIN_EPOCHS_ON_UTTERANCES)
+    cell.folder.mkdir(parents=True, exist_ok=True)
+    sets = {**cell.files, "dev": _unused_dev(cell)}
     config = {
         "task": "slu" if any(each.slots for each in cell.examples("train")) else "acts",
         "seed": cell.seed,
-        "data": {key: str(cell.files[key]) for key in ("train", "target") if key in cell.files},
+        "data": {key: str(sets[key]) for key in ("train", "target", "dev") if key in sets},
         "model": {"encoder": cell.encoder or ENCODER, "pooling": "turn_mean", "context_turns": 1},
         "train": {"epochs": epochs, "lr": 2e-4, "warmup": 0.1, "evaluations": 1},
-        "refit": True,
+        "refit": False,
     }
-    cell.folder.mkdir(parents=True, exist_ok=True)
     (file := cell.folder / "config.yaml").write_text(json.dumps(config))
     started = time.monotonic()
     cell.run(*COMMAND, "train", file, "--out", cell.folder / "trained")

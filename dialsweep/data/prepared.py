@@ -115,7 +115,7 @@ class Preparer:
             key = pretraining_key(recipe, base.fingerprint, shards["text"].key)
         prepared = Prepared(base, sets, shards, key, tokenize, self._split_words, self._subset)
         keys = recipe.model.model_dump_json(include={"labels", "reject", "keep_labels"})
-        asked = name, recipe.task, recipe.choose_by, recipe.refit, keys, *recipe.losses
+        asked = name, recipe.task, recipe.choose_by, recipe.refit, keys, *_on_turn_labels(recipe)
         if labeled and asked not in self._checked:
             _check_labels(recipe, prepared)
             if recipe.model.reject:
@@ -143,14 +143,18 @@ class Preparer:
         return self._shards[name]
 
 
+def _on_turn_labels(recipe: Recipe) -> list[str]:
+    """The keys that are on, and that only work on intents or acts."""
+    keys = [key for key, loss in recipe.losses.items() if loss.needs_turn_labels]
+    return keys + ["model.reject"] * bool(recipe.model.reject)
+
+
 def _check_labels(recipe: Recipe, prepared: Prepared) -> None:
     task, sets, shards = TASKS[recipe.task], prepared.sets, prepared.shards
     labels = prepared.labels(recipe.task)
     if not labels.acts and not labels.spans:
         raise InputError(f"data.train has no labels. Task {recipe.task} needs {task.needs}.")
-    keys = [key for key in recipe.losses if key.endswith(".dal")]
-    keys += ["model.reject"] * bool(recipe.model.reject)
-    if keys and not labels.among(recipe.model.keep_labels).acts:
+    if (keys := _on_turn_labels(recipe)) and not labels.among(recipe.model.keep_labels).acts:
         raise InputError(
             f"{keys[0]} needs intents or acts, and the model has only slots. Remove it."
         )

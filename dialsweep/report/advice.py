@@ -23,6 +23,8 @@ MOST_SHOWN = 3
 WORTHWHILE = 0.01
 """A gain of less than one point is not worth another sweep."""
 _FEWEST_TRIALS = 8
+_WEAK = 0.5  # a label's F1
+_ENOUGH_TO_TELL = 5  # of its examples
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,22 @@ class _Adviser:
             train = commands.new_sweep("labelled", {"data.target": [*known, table]})
             yield Advice("suggest", f"Label only the hardest {turns}.", reason, (ask, train))
 
+    def stop(self) -> Advice:
+        """A good score in all can hide a label that does not work."""
+        model = offers.exported(self._record)
+        labels = model.label_scores()[1] if model else {}
+        weak = [
+            f"{name} (F1 {words.percent(each['f1'])})"
+            for name, each in labels.items()
+            if each["f1"] < _WEAK and each["support"] >= _ENOUGH_TO_TELL
+        ]
+        title = "Stop here, and use the model."
+        reason = "Nothing points to a gain from a wider range or more trials."
+        if weak:
+            title = f"Stop here, but do not rely on {words.counted(len(weak), 'weak label')}."
+            reason += f" Label more examples, above all of {', '.join(weak[:MOST_SHOWN])}."
+        return Advice("stop", title, reason, (self._commands.export(),))
+
     def for_a_grid(self) -> Advice:
         if len({trial.seed for trial in self._record.trials}) < 3:
             reason = "With fewer than three seeds, a difference between rows may be luck."
@@ -225,6 +243,4 @@ def what_next(record: Record, commands: Commands) -> list[Advice]:
         *(unfinished or adviser.search_on()),
     ]
     refit = list(adviser.refit())
-    reason = "Nothing points to a gain from a wider range or more trials."
-    stop = Advice("stop", "Stop here, and use the model.", reason, (commands.export(),))
-    return advice[: MOST_SHOWN - len(refit)] + refit or [stop]
+    return advice[: MOST_SHOWN - len(refit)] + refit or [adviser.stop()]

@@ -34,6 +34,7 @@ class DalSettings(LossSettings):
     )
     version = 2
     reads_unlabeled = True
+    needs_turn_labels = True
     extra_passes = 1
     start_keys = ("start_after",)
     cost_keys = ("teacher",)

@@ -43,6 +43,8 @@ class LossSettings(Switchable):
 
     reads_unlabeled: ClassVar[bool] = False
     """Whether it reads `draw.unlabeled`."""
+    needs_turn_labels: ClassVar[bool] = False
+    """Whether it only works on a model that has intents or acts."""
     extra_passes: ClassVar[int] = 0
     """How many passes without gradients it makes over its batch at each step."""
     predicts_tokens: ClassVar[bool] = False

@@ -153,7 +153,7 @@ class Distill(Stage):
                 Job(
                     self.name,
                     self.job_name(name, *inputs, settings.mask_rate),
-                    f"student {name}",
+                    f"student “{name}”",
                     config,
                     prepared,
                     shards,

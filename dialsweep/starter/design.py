@@ -128,6 +128,11 @@ class Design:
         return bool(self.adapt_steps or wants_many) and not self.facts.span_labels
 
     @property
+    def has_cheap_teachers(self) -> bool:
+        """Whether such trials stand on their own, with no target set to adapt to."""
+        return self.trains_upper_layers and not self.adapt_steps
+
+    @property
     def adapt_steps(self) -> int:
         """0 without a target set."""
         passes = _TARGET_PASSES * self.facts.new_examples / (self.target_share * BATCH_SIZE)

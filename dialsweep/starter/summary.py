@@ -13,6 +13,11 @@ from dialsweep.starter.timing import seconds_of
 from dialsweep.starter.tree import MOST_TRIALS
 
 _SIZED_BLOCKS = ("model", "pretrain", "train", "adapt", "distill", "sweep")
+_SPELLED_OUT: dict[Part, str] = {
+    "DAL": "DAL (agreeing with itself under masks)",
+    "MLM": "MLM (predicting masked words)",
+    "pretraining": "pretraining (on masked spans and noun phrases)",
+}
 _FEW_TURNS = 100  # below this, one standard error of an F1 near 85 is over 3.5 points
 
 
@@ -80,12 +85,8 @@ def about_the_space(design: Design, space: Space) -> Iterator[str]:
     no_room = "there is too little time" if design.facts.can_search else "nothing can be searched"
     left_out: dict[str, list[str]] = {}
     for part in (each for each in get_args(Part) if each not in design.parts):
-        name = (
-            "pretraining (with SBO, PMO and the noun-phrase ratio)"
-            if part == "pretraining"
-            else part
-        )
-        left_out.setdefault(ruled_out(design.facts, part) or no_room, []).append(name)
+        reason = ruled_out(design.facts, part) or no_room
+        left_out.setdefault(reason, []).append(_SPELLED_OUT[part])
     for reason, names in left_out.items():
         remedy = " --whole-space puts that back." * (reason != NEEDS_TURN_LABELS)
         listed = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))

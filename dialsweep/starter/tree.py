@@ -76,7 +76,7 @@ def _model(design: Design) -> Json:
         model["threshold"] = 0.5 if design.adapt_steps else "dev"
     if design.trains_upper_layers:
         searched = {"choice": [0, 1, 2], "default": 2}
-        earlier = 2 * facts.has_context if design.adapt_steps else searched
+        earlier = searched if design.has_cheap_teachers else 2 * facts.has_context
         return model | {"context": "pooled", "context_turns": earlier}
     turns = 1 if design.adapt_steps else {"choice": [0, 1, 3], "default": 1}
     return model | {"context_turns": turns if facts.has_context else 0}
@@ -114,7 +114,7 @@ def _losses(design: Design) -> Json:
     mtl = _switch(on=design.has_masks and (adapts or (facts.has_context and facts.has_turn_labels)))
     rate = {"uniform": [0.05, 0.4], "default": 0.15 if adapts else 0.2}
     losses: Json = {"mtl": {"enabled": mtl, "mask_rate": rate}}
-    if design.trains_upper_layers and not adapts:  # without masks, such a model transfers badly
+    if design.has_cheap_teachers:  # without masks, such a model transfers badly
         losses["mtl"] = {"mask_rate": rate | {"uniform": [0.15, 0.4]}}
     if "DAL" in design.parts:
         losses["dal"] = {
@@ -186,7 +186,7 @@ def recipe_tree(design: Design) -> Json:
 def _student_epochs(design: Design) -> int:
     """With plenty of the teacher's labels, a student has matched the teacher in half the steps."""
     facts = design.facts
-    if design.trains_upper_layers and not design.adapt_steps:  # its steps are cheap
+    if design.has_cheap_teachers:  # its steps are cheap too
         return design.epochs
     is_quick = facts.unlabeled.examples >= facts.train.examples and not facts.span_labels
     return math.ceil(design.epochs / 2) if is_quick else design.epochs

@@ -39,6 +39,13 @@ def test_with_nothing_left_to_gain_it_says_to_stop():
     assert [each.commands for each in found.values()] == [("dialsweep export s --to best",)]
 
 
+def test_the_advice_to_stop_names_a_label_that_does_not_work():
+    record = with_models(searched(space=SPACE | {"refit": True}), 0.7, student=0.9)
+    (stop,) = advised(record).values()
+    assert stop.title == "Stop here, but do not rely on 1 weak label."
+    assert stop.reason.endswith("Label more examples, above all of bye (F1 42.0).")
+
+
 def test_a_search_is_extended_by_as_many_trials_again_within_limits():
     assert [advice.more_trials(count) for count in (2, 20, 100)] == [10, 40, 140]
 

@@ -38,7 +38,7 @@ def test_the_estimate_leads_and_a_student_has_only_its_agreement(untested, worke
     figure = f"stimated F1 {percent(estimate['score'])} (95% interval {low} to {high})"
     agreement = f"{percent(status['models'][1]['agreement'])}% agreement with the winner"
     assert "trial 0 fold 2 of 3: cross-validated F1" in said
-    assert f"student small complete: {agreement}" in said
+    assert f"student “small” complete: {agreement}" in said
     assert "every label complete: cross" not in said
 
     text, page = printing.status(record, "text", folder), page_text(record)

@@ -91,7 +91,7 @@ def test_the_flag_adds_only_what_the_task_and_the_language_allow():
     assert space.tree["pretrain"]["noun_phrases"] == "induced"
     assert space.tree["pretrain"]["noun_phrase_ratio"] == {"choice": [0.8, 0.5], "default": 0.8}
     assert list(about_the_space(design, space))[1:] == [
-        "It leaves out DAL, as it needs intents or acts.",
+        "It leaves out DAL (agreeing with itself under masks), as it needs intents or acts.",
         "It leaves out PMO, as verbs are only found in English and Chinese.",
     ]
 
