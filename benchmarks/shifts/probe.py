@@ -18,11 +18,12 @@ _BATCH = 32
 @torch.no_grad()
 def _vectors(name: str, texts: list[str]) -> np.ndarray:
     tokenizer, encoder = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
-    sums = []
+    sums, order = [], np.argsort(list(map(len, texts)))  # like lengths need little padding
     for at in range(0, len(texts), _BATCH):
-        batch = tokenizer(texts[at : at + _BATCH], padding=True, return_tensors="pt")
+        chosen = [texts[index] for index in order[at : at + _BATCH]]
+        batch = tokenizer(chosen, padding=True, return_tensors="pt")
         sums.append((encoder(**batch)[0] * batch["attention_mask"][..., None]).sum(dim=1))
-    return torch.nn.functional.normalize(torch.cat(sums)).numpy()
+    return torch.nn.functional.normalize(torch.cat(sums)).numpy()[np.argsort(order)]
 
 
 def run_probe(cell: Cell) -> Json:
