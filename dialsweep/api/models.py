@@ -118,8 +118,8 @@ def compare(
     learnt = {k: learnt_turns(folders[k], opened[k][1], dialogues) for k in folders}
     for name in filter(learnt.get, learnt):
         warn(
-            f"The {name} model was trained on {learnt[name]:,} of these labelled turns, so its "
-            "score is too high. Compare on labels that neither model has learnt."
+            f"The {name} model was trained on at least {learnt[name]:,} of these labelled turns, "
+            "so its score is too high. Compare on labels that neither model has learnt."
         )
     if changes is not None:
         write_table(COLUMNS, sorted(comparison.changes(), key=lambda row: row[0]), Path(changes))

@@ -20,7 +20,9 @@ Sets = Annotated[
 ReadSets = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="Overrides data.columns, data.speakers or data.sheet."
+        "--set",
+        metavar="KEY=VALUE",
+        help="Changes how files are read, as with data.columns.text or data.label_separator.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Prints JSON, with scores as fractions.")]

@@ -95,7 +95,7 @@ def model_card(
         "---\nlibrary_name: dialsweep\ninference: false\ntags: [dialsweep, dialogue]\n---\n",
         f"# A dialsweep model for {_code(config.task)}\n",
         _usage(config.task),
-        f"{TASKS[config.task].summary}. It has seen only the domains below.\n",
+        f"{TASKS[config.task].summary}. It knows only the domains of the files below.\n",
         "| | |\n|---|---|",
         *(f"| {name} | {value} |" for name, value in facts.items()),
         "",

@@ -108,7 +108,10 @@ def find_model(path: Path) -> Path:
     folder = root / "model" if (root / "model" / DESCRIPTION).is_file() else root
     if missing := [name for name in _NEEDED if not (folder / name).is_file()]:
         hint = "Give the model folder that `dialsweep export` or `dialsweep train` wrote."
-        raise InputError(f"{path} is not a whole model: it has no {missing[0]}. {hint}")
+        lack = (
+            f"is not a whole model: it has no {missing[0]}" if root.exists() else "does not exist"
+        )
+        raise InputError(f"{path} {lack}. {hint}")
     return folder
 
 

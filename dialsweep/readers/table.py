@@ -151,18 +151,21 @@ class Table:
         return self._reading.given(row.place, extra, speaker, TableRow(self._rows, header, as_text))
 
     def _check_joins(self) -> None:
-        """`a, b` could be one label, but hardly where `a` or `b` is a label too."""
+        """`a, b` could be one label, but hardly where `a` or `b` is one, here or in training."""
         places = {
             act: place
             for cell, (acts, place) in self._act_cells.items()
             if not cell.lstrip().startswith(("[", "{"))
             for act in acts or ()
         }
-        separator = self._reading.options.label_separator
+        separator, known = self._reading.options.label_separator, self._reading.known_acts
         for act, place in places.items():
             pieces = _OTHER_JOINS.split(act)
             parts = [part.strip() for part in pieces[::2]]
-            if len(parts) > 1 and any(part in places for part in parts):
+            others = () if act.casefold() in known else known
+            if len(parts) > 1 and any(
+                part in places or part.casefold() in others for part in parts
+            ):
                 raise InputError(
                     f"{place}: the label {shown(act)} looks like several labels. Join them "
                     f"with {separator}, as in {separator.join(parts)}, or "

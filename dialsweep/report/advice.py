@@ -25,6 +25,7 @@ WORTHWHILE = 0.01
 _FEWEST_TRIALS = 8
 _WEAK = 0.5  # a label's F1
 _ENOUGH_TO_TELL = 5  # of its examples
+_MOST_WEAK = 8
 
 
 @dataclass(frozen=True)
@@ -197,7 +198,8 @@ class _Adviser:
         reason = "Nothing points to a gain from a wider range or more trials."
         if weak:
             title = f"Stop here, but do not rely on {words.counted(len(weak), 'weak label')}."
-            reason += f" Label more examples, above all of {', '.join(weak[:MOST_SHOWN])}."
+            named = ", ".join(weak[:_MOST_WEAK]) + " and the rest" * (len(weak) > _MOST_WEAK)
+            reason += f" More labelled examples may mend {named}."
         return Advice("stop", title, reason, (self._commands.export(),))
 
     def for_a_grid(self) -> Advice:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -35,8 +36,9 @@ class Commands:
         return _command(verb, _path(self.folder), *flags)
 
     def export(self, model: str | None = None) -> str:
-        """Without a name it takes the sweep's best model."""
-        return self.on_folder("export", *([f"--model={model}"] if model else []), "--to", "best")
+        """Without a name it takes the sweep's best model. Each has its own folder."""
+        out = re.sub(r"\W+", "-", f"best-{model}") if model else "best"
+        return self.on_folder("export", *([f"--model={model}"] if model else []), "--to", out)
 
     def resume(self, overrides: Mapping[str, Any] | None = None, trials: int | None = None) -> str:
         """Goes on in the same folder, which allows changes to `sweep` and `distill` only."""

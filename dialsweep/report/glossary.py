@@ -64,7 +64,10 @@ def terms(record: Record) -> dict[str, str]:
     if record.confirmation or record.baseline_comparisons or record.estimate:
         found["95% interval"] = "The likely range. A difference whose range holds 0 is unclear."
     if record.refits and len(offers.models(record)) > 1:
-        found["agreement"] = "A student's F1 if the winner's labels were the right ones."
+        found["agreement"] = (
+            "A student's F1 against the winner's answers, on raw text that it did not learn. For a "
+            "real score, give both exports and fresh labels to dialsweep compare."
+        )
     return found
 
 

@@ -99,13 +99,16 @@ def coverage_lines(record: Record, model: offers.Offer) -> list[str]:
             share = f"{each['share']:.0%} of the {turn}s"
             result = f"it answers {share}, if you cut at a confidence of {cut:g}"
         elif needed := each["turns_needed"]:
-            result = f"no cut is safe yet: it would take at least {needed:,} labelled {turn}s"
+            result = (
+                "nothing can be left to it yet: to show that a confidence is safe to cut at would "
+                f"take at least {needed:,} labelled {turn}s"
+            )
         else:
-            result = "no cut will do: even its surest answers are wrong too often"
+            result = "nothing can be left to it: even its surest answers are wrong too often"
         lines.append(f"At {each['precision']:.0%} precision {result}.")
     meaning = (
         f"It answers {'an' if turn == 'utterance' else 'a'} {turn} if it gives a label and each "
-        "`confidence` there is at least the cut, and is right if no label is wrong or missing. A "
+        "confidence there is at least the cut, and is right if no label is wrong or missing. A "
         f"cut comes from a 95% lower bound on the precision in {turn}s of "
         f"{record.dev or 'the training set'} that were held out."
     )

@@ -102,6 +102,18 @@ def test_roles_are_compared_and_what_cannot_be_is_refused(tmp_path):
             dialsweep.compare(EXPORTS / "acts", EXPORTS / "acts", data)
 
 
+@pytest.mark.parametrize("join", [", ", ";"])
+def test_known_labels_that_are_joined_otherwise_are_not_scored_as_one_new_label(tmp_path, join):
+    model, file = EXPORTS / "acts", tmp_path / "fresh.csv"
+    file.write_text(f'text,intent\nhi,greeting\nhello,greeting\nat 5?,"inform{join}request"\n')
+    with pytest.raises(dialsweep.InputError, match=r"Join them with \|, as in inform\|request"):
+        dialsweep.compare(model, model, file)
+    split = dialsweep.compare(model, model, file, overrides={"data.label_separator": join[0]})
+    assert split["labels"]["request"]["support"] == 1
+    with pytest.raises(dialsweep.InputError, match="mistyped does not exist"):
+        dialsweep.compare(tmp_path / "mistyped", model, file)
+
+
 def test_turns_that_a_model_has_learnt_are_pointed_out(damaged, capsys):
     train = DEV.with_name("train.jsonl")
     result = dialsweep.compare(damaged, EXPORTS / "slu", train)

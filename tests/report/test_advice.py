@@ -43,7 +43,7 @@ def test_the_advice_to_stop_names_a_label_that_does_not_work():
     record = with_models(searched(space=SPACE | {"refit": True}), 0.7, student=0.9)
     (stop,) = advised(record).values()
     assert stop.title == "Stop here, but do not rely on 1 weak label."
-    assert stop.reason.endswith("Label more examples, above all of bye (F1 42.0).")
+    assert stop.reason.endswith("More labelled examples may mend bye (F1 42.0).")
 
 
 def test_a_search_is_extended_by_as_many_trials_again_within_limits():
@@ -217,7 +217,9 @@ def test_each_model_on_the_page_has_the_command_and_the_config_that_give_it(
         )
         names.append("-it's small" if "student" in follow(command) else "winner")
         Path("shown.yaml").write_text(config)
-        assert open_space("shown.yaml").default == open_space("best/config.yaml").default
+        written = Path(shlex.split(command)[-1], "config.yaml")
+        assert open_space("shown.yaml").default == open_space(written).default
+    assert len(list(Path().glob("best*/model"))) == 2  # neither has replaced the other
     assert names[0] == status["exported"] and sorted(names) == ["-it's small", "winner"]
 
 
