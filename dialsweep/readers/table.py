@@ -162,10 +162,10 @@ class Table:
         for act, place in places.items():
             pieces = _OTHER_JOINS.split(act)
             parts = [part.strip() for part in pieces[::2]]
-            others = () if act.casefold() in known else known
-            if len(parts) > 1 and any(
-                part in places or part.casefold() in others for part in parts
-            ):
+            if len(parts) == 1:
+                continue
+            joins_known = act.casefold() not in known and known & set(map(str.casefold, parts))
+            if joins_known or any(part in places for part in parts):
                 raise InputError(
                     f"{place}: the label {shown(act)} looks like several labels. Join them "
                     f"with {separator}, as in {separator.join(parts)}, or "
